@@ -1,0 +1,549 @@
+/* falx: the SYCL runtime model as one C library.
+ *
+ * Open a device, make a queue on it, build a program, allocate memory, and submit commands:
+ *
+ *     falx_error *err = NULL;
+ *     falx_device *device = falx_device_open(NULL, &err);
+ *     falx_queue *queue = falx_queue_create(device, NULL, &err);
+ *     falx_program *program = falx_build(device, FALX_DESC(falx_program_desc, .opencl_c = s),
+ * &err); float *x = falx_alloc(device, FALX_MEMORY_SHARED, n, sizeof *x, &err); falx_launch(queue,
+ * FALX_DESC(falx_launch_desc, .kernel = falx_program_kernel(program, "scale", &err), .global = {n},
+ * FALX_ARGS(falx_ptr(x), falx_f32(2))), NULL, &err); if (!falx_queue_wait(queue, &err))
+ * puts(falx_error_message(err));
+ *
+ * These rules hold for every call:
+ *
+ * Errors       A call that can fail takes `err` last. On failure it returns false, null or zero,
+ *              changes nothing, and stores an error there. While *err is set, calls do nothing, so
+ *              a sequence needs one check. Calls that give something back (release, free) act even
+ *              then. `err` itself may be null.
+ * Ownership    Create, open, build and link return a reference, which the caller releases. All else
+ *              is lent. Objects keep alive what they depend on, and so do submitted commands.
+ *              Retain and release accept null.
+ * Descriptors  Each starts with its own size. Zero means default, and so does a null descriptor
+ *              where every field has one. They are copied during the call.
+ * Threads      Every object may be used from any thread, and from several at once.
+ * Fork         In a child forked after first use, calls fail with FALX_RUNTIME.
+ */
+#ifndef FALX_FALX_H
+#define FALX_FALX_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+#define FALX_VERSION "0.1.0"
+
+/* The version of the library that is loaded. */
+const char *falx_version(void);
+
+typedef struct falx_error falx_error;
+typedef struct falx_platform falx_platform;
+typedef struct falx_device falx_device;
+typedef struct falx_context falx_context;
+typedef struct falx_queue falx_queue;
+typedef struct falx_event falx_event;
+typedef struct falx_program falx_program;
+typedef struct falx_kernel falx_kernel;
+
+/* A pointer to a descriptor that lives until the end of the enclosing block. */
+#define FALX_DESC(type, ...) (&(const type){.struct_size = sizeof(type), __VA_ARGS__})
+
+/* Two initializers: a pointer to the listed items, and their count in the field that follows. */
+#define FALX_LIST(field, count_field, type, ...) \
+    .field = (type const[]){__VA_ARGS__},        \
+    .count_field = sizeof((type const[]){__VA_ARGS__}) / sizeof(type)
+
+/* ---- Errors ---------------------------------------------------------------------------------- */
+
+typedef uint32_t falx_code;
+enum {
+    FALX_OK,
+    FALX_INVALID,     /* the call was wrong */
+    FALX_UNSUPPORTED, /* the device or falx lacks the feature */
+    FALX_RUNTIME,     /* a driver, the system or a running command failed */
+    FALX_BUILD,       /* a program did not compile or link; the message has the log */
+    FALX_NO_MEMORY,
+    FALX_NOT_FOUND,
+    FALX_PERMISSION,
+};
+
+/* "invalid", "no-memory" and so on. */
+const char *falx_code_name(falx_code code);
+/* FALX_OK and "" for a null error. */
+falx_code falx_error_code(const falx_error *error);
+const char *falx_error_message(const falx_error *error);
+/* Stores a new error unless *err is set. This is how a host task fails. */
+void falx_error_set(falx_error **err, falx_code code, const char *message);
+void falx_error_free(falx_error *error);
+
+/* Receives the errors of commands that failed while running. The error is lent. */
+typedef void (*falx_error_handler)(const falx_error *error, void *user);
+
+/* ---- Platforms and devices ------------------------------------------------------------------- */
+
+typedef uint32_t falx_backend;
+enum { FALX_BACKEND_CPU, FALX_BACKEND_CUDA, FALX_BACKEND_COUNT };
+
+/* "native_cpu" or "cuda"; null for any other value. */
+const char *falx_backend_name(falx_backend backend);
+/* True if the back end has a visible device. Otherwise the error says why it has none. */
+bool falx_backend_probe(falx_backend backend, falx_error **err);
+
+typedef uint32_t falx_device_type;
+enum { FALX_DEVICE_CPU = 1, FALX_DEVICE_GPU };
+
+typedef uint64_t falx_features;
+enum {
+    FALX_FEATURE_FP16 = 1 << 0,
+    FALX_FEATURE_FP64 = 1 << 1,
+    FALX_FEATURE_ATOMIC64 = 1 << 2,
+    FALX_FEATURE_DEVICE_MEMORY = 1 << 3,
+    FALX_FEATURE_HOST_MEMORY = 1 << 4,
+    FALX_FEATURE_SHARED_MEMORY = 1 << 5,
+    FALX_FEATURE_INTEGRATED = 1 << 6, /* the device and the host share physical memory */
+    FALX_FEATURE_ERROR_CORRECTION = 1 << 7,
+};
+
+/* Info structs are lent for the life of their object, never change, and grow only at the end. */
+typedef struct falx_platform_info {
+    falx_backend backend;
+    const char *name;
+    const char *vendor;
+    const char *version;
+} falx_platform_info;
+
+typedef struct falx_device_info {
+    const char *id; /* such as "cuda:0": a selector for exactly this device */
+    const char *name;
+    const char *vendor;
+    const char *driver_version;
+    const char *architecture; /* such as "sm_90" or "avx2" */
+    falx_platform *platform;
+    falx_device *parent; /* null for a root device */
+    falx_backend backend;
+    falx_device_type type;
+    falx_features features;
+    uint32_t vendor_id;
+    uint32_t compute_units;
+    uint32_t clock_mhz; /* 0 if unknown */
+    uint32_t sub_group_size;
+    uint32_t max_group_size; /* work-items in a work-group, in all and by dimension */
+    uint32_t max_group_extent[3];
+    uint32_t max_argument_bytes;
+    uint32_t base_alignment; /* in bytes */
+    uint32_t cache_line_bytes;
+    uint32_t timer_resolution_ns;
+    uint64_t cache_bytes;
+    uint64_t local_memory_bytes;
+    uint64_t global_memory_bytes;
+    uint64_t max_allocation_bytes;
+} falx_device_info;
+
+/* The list calls return how many there are, and lend the first `capacity` for the life of the
+ * process. Only devices that ONEAPI_DEVICE_SELECTOR admits are visible; it is read once, at first
+ * use. `selector` has the same syntax and narrows the list further; null admits all. A driver is
+ * opened only if both can match it. */
+size_t falx_platform_list(falx_platform **platforms, size_t capacity, falx_error **err);
+size_t falx_device_list(const char *selector, falx_device **devices, size_t capacity,
+                        falx_error **err);
+
+/* The first GPU that `selector` admits, else the first CPU, else FALX_NOT_FOUND. */
+falx_device *falx_device_open(const char *selector, falx_error **err);
+falx_device *falx_device_retain(falx_device *device);
+void falx_device_release(falx_device *device);
+
+const falx_platform_info *falx_platform_describe(falx_platform *platform, falx_error **err);
+const falx_device_info *falx_device_describe(falx_device *device, falx_error **err);
+
+/* ---- Contexts -------------------------------------------------------------------------------- */
+
+/* A context is a set of devices of one platform that share memory and programs. Wherever a
+ * descriptor leaves its context null, the device's default context serves. */
+typedef struct falx_context_desc {
+    size_t struct_size;
+    falx_device *const *devices;
+    size_t device_count;
+    falx_error_handler on_error; /* for queues that have no handler */
+    void *user;
+} falx_context_desc;
+
+#define FALX_DEVICES(...) FALX_LIST(devices, device_count, falx_device *, __VA_ARGS__)
+
+falx_context *falx_context_create(const falx_context_desc *desc, falx_error **err);
+falx_context *falx_context_retain(falx_context *context);
+void falx_context_release(falx_context *context);
+
+/* The default context, which holds every visible device of the platform. */
+falx_context *falx_device_context(falx_device *device, falx_error **err);
+size_t falx_context_devices(falx_context *context, falx_device **devices, size_t capacity,
+                            falx_error **err);
+
+/* ---- Unified memory -------------------------------------------------------------------------- */
+
+typedef uint32_t falx_memory_kind;
+enum {
+    FALX_MEMORY_UNKNOWN,
+    FALX_MEMORY_DEVICE, /* for its device alone */
+    FALX_MEMORY_HOST,   /* for the host and every device of the context */
+    FALX_MEMORY_SHARED, /* for the host and its device; it moves to where it is used */
+};
+
+typedef struct falx_alloc_desc {
+    size_t struct_size;
+    falx_context *context;
+    falx_memory_kind kind;
+    size_t bytes;
+    size_t alignment; /* a power of two up to 1 GiB; by default, that of any type that fits */
+} falx_alloc_desc;
+
+/* Uninitialized memory from a pool. A size of zero gives null and no error. */
+void *falx_alloc(falx_device *device, falx_memory_kind kind, size_t count, size_t size,
+                 falx_error **err);
+void *falx_alloc_with(falx_device *device, const falx_alloc_desc *desc, falx_error **err);
+
+/* Never waits, and is safe straight after a submission: the memory stays as it is until every
+ * command submitted before this call has finished. */
+bool falx_free(void *pointer, falx_error **err);
+
+/* What `pointer` points into. Outside the allocations of `context` (null: of any context) the kind
+ * is FALX_MEMORY_UNKNOWN, and the other two fail. Host memory has the context's first device. */
+falx_memory_kind falx_pointer_kind(falx_context *context, const void *pointer, falx_error **err);
+falx_device *falx_pointer_device(falx_context *context, const void *pointer, falx_error **err);
+void *falx_pointer_base(falx_context *context, const void *pointer, size_t *bytes,
+                        falx_error **err);
+
+/* ---- Programs -------------------------------------------------------------------------------- */
+
+/* A program is code for one device of one context. Its state says what can be done with it. */
+typedef uint32_t falx_program_state;
+enum {
+    FALX_PROGRAM_IL = 1,     /* OpenCL C, SPIR-V or PTX: compile it or build it */
+    FALX_PROGRAM_NATIVE,     /* a saved or vendor's binary: build it, or link several */
+    FALX_PROGRAM_OBJECT,     /* link it */
+    FALX_PROGRAM_EXECUTABLE, /* has kernels, variables and a binary */
+    FALX_PROGRAM_FAILED,     /* has only its log */
+};
+
+typedef uint32_t falx_build_flags;
+enum {
+    FALX_BUILD_OPEN_SYMBOLS = 1 << 0, /* leave imports for falx_program_link_dynamic */
+};
+
+/* The code is given by exactly one of `opencl_c`, `code` and `path`. */
+typedef struct falx_program_desc {
+    size_t struct_size;
+    falx_context *context;
+    const char *opencl_c;
+    const void *code; /* SPIR-V, PTX, a cubin or a saved binary, told apart by content */
+    size_t code_bytes;
+    const char *path;    /* a file that holds any of these */
+    const char *name;    /* what messages call the code; by default the path */
+    const char *options; /* as in OpenCL, such as "-DN=4 -I 'my headers' -cl-std=CL3.0" */
+    falx_build_flags flags;
+} falx_program_desc;
+
+typedef struct falx_link_desc {
+    size_t struct_size;
+    falx_program *const *inputs;
+    size_t input_count;
+    falx_build_flags flags;
+} falx_link_desc;
+
+#define FALX_INPUTS(...) FALX_LIST(inputs, input_count, falx_program *, __VA_ARGS__)
+
+/* Creates and builds in one step. A program that does not build gives null. */
+falx_program *falx_build(falx_device *device, const falx_program_desc *desc, falx_error **err);
+
+falx_program *falx_program_create(falx_device *device, const falx_program_desc *desc,
+                                  falx_error **err);
+falx_program *falx_program_retain(falx_program *program);
+void falx_program_release(falx_program *program);
+
+/* Sets a SPIR-V specialization constant of a program in the IL state. */
+bool falx_program_set_constant(falx_program *program, uint32_t id, const void *value, size_t bytes,
+                               falx_error **err);
+/* These move the program to the object or executable state. `options` follow the descriptor's. */
+bool falx_program_compile(falx_program *program, const char *options, falx_error **err);
+bool falx_program_build(falx_program *program, const char *options, falx_error **err);
+/* Makes a new executable and leaves the inputs as they are. A link that fails with FALX_BUILD
+ * still returns a program, in the failed state, to read the log from and to release. */
+falx_program *falx_program_link(const falx_link_desc *desc, falx_error **err);
+/* Resolves the open symbols of these executables among themselves. */
+bool falx_program_link_dynamic(falx_program *const *programs, size_t count, falx_error **err);
+
+falx_program_state falx_program_get_state(falx_program *program, falx_error **err);
+/* The compiler's messages, warnings included. Works while *err is set. */
+const char *falx_program_log(falx_program *program);
+/* Bytes to store, which any later falx opens through falx_program_desc.code. */
+const void *falx_program_binary(falx_program *program, size_t *bytes, falx_error **err);
+/* The address of a program-scope variable on the device, to use with falx_copy. */
+void *falx_program_variable(falx_program *program, const char *name, size_t *bytes,
+                            falx_error **err);
+
+/* Kernels live as long as their program. They hold no arguments, so threads can share them. */
+falx_kernel *falx_program_kernel(falx_program *program, const char *name, falx_error **err);
+size_t falx_program_kernels(falx_program *program, falx_kernel **kernels, size_t capacity,
+                            falx_error **err);
+
+/* Integers go by width alone: SPIR-V does not record their sign. */
+typedef uint32_t falx_type;
+enum {
+    FALX_TYPE_UNKNOWN, /* a parameter of which only the size is known, as in PTX */
+    FALX_TYPE_I8,
+    FALX_TYPE_I16,
+    FALX_TYPE_I32,
+    FALX_TYPE_I64,
+    FALX_TYPE_F16,
+    FALX_TYPE_F32,
+    FALX_TYPE_F64,
+    FALX_TYPE_POINTER, /* to global or constant memory */
+    FALX_TYPE_LOCAL,   /* a pointer to local memory, sized by the launch */
+    FALX_TYPE_BYTES,   /* a struct or vector */
+};
+
+typedef struct falx_parameter {
+    const char *name; /* "" if the code does not say */
+    falx_type type;
+    uint32_t bytes;
+    uint32_t offset; /* in the kernel's packed arguments */
+} falx_parameter;
+
+typedef struct falx_kernel_info {
+    const char *name;
+    falx_program *program;
+    const falx_parameter *parameters;
+    uint32_t parameter_count;
+    uint32_t max_group_size;
+    uint32_t required_group_size[3]; /* zeros if any will do */
+    uint32_t preferred_group_multiple;
+    uint32_t sub_group_size;
+    uint32_t max_sub_groups;
+    uint64_t local_bytes;   /* declared in the kernel, for each work-group */
+    uint64_t private_bytes; /* for each work-item */
+} falx_kernel_info;
+
+const falx_kernel_info *falx_kernel_describe(falx_kernel *kernel, falx_error **err);
+
+/* ---- Compiling without a device, and the cache ----------------------------------------------- */
+
+typedef struct falx_translate_desc {
+    size_t struct_size;
+    const falx_program_desc *const *inputs;
+    size_t input_count;
+    const char *target; /* "cpu" (the default) gives a saved binary, "spirv" SPIR-V, "sm_NN" PTX */
+    falx_build_flags flags;
+} falx_translate_desc;
+
+typedef struct falx_translation {
+    const void *code;
+    size_t code_bytes;
+    const char *log;
+} falx_translation;
+
+/* Compiles and links the inputs into code that falx_program_desc.code accepts. */
+falx_translation *falx_translate(const falx_translate_desc *desc, falx_error **err);
+void falx_translation_free(falx_translation *translation);
+
+/* Any output may be null. The folder's name is lent for the life of the process. */
+bool falx_cache_usage(const char **folder, uint64_t *entries, uint64_t *bytes, uint64_t *limit,
+                      falx_error **err);
+bool falx_cache_clear(falx_error **err);
+
+/* ---- Queues ---------------------------------------------------------------------------------- */
+
+typedef uint32_t falx_queue_flags;
+enum {
+    FALX_QUEUE_OUT_OF_ORDER = 1 << 0, /* only events and barriers order its commands */
+    FALX_QUEUE_PROFILING = 1 << 1,    /* its events have times */
+};
+
+typedef struct falx_queue_desc {
+    size_t struct_size;
+    falx_context *context;
+    falx_queue_flags flags;
+    falx_error_handler on_error;
+    void *user;
+} falx_queue_desc;
+
+typedef struct falx_queue_info {
+    falx_device *device;
+    falx_context *context;
+    falx_queue_flags flags;
+} falx_queue_info;
+
+falx_queue *falx_queue_create(falx_device *device, const falx_queue_desc *desc, falx_error **err);
+falx_queue *falx_queue_retain(falx_queue *queue);
+/* Neither waits nor cancels: what was submitted still runs. */
+void falx_queue_release(falx_queue *queue);
+const falx_queue_info *falx_queue_describe(falx_queue *queue, falx_error **err);
+
+/* Waits for every command submitted so far, then does as falx_queue_check. */
+bool falx_queue_wait(falx_queue *queue, falx_error **err);
+
+/* Reports, once, the commands that have failed: to the queue's handler, else to the context's,
+ * else by failing with the first. Commands that depend on a failed one are skipped, and fail too.
+ * On an in-order queue that is every command submitted until the failure has been reported. */
+bool falx_queue_check(falx_queue *queue, falx_error **err);
+
+/* ---- Events ---------------------------------------------------------------------------------- */
+
+typedef uint32_t falx_event_state;
+enum { FALX_EVENT_SUBMITTED = 1, FALX_EVENT_RUNNING, FALX_EVENT_COMPLETE, FALX_EVENT_FAILED };
+
+typedef uint32_t falx_moment;
+enum { FALX_TIME_SUBMIT, FALX_TIME_START, FALX_TIME_END };
+
+falx_event *falx_event_retain(falx_event *event);
+void falx_event_release(falx_event *event);
+
+/* Waits for the event's command. If that failed, reports as falx_queue_check does. */
+bool falx_event_wait(falx_event *event, falx_error **err);
+falx_event_state falx_event_get_state(falx_event *event, falx_error **err);
+falx_queue *falx_event_queue(falx_event *event, falx_error **err);
+/* Nanoseconds on CLOCK_MONOTONIC. Needs a profiling queue, and waits until the time is known. */
+uint64_t falx_event_time(falx_event *event, falx_moment moment, falx_error **err);
+
+/* ---- Commands -------------------------------------------------------------------------------- */
+
+/* Submitting never waits for the host, and work proceeds without a flush. A command too small to
+ * repay waking a thread may be finished when its call returns.
+ *
+ * Each command takes one of these, or null for no waits and no event. */
+typedef struct falx_sync {
+    size_t struct_size;
+    falx_event *const *after; /* from any queue, context or back end */
+    size_t after_count;
+    falx_event **event; /* receives a reference to the command's event; untouched on failure */
+} falx_sync;
+
+#define FALX_SYNC(...) FALX_DESC(falx_sync, __VA_ARGS__)
+#define FALX_AFTER(...) FALX_LIST(after, after_count, falx_event *, __VA_ARGS__)
+
+typedef struct falx_arg {
+    falx_type type;
+    size_t bytes; /* for FALX_TYPE_LOCAL and FALX_TYPE_BYTES */
+    union {
+        uint64_t bits; /* integers and half, in the low bits */
+        float f32;
+        double f64;
+        const void *pointer; /* for FALX_TYPE_BYTES, where the bytes are */
+    } value;
+} falx_arg;
+
+typedef struct falx_launch_desc {
+    size_t struct_size;
+    falx_kernel *kernel;
+    size_t global[3]; /* dimension 0 varies fastest, as in OpenCL */
+    size_t local[3];  /* must divide `global`; zeros leave the choice to falx */
+    size_t offset[3];
+    /* By default, up to the last non-zero size in `global`. A zero within them runs no item, so
+     * set this where a size beyond the first may be zero. */
+    uint32_t dimensions;
+    const falx_arg *args;
+    size_t arg_count;
+} falx_launch_desc;
+
+#define FALX_ARGS(...) FALX_LIST(args, arg_count, falx_arg, __VA_ARGS__)
+
+/* Arguments are checked against the kernel's signature. Raw bytes are checked by size alone. */
+bool falx_launch(falx_queue *queue, const falx_launch_desc *desc, const falx_sync *sync,
+                 falx_error **err);
+
+/* Either side may be unified or ordinary memory. The two must not overlap. */
+bool falx_copy(falx_queue *queue, void *to, const void *from, size_t bytes, const falx_sync *sync,
+               falx_error **err);
+
+typedef struct falx_strided_desc {
+    size_t struct_size;
+    void *to;
+    const void *from;
+    size_t extent[3];   /* bytes in a row, rows, slices; give 1 for those not used */
+    size_t to_pitch[2]; /* bytes from row to row, and from slice to slice; by default no gap */
+    size_t from_pitch[2];
+} falx_strided_desc;
+
+bool falx_copy_strided(falx_queue *queue, const falx_strided_desc *desc, const falx_sync *sync,
+                       falx_error **err);
+
+/* Writes `count` copies of a pattern of 1 to 128 bytes. */
+bool falx_fill(falx_queue *queue, void *to, const void *pattern, size_t pattern_bytes, size_t count,
+               const falx_sync *sync, falx_error **err);
+
+typedef uint32_t falx_advice;
+enum {
+    FALX_ADVICE_NONE, /* withdraws earlier advice */
+    FALX_ADVICE_READ_MOSTLY,
+    FALX_ADVICE_PREFER_DEVICE,
+    FALX_ADVICE_PREFER_HOST,
+};
+
+/* Hints about unified memory, for the queue's device. They never change data. */
+bool falx_prefetch(falx_queue *queue, const void *pointer, size_t bytes, const falx_sync *sync,
+                   falx_error **err);
+bool falx_advise(falx_queue *queue, const void *pointer, size_t bytes, falx_advice advice,
+                 const falx_sync *sync, falx_error **err);
+
+/* Later commands of the queue wait for the barrier. It waits for the events in `sync`, or, if
+ * `after` is null, for all earlier commands of the queue. */
+bool falx_barrier(falx_queue *queue, const falx_sync *sync, falx_error **err);
+
+typedef struct falx_host_task_desc {
+    size_t struct_size;
+    /* Runs on a thread of falx's, and may block and submit commands. It fails by setting *err. */
+    void (*run)(void *user, falx_error **err);
+    void *user;
+    /* Called once when an accepted task needs `user` no more, also if it was skipped. */
+    void (*dispose)(void *user);
+} falx_host_task_desc;
+
+bool falx_host_task(falx_queue *queue, const falx_host_task_desc *desc, const falx_sync *sync,
+                    falx_error **err);
+
+/* ---- Helpers that fill a falx_arg ------------------------------------------------------------ */
+
+static inline falx_arg falx_scalar(falx_type type, uint64_t bits) {
+    falx_arg arg = {type, 0, {bits}};
+    return arg;
+}
+static inline falx_arg falx_i8(int8_t x) { return falx_scalar(FALX_TYPE_I8, (uint8_t)x); }
+static inline falx_arg falx_u8(uint8_t x) { return falx_scalar(FALX_TYPE_I8, x); }
+static inline falx_arg falx_i16(int16_t x) { return falx_scalar(FALX_TYPE_I16, (uint16_t)x); }
+static inline falx_arg falx_u16(uint16_t x) { return falx_scalar(FALX_TYPE_I16, x); }
+static inline falx_arg falx_i32(int32_t x) { return falx_scalar(FALX_TYPE_I32, (uint32_t)x); }
+static inline falx_arg falx_u32(uint32_t x) { return falx_scalar(FALX_TYPE_I32, x); }
+static inline falx_arg falx_i64(int64_t x) { return falx_scalar(FALX_TYPE_I64, (uint64_t)x); }
+static inline falx_arg falx_u64(uint64_t x) { return falx_scalar(FALX_TYPE_I64, x); }
+static inline falx_arg falx_f16_bits(uint16_t x) { return falx_scalar(FALX_TYPE_F16, x); }
+static inline falx_arg falx_f32(float x) {
+    falx_arg arg = falx_scalar(FALX_TYPE_F32, 0);
+    arg.value.f32 = x;
+    return arg;
+}
+static inline falx_arg falx_f64(double x) {
+    falx_arg arg = falx_scalar(FALX_TYPE_F64, 0);
+    arg.value.f64 = x;
+    return arg;
+}
+static inline falx_arg falx_ptr(const void *pointer) {
+    return falx_scalar(FALX_TYPE_POINTER, (uintptr_t)pointer);
+}
+static inline falx_arg falx_local(size_t bytes) {
+    falx_arg arg = {FALX_TYPE_LOCAL, bytes, {0}};
+    return arg;
+}
+static inline falx_arg falx_bytes(const void *value, size_t bytes) {
+    falx_arg arg = {FALX_TYPE_BYTES, bytes, {(uintptr_t)value}};
+    return arg;
+}
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+#endif

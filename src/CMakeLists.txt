@@ -1,0 +1,19 @@
+file(GLOB base_sources CONFIGURE_DEPENDS base/*.c)
+add_library(falx_base STATIC ${base_sources})
+target_include_directories(falx_base PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+
+# The library's code, which unit tests link directly.
+file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS core/*.c backends/*.c)
+add_library(falx_runtime OBJECT ${runtime_sources})
+target_link_libraries(falx_runtime PUBLIC falx_base m)
+target_compile_options(falx_runtime PRIVATE -fno-semantic-interposition -mtls-dialect=gnu2)
+
+add_library(falx SHARED)
+target_link_libraries(falx PRIVATE falx_runtime)
+target_include_directories(falx PUBLIC ${PROJECT_SOURCE_DIR}/include)
+# Its threads outlive a dlclose.
+target_link_options(falx PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+set_target_properties(falx PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+add_subdirectory(compiler)
+add_subdirectory(cli)

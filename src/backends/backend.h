@@ -1,0 +1,135 @@
+/* The contract between the core and a back end.
+ *
+ * Back ends are thin: they find devices, allocate, load code and run commands. The core has
+ * validated all that they receive, and owns ordering, pooling and reference counts. Every slot may
+ * be called from any thread, from several at once, and while the process exits. Slots that take
+ * `err` receive it unset.
+ */
+#pragma once
+
+#include "backends/command.h"
+
+/* Each back end has its own meaning for these, and casts them to its own types. */
+typedef struct native_device native_device;
+typedef struct native_context native_context; /* one device within one context */
+typedef struct native_module native_module;
+typedef struct native_stream native_stream;
+typedef struct native_fence native_fence;
+
+/* ---- Devices and memory ---------------------------------------------------------------------- */
+
+typedef struct found_device {
+    native_device *native;
+    falx_device_info info; /* all but id, platform, parent and backend, which the core fills */
+    target target;
+} found_device;
+
+/* Lives as long as the process, with all that it points to. */
+typedef struct found_platform {
+    falx_platform_info info;
+    const found_device *devices;
+    size_t device_count;
+} found_platform;
+
+typedef struct device_ops {
+    /* Called once. Opens the driver, or says why the back end is absent and what would help. */
+    const found_platform *(*discover)(falx_error **err);
+    native_context *(*open)(native_device *device, falx_error **err);
+    void (*close)(native_context *context);
+
+    /* Whole driver allocations, for the core's pool: `bytes` is a multiple of 64 KiB. The core pads
+     * and asks again if `alignment` was not met. Exhaustion is FALX_NO_MEMORY. */
+    void *(*allocate)(native_context *context, falx_memory_kind kind, size_t bytes,
+                      size_t alignment, falx_error **err);
+    void (*deallocate)(native_context *context, falx_memory_kind kind, void *memory, size_t bytes);
+
+    /* How many work-items to put in a group when the launch leaves it open. */
+    uint32_t default_group_size;
+} device_ops;
+
+/* ---- Code ------------------------------------------------------------------------------------ */
+
+typedef struct code_span {
+    const void *data;
+    size_t bytes;
+} code_span;
+
+typedef struct module_ops {
+    /* Loads the compiler's output, or links and loads a vendor's PTX or binaries. Each load has
+     * variables of its own. Bad code is FALX_BUILD, with the driver's log. */
+    native_module *(*load)(native_context *context, const code_span *pieces, size_t count,
+                           falx_error **err);
+    /* Called only when none of the module's kernels is running. */
+    void (*unload)(native_module *module);
+    /* Fills in `native` and `max_group_size` for facts.symbol, and corrects the memory sizes. */
+    bool (*bind)(native_module *module, function *function, falx_error **err);
+    /* A variable's address on the device, and its size. FALX_NOT_FOUND if there is none. */
+    void *(*variable)(native_module *module, const char *symbol, size_t *bytes, falx_error **err);
+    /* Optional. The kernels of a vendor's code as the driver sees them, lent by the module. */
+    bool (*reflect)(native_module *module, const kernel_facts **kernels, size_t *count,
+                    falx_error **err);
+} module_ops;
+
+/* ---- Running commands: a back end has one of these two --------------------------------------- */
+
+/* A command that an executor has been given. It belongs to the core and outlives the run. */
+typedef struct work {
+    command command;
+    struct work *next; /* the executor's to use */
+    /* Called once, by the thread that did the last piece, with an error to keep or null. */
+    void (*finish)(struct work *work, falx_error *error);
+} work;
+
+/* A thread that waits, and can work meanwhile. */
+typedef struct waiter {
+    bool (*is_over)(const struct waiter *waiter);
+    /* Asked only about work that has not finished. */
+    bool (*awaits)(const struct waiter *waiter, const work *work);
+} waiter;
+
+/* For devices that run on the host's cores. The core hands over commands when they are ready. */
+typedef struct executor_ops {
+    /* True if the command is sure to end soon and is not worth sharing among threads. */
+    bool (*is_brief)(const command *command);
+    /* Runs a brief command on this thread. */
+    bool (*run)(const command *command, falx_error **err);
+    bool (*start)(native_context *context, work *work, falx_error **err);
+    /* Works on what the waiter awaits. Returns when the wait is over or it is time to sleep. */
+    void (*assist)(native_context *context, const waiter *waiter);
+} executor_ops;
+
+typedef enum progress { PROGRESS_PENDING, PROGRESS_DONE, PROGRESS_FAILED } progress;
+
+/* For devices that keep order themselves. A stream runs commands one after another, without a
+ * flush; a fence marks a point in one. */
+typedef struct stream_ops {
+    native_stream *(*create)(native_context *context, falx_error **err);
+    /* Called when the stream has drained and its fences are released. */
+    void (*destroy)(native_stream *stream);
+    /* Never called with an empty command. May wait for the stream's earlier work. */
+    bool (*issue)(native_stream *stream, const command *command, falx_error **err);
+    bool (*drain)(native_stream *stream, falx_error **err);
+
+    native_fence *(*mark)(native_stream *stream, bool timed, falx_error **err);
+    /* Makes later commands wait for a fence of any stream of this back end. */
+    bool (*follow)(native_stream *stream, native_fence *fence, falx_error **err);
+    progress (*poll)(native_fence *fence, falx_error **err);
+    bool (*await)(native_fence *fence, falx_error **err);
+    /* When a timed fence was reached, on clock_now's scale. Called once it has been. */
+    bool (*time)(native_fence *fence, uint64_t *ns, falx_error **err);
+    /* The fence need not have been reached. */
+    void (*release)(native_fence *fence);
+} stream_ops;
+
+typedef struct backend {
+    const device_ops *devices;
+    const module_ops *modules;
+    const executor_ops *executor;
+    const stream_ops *streams;
+} backend;
+
+extern const backend cpu_backend;
+extern const backend cuda_backend;
+
+/* The instruction set of this host, for compiling without a device. */
+target cpu_host_target(void);

@@ -1,0 +1,66 @@
+#include "base/sync.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { NS_PER_SECOND = 1000000000, LOCK_SPINS = 64 };
+
+uint64_t clock_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+bool futex_wait(atomic_uint *word, unsigned expected, uint64_t timeout_ns) {
+    struct timespec timeout = {(time_t)(timeout_ns / NS_PER_SECOND),
+                               (long)(timeout_ns % NS_PER_SECOND)};
+    const struct timespec *limit = timeout_ns == FOREVER ? NULL : &timeout;
+    return syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, limit) == 0 || errno != ETIMEDOUT;
+}
+
+void futex_wake(atomic_uint *word, int count) {
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, count);
+}
+
+void lock_acquire_contended(lock *l) {
+    for (int i = 0; i < LOCK_SPINS; i++) {
+        spin_pause();
+        if (atomic_load_explicit(&l->state, memory_order_relaxed) == LOCK_FREE && lock_try(l))
+            return;
+    }
+    while (atomic_exchange(&l->state, LOCK_CONTENDED) != LOCK_FREE)
+        futex_wait(&l->state, LOCK_CONTENDED, FOREVER);
+}
+
+bool thread_start(const char *name, size_t stack_bytes, void *(*run)(void *), void *argument,
+                  falx_error **err) {
+    /* Faults stay unblocked, so that a kernel's wild access reaches the application's handler. */
+    sigset_t blocked;
+    sigset_t previous;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGFPE);
+    sigdelset(&blocked, SIGILL);
+
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    if (stack_bytes) pthread_attr_setstacksize(&attributes, stack_bytes);
+    pthread_t thread;
+    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+    int status = pthread_create(&thread, &attributes, run, argument);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    pthread_attr_destroy(&attributes);
+    if (status) {
+        errno = status;
+        return fail(err, FALX_RUNTIME, "cannot start a thread: %m");
+    }
+    pthread_setname_np(thread, name);
+    pthread_detach(thread);
+    return true;
+}

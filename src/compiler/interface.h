@@ -1,0 +1,86 @@
+/* What passes between the library and the compiler: targets, facts about kernels, and the
+ * convention by which compiled kernels are called. Nothing here is stored with users, so it may
+ * change with any version. */
+#pragma once
+
+#include <falx/falx.h>
+
+/* ---- Targets --------------------------------------------------------------------------------- */
+
+typedef enum target_kind { TARGET_CPU, TARGET_PTX, TARGET_SPIRV } target_kind;
+
+/* Instruction sets: the x86-64 levels 2, 3 and 4. */
+typedef enum cpu_level { CPU_SSE42 = 2, CPU_AVX2, CPU_AVX512 } cpu_level;
+
+typedef struct target {
+    target_kind kind;
+    uint32_t level; /* a cpu_level, or the NN of sm_NN */
+} target;
+
+enum {
+    CPU_SUB_GROUP_SIZE = 16, /* unless the kernel requires another */
+    PTX_SUB_GROUP_SIZE = 32,
+    MAX_GROUP_SIZE = 1024,
+    MAX_ARGUMENT_BYTES = 3072, /* with the grid, within CUDA's 4 KiB of parameters */
+    LOCAL_ALIGNMENT = 128,     /* of local memory, and of each local argument within it */
+};
+
+/* ---- Facts ----------------------------------------------------------------------------------- */
+
+enum {
+    /* Can tell how work-items are grouped: it uses local or group ids or sizes, barriers, local
+     * memory, sub-groups or a required size. Any other kernel may be launched with groups that
+     * overhang the range, and skips the items beyond `global_size`. */
+    KERNEL_SEES_GROUPS = 1 << 0,
+    KERNEL_PRINTS = 1 << 1,
+    KERNEL_FOREIGN = 1 << 2, /* a vendor's code, which takes no grid */
+};
+
+#define COST_UNBOUNDED UINT32_MAX
+
+typedef struct kernel_facts {
+    const char *name;
+    const char *symbol; /* the entry point in the shared object or PTX */
+    falx_parameter *parameters;
+    uint32_t parameter_count;
+    uint32_t argument_bytes; /* the end of the last parameter */
+    uint32_t flags;
+    uint32_t required_group_size[3];
+    uint32_t sub_group_size;
+    uint32_t cost; /* at most this many simple instructions for a work-item, or COST_UNBOUNDED */
+    uint64_t local_bytes;   /* declared in the kernel */
+    uint64_t private_bytes; /* for each work-item */
+    uint64_t stack_bytes;   /* CPU: an upper bound on the entry point's frame */
+    /* CPU: what a work-item keeps across barriers. A group needs this for
+     * align_up(local_size[0], CPU_STATE_LANES) * local_size[1] * local_size[2] items. */
+    uint64_t state_bytes;
+} kernel_facts;
+
+enum { CPU_STATE_LANES = 64 };
+
+/* ---- Calling convention ---------------------------------------------------------------------- */
+
+/* Arguments are packed in order, each at its natural alignment. That of a local pointer is its
+ * 64-bit offset within the launch's local memory. Unused dimensions have size 1 and offset 0. */
+typedef struct grid {
+    uint64_t global_size[3];
+    uint64_t global_offset[3];
+    uint64_t group_count[3];
+    uint32_t local_size[3];
+    uint32_t dimensions;
+    void *print_buffer; /* for KERNEL_PRINTS */
+} grid;
+
+/* Runs the groups [first, end), numbered with dimension 0 fastest. `arguments` is only 8-aligned.
+ * `local` has room for the declared local memory and, from the next LOCAL_ALIGNMENT on, the
+ * launch's. `state` has room for one group. Both have LOCAL_ALIGNMENT. */
+typedef void cpu_entry(const grid *grid, const void *arguments, void *local, void *state,
+                       uint64_t first, uint64_t end);
+
+/* A PTX kernel takes this by value after its own parameters. The launch's local memory is the
+ * dynamic shared memory. A range beyond CUDA's grid limits takes several launches, so the group id
+ * is `first_group` plus the block index. */
+typedef struct ptx_grid {
+    grid grid;
+    uint64_t first_group[3];
+} ptx_grid;

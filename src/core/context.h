@@ -1,0 +1,31 @@
+/* Contexts, and the places within them where work happens. */
+#pragma once
+
+#include "base/sync.h"
+#include "core/device.h"
+
+/* One device of one context, opened. It lives as long as the context. */
+typedef struct place {
+    falx_context *context;
+    falx_device *device;
+    const backend *backend;
+    native_context *native;
+    struct heap *heaps; /* one for each kind of memory */
+    struct place *next;
+} place;
+
+struct falx_context {
+    object header;
+    falx_error_handler on_error;
+    void *user;
+    lock opening;
+    _Atomic(place *) places;
+    size_t device_count;
+    falx_device *devices[];
+};
+
+/* A context of devices that the caller has checked. */
+falx_context *context_new(falx_device *const *devices, size_t count, falx_error **err);
+
+/* Checks both handles, and opens the device on first use. A null context is the default one. */
+place *place_open(falx_context *context, falx_device *device, falx_error **err);
