@@ -58,7 +58,7 @@ bool thread_start(const char *name, size_t stack_bytes, void *(*run)(void *), vo
     pthread_attr_destroy(&attributes);
     if (status) {
         errno = status;
-        return fail(err, FALX_RUNTIME, "cannot start a thread: %m");
+        return fail_errno(err, FALX_RUNTIME, "cannot start a thread");
     }
     pthread_setname_np(thread, name);
     pthread_detach(thread);
