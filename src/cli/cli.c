@@ -1,0 +1,48 @@
+#include "cli.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+__attribute__((format(printf, 1, 0))) static void complain(const char *format, va_list values) {
+    fputs("falx: ", stderr);
+    vfprintf(stderr, format, values);
+    fputc('\n', stderr);
+}
+
+static void point_to_help(const char *command) {
+    fprintf(stderr, "Try 'falx %s%s--help'.\n", command ? command : "", command ? " " : "");
+}
+
+int cli_fail(const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    complain(format, values);
+    va_end(values);
+    return EXIT_FAILURE;
+}
+
+int cli_usage(const char *command, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    complain(format, values);
+    va_end(values);
+    point_to_help(command);
+    return EXIT_USAGE;
+}
+
+int cli_report(falx_error *error) {
+    if (!error) return EXIT_SUCCESS;
+    cli_fail("%s", falx_error_message(error));
+    falx_error_free(error);
+    return EXIT_FAILURE;
+}
+
+int cli_option(int argc, char **argv, const char *letters, const struct option *options) {
+    /* getopt starts its messages with argv[0]. */
+    char *command = argv[0];
+    argv[0] = "falx";
+    int option = getopt_long(argc, argv, letters, options, NULL);
+    argv[0] = command;
+    if (option == '?') point_to_help(command);
+    return option;
+}
