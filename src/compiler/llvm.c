@@ -1,0 +1,145 @@
+#define STB_DS_IMPLEMENTATION
+#include "compiler/llvm.h"
+
+#include <llvm-c/Analysis.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+#include <stdio.h>
+
+#include "compiler/dialect.h"
+
+const char *value_name(LLVMValueRef value) {
+    size_t length = 0;
+    const char *name = LLVMGetValueName2(value, &length);
+    return length ? name : "";
+}
+
+void value_rename(LLVMValueRef value, const char *name) {
+    LLVMSetValueName2(value, name, strlen(name));
+}
+
+LLVMValueRef called_function(LLVMValueRef instruction) {
+    return LLVMIsACallInst(instruction) ? LLVMIsAFunction(LLVMGetCalledValue(instruction)) : NULL;
+}
+
+const char *primitive_name(LLVMValueRef function) {
+    const char *name = function ? value_name(function) : "";
+    size_t length = strlen(PRIMITIVE_PREFIX);
+    return strncmp(name, PRIMITIVE_PREFIX, length) == 0 ? name + length : NULL;
+}
+
+LLVMValueRef function_declare(LLVMModuleRef module, const char *name, LLVMTypeRef type) {
+    LLVMValueRef function = LLVMGetNamedFunction(module, name);
+    return function ? function : LLVMAddFunction(module, name, type);
+}
+
+LLVMValueRef build_intrinsic(LLVMBuilderRef builder, const char *name, LLVMTypeRef *types,
+                             size_t type_count, LLVMValueRef *args, unsigned arg_count) {
+    LLVMModuleRef module =
+        LLVMGetGlobalParent(LLVMGetBasicBlockParent(LLVMGetInsertBlock(builder)));
+    LLVMValueRef function = LLVMGetIntrinsicDeclaration(
+        module, LLVMLookupIntrinsicID(name, strlen(name)), types, type_count);
+    return LLVMBuildCall2(builder, LLVMGlobalGetValueType(function), function, args, arg_count, "");
+}
+
+static unsigned attribute_kind(const char *name) {
+    return LLVMGetEnumAttributeKindForName(name, strlen(name));
+}
+
+void attribute_add(LLVMValueRef holder, LLVMAttributeIndex index, const char *name,
+                   uint64_t value) {
+    LLVMAttributeRef attribute =
+        LLVMCreateEnumAttribute(LLVMGetValueContext(holder), attribute_kind(name), value);
+    if (LLVMIsAFunction(holder)) LLVMAddAttributeAtIndex(holder, index, attribute);
+    else LLVMAddCallSiteAttribute(holder, index, attribute);
+}
+
+void attribute_remove(LLVMValueRef holder, LLVMAttributeIndex index, const char *name) {
+    if (LLVMIsAFunction(holder))
+        LLVMRemoveEnumAttributeAtIndex(holder, index, attribute_kind(name));
+    else LLVMRemoveCallSiteEnumAttribute(holder, index, attribute_kind(name));
+}
+
+LLVMAttributeRef attribute_find(LLVMValueRef holder, LLVMAttributeIndex index, const char *name) {
+    return LLVMIsAFunction(holder)
+               ? LLVMGetEnumAttributeAtIndex(holder, index, attribute_kind(name))
+               : LLVMGetCallSiteEnumAttribute(holder, index, attribute_kind(name));
+}
+
+/* Turns a message of LLVM's into an error, and disposes of it. */
+static bool fail_llvm(falx_error **err, const char *what, char *message) {
+    error_format(err, FALX_BUILD, "internal compiler error: %s: %s", what, message);
+    LLVMDisposeMessage(message);
+    return false;
+}
+
+bool module_verify(LLVMModuleRef module, falx_error **err) {
+    char *message = NULL;
+    if (LLVMVerifyModule(module, LLVMReturnStatusAction, &message))
+        return fail_llvm(err, "invalid IR", message);
+    LLVMDisposeMessage(message);
+    return true;
+}
+
+bool run_passes(LLVMModuleRef module, const char *pipeline, LLVMTargetMachineRef machine,
+                falx_error **err) {
+    LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+    LLVMErrorRef error = LLVMRunPasses(module, pipeline, machine, options);
+    LLVMDisposePassBuilderOptions(options);
+    if (!error) return true;
+    char *message = LLVMGetErrorMessage(error);
+    fail_llvm(err, "running passes", LLVMCreateMessage(message));
+    LLVMDisposeErrorMessage(message);
+    return false;
+}
+
+/* The oldest PTX that knows the architecture, so that the oldest drivers accept it. */
+static const char *ptx_features(uint32_t level) {
+    if (level <= 90) return "+ptx78";
+    if (level == 100 || level == 101 || level == 120) return "+ptx87";
+    return level == 110 ? "+ptx90" : "+ptx88";
+}
+
+LLVMTargetMachineRef machine_create(target target, falx_error **err) {
+    bool ptx = target.kind == TARGET_PTX;
+    if (ptx) {
+        LLVMInitializeNVPTXTargetInfo();
+        LLVMInitializeNVPTXTarget();
+        LLVMInitializeNVPTXTargetMC();
+        LLVMInitializeNVPTXAsmPrinter();
+    } else {
+        LLVMInitializeX86TargetInfo();
+        LLVMInitializeX86Target();
+        LLVMInitializeX86TargetMC();
+        LLVMInitializeX86AsmPrinter();
+    }
+    const char *triple = ptx ? "nvptx64-nvidia-cuda" : "x86_64-unknown-linux-gnu";
+    LLVMTargetRef found = NULL;
+    char *message = NULL;
+    if (LLVMGetTargetFromTriple(triple, &found, &message)) {
+        fail_llvm(err, triple, message);
+        return NULL;
+    }
+    char processor[32];
+    snprintf(processor, sizeof processor, ptx ? "sm_%u" : "x86-64-v%u", target.level);
+    return LLVMCreateTargetMachine(found, triple, processor, ptx ? ptx_features(target.level) : "",
+                                   LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelDefault);
+}
+
+void machine_adopt(LLVMTargetMachineRef machine, LLVMModuleRef module) {
+    char *triple = LLVMGetTargetMachineTriple(machine);
+    LLVMSetTarget(module, triple);
+    LLVMDisposeMessage(triple);
+    LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);
+    LLVMSetModuleDataLayout(module, layout);
+    LLVMDisposeTargetData(layout);
+}
+
+LLVMMemoryBufferRef machine_emit(LLVMTargetMachineRef machine, LLVMModuleRef module,
+                                 LLVMCodeGenFileType type, falx_error **err) {
+    LLVMMemoryBufferRef buffer = NULL;
+    char *message = NULL;
+    if (!LLVMTargetMachineEmitToMemoryBuffer(machine, module, type, &message, &buffer))
+        return buffer;
+    fail_llvm(err, "generating code", message);
+    return NULL;
+}

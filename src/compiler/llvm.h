@@ -1,0 +1,68 @@
+/* Conveniences over LLVM's C API, for every stage. Like LLVM itself, the compiler ends its process
+ * when memory runs out; the library reports that as a failed build. */
+#pragma once
+
+#include <llvm-c/Core.h>
+#include <llvm-c/Target.h>
+#include <llvm-c/TargetMachine.h>
+#include <stb/stb_ds.h>
+
+#include "base/error.h"
+#include "compiler/interface.h"
+
+/* stb_ds's hash maps spell it this way, which strict C11 lacks. */
+#define typeof __typeof__
+
+/* Each loop fetches the next item first, so the body may erase the current one. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define FOR_EACH_(type, it, first, next) \
+    for (type it = (first), it##_next; it && (it##_next = next(it), true); it = it##_next)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#define FOR_EACH_FUNCTION(it, module) \
+    FOR_EACH_(LLVMValueRef, it, LLVMGetFirstFunction(module), LLVMGetNextFunction)
+#define FOR_EACH_GLOBAL(it, module) \
+    FOR_EACH_(LLVMValueRef, it, LLVMGetFirstGlobal(module), LLVMGetNextGlobal)
+#define FOR_EACH_BLOCK(it, function) \
+    FOR_EACH_(LLVMBasicBlockRef, it, LLVMGetFirstBasicBlock(function), LLVMGetNextBasicBlock)
+#define FOR_EACH_IN_BLOCK(it, block) \
+    FOR_EACH_(LLVMValueRef, it, LLVMGetFirstInstruction(block), LLVMGetNextInstruction)
+#define FOR_EACH_USE(it, value) FOR_EACH_(LLVMUseRef, it, LLVMGetFirstUse(value), LLVMGetNextUse)
+/* Two nested loops: `break` leaves only the block. */
+#define FOR_EACH_INSTRUCTION(it, function) \
+    FOR_EACH_BLOCK(it##_block, function) FOR_EACH_IN_BLOCK(it, it##_block)
+
+/* "" for a value without a name. */
+const char *value_name(LLVMValueRef value);
+void value_rename(LLVMValueRef value, const char *name);
+
+/* The function that an instruction calls, or null if it is not a direct call. */
+LLVMValueRef called_function(LLVMValueRef instruction);
+/* The name of a primitive of dialect.h without its prefix, or null for any other function. */
+const char *primitive_name(LLVMValueRef function);
+/* The module's function of this name, declared if need be. */
+LLVMValueRef function_declare(LLVMModuleRef module, const char *name, LLVMTypeRef type);
+/* Calls an intrinsic such as "llvm.fma", overloaded on `types`. */
+LLVMValueRef build_intrinsic(LLVMBuilderRef builder, const char *name, LLVMTypeRef *types,
+                             size_t type_count, LLVMValueRef *args, unsigned arg_count);
+
+/* Attributes go by their names in IR. `index` is LLVMAttributeFunctionIndex,
+ * LLVMAttributeReturnIndex or a parameter's number from 1; `holder` is a function or a call. */
+void attribute_add(LLVMValueRef holder, LLVMAttributeIndex index, const char *name, uint64_t value);
+void attribute_remove(LLVMValueRef holder, LLVMAttributeIndex index, const char *name);
+LLVMAttributeRef attribute_find(LLVMValueRef holder, LLVMAttributeIndex index, const char *name);
+
+/* A fault here is the compiler's own, and the error says so. */
+bool module_verify(LLVMModuleRef module, falx_error **err);
+
+/* Runs a pipeline written as for `opt -passes`. `machine` may be null. */
+bool run_passes(LLVMModuleRef module, const char *pipeline, LLVMTargetMachineRef machine,
+                falx_error **err);
+
+/* For a CPU or PTX target. The caller disposes of it. */
+LLVMTargetMachineRef machine_create(target target, falx_error **err);
+/* Gives the module the machine's triple and data layout. */
+void machine_adopt(LLVMTargetMachineRef machine, LLVMModuleRef module);
+/* The caller disposes of the buffer. */
+LLVMMemoryBufferRef machine_emit(LLVMTargetMachineRef machine, LLVMModuleRef module,
+                                 LLVMCodeGenFileType type, falx_error **err);
