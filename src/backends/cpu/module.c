@@ -1,0 +1,62 @@
+/* Code for the CPU is a shared object. It is loaded from a file in memory, so nothing that happens
+ * to the cache can touch it, and each load has variables of its own. */
+#include <dlfcn.h>
+#include <link.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "backends/backend.h"
+#include "base/blob.h"
+
+enum { PATH_BYTES = 192 };
+
+/* dlopen takes a path that it has seen before for the same object, and descriptors are reused. So
+ * each path spells a serial number in binary, with "./" and "/". It names the process by number,
+ * as a debugger would take /proc/self for its own. */
+static void unique_path(char path[PATH_BYTES], int fd) {
+    static atomic_uint_fast64_t loads;
+    char process[16] = "";
+    if (readlink("/proc/self", process, sizeof process - 1) < 0) process[0] = '\0';
+    char *end = path + snprintf(path, PATH_BYTES, "/proc/%s/fd/", process);
+    for (uint64_t serial = ++loads; serial; serial >>= 1)
+        end = stpcpy(end, serial & 1 ? "./" : "/");
+    snprintf(end, (size_t)(path + PATH_BYTES - end), "%d", fd);
+}
+
+static native_module *load(native_context *context, const code_span *pieces, size_t count,
+                           falx_error **err) {
+    (void)context;
+    (void)count; /* only a vendor's code comes in several pieces */
+    int fd = memory_file("falx-kernels", pieces->data, pieces->bytes, err);
+    if (fd < 0) return NULL;
+    char path[PATH_BYTES];
+    unique_path(path, fd);
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library) error_format(err, FALX_BUILD, "cannot load the compiled code: %s", dlerror());
+    close(fd);
+    return library;
+}
+
+static void unload(native_module *module) { dlclose(module); }
+
+static bool bind(native_module *module, function *function, falx_error **err) {
+    function->native = dlsym(module, function->facts.symbol);
+    function->max_group_size = MAX_GROUP_SIZE;
+    return function->native ||
+           fail(err, FALX_BUILD, "the compiled code lacks \"%s\"", function->facts.symbol);
+}
+
+static void *variable(native_module *module, const char *symbol, size_t *bytes, falx_error **err) {
+    void *address = dlsym(module, symbol);
+    Dl_info info;
+    const ElfW(Sym) *entry = NULL;
+    if (!address || !dladdr1(address, &info, (void **)&entry, RTLD_DL_SYMENT) || !entry) {
+        error_format(err, FALX_NOT_FOUND, "the compiled code lacks \"%s\"", symbol);
+        return NULL;
+    }
+    *bytes = entry->st_size;
+    return address;
+}
+
+const module_ops cpu_modules = {.load = load, .unload = unload, .bind = bind, .variable = variable};
