@@ -99,8 +99,8 @@ static const char *ptx_features(uint32_t level) {
     return level == 110 ? "+ptx90" : "+ptx88";
 }
 
-LLVMTargetMachineRef machine_create(target target, falx_error **err) {
-    bool ptx = target.kind == TARGET_PTX;
+LLVMTargetMachineRef machine_create(target goal, falx_error **err) {
+    bool ptx = goal.kind == TARGET_PTX;
     if (ptx) {
         LLVMInitializeNVPTXTargetInfo();
         LLVMInitializeNVPTXTarget();
@@ -120,8 +120,8 @@ LLVMTargetMachineRef machine_create(target target, falx_error **err) {
         return NULL;
     }
     char processor[32];
-    snprintf(processor, sizeof processor, ptx ? "sm_%u" : "x86-64-v%u", target.level);
-    return LLVMCreateTargetMachine(found, triple, processor, ptx ? ptx_features(target.level) : "",
+    snprintf(processor, sizeof processor, ptx ? "sm_%u" : "x86-64-v%u", goal.level);
+    return LLVMCreateTargetMachine(found, triple, processor, ptx ? ptx_features(goal.level) : "",
                                    LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelDefault);
 }
 

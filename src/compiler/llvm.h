@@ -60,7 +60,7 @@ bool run_passes(LLVMModuleRef module, const char *pipeline, LLVMTargetMachineRef
                 falx_error **err);
 
 /* For a CPU or PTX target. The caller disposes of it. */
-LLVMTargetMachineRef machine_create(target target, falx_error **err);
+LLVMTargetMachineRef machine_create(target goal, falx_error **err);
 /* Gives the module the machine's triple and data layout. */
 void machine_adopt(LLVMTargetMachineRef machine, LLVMModuleRef module);
 /* The caller disposes of the buffer. */

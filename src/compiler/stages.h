@@ -23,12 +23,12 @@ LLVMModuleRef spirv_read(LLVMContextRef context, const void *code, size_t bytes,
 bool spirv_write(LLVMModuleRef module, FILE *out, falx_error **err);
 
 /* Defines the built-ins that the module calls. Any other undefined symbol is left as it is. */
-bool builtins_link(LLVMModuleRef module, target target, falx_error **err);
+bool builtins_link(LLVMModuleRef module, target goal, falx_error **err);
 
 /* The writers take a prepared module, with each kernel's function named by its `symbol`. They keep
  * global variables that have external linkage under their names. Of the facts, cpu_write sets
  * `stack_bytes` and `state_bytes`, and both may raise `local_bytes` for padding. */
-bool cpu_write(LLVMModuleRef module, target target, kernel_facts *kernels, size_t kernel_count,
+bool cpu_write(LLVMModuleRef module, target goal, kernel_facts *kernels, size_t kernel_count,
                FILE *out, falx_error **err);
-bool ptx_write(LLVMModuleRef module, target target, kernel_facts *kernels, size_t kernel_count,
+bool ptx_write(LLVMModuleRef module, target goal, kernel_facts *kernels, size_t kernel_count,
                FILE *out, falx_error **err);

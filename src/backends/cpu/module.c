@@ -40,11 +40,11 @@ static native_module *load(native_context *context, const code_span *pieces, siz
 
 static void unload(native_module *module) { dlclose(module); }
 
-static bool bind(native_module *module, function *function, falx_error **err) {
-    function->native = dlsym(module, function->facts.symbol);
-    function->max_group_size = MAX_GROUP_SIZE;
-    return function->native ||
-           fail(err, FALX_BUILD, "the compiled code lacks \"%s\"", function->facts.symbol);
+static bool bind(native_module *module, function *entry, falx_error **err) {
+    entry->native = dlsym(module, entry->facts.symbol);
+    entry->max_group_size = MAX_GROUP_SIZE;
+    return entry->native ||
+           fail(err, FALX_BUILD, "the compiled code lacks \"%s\"", entry->facts.symbol);
 }
 
 static void *variable(native_module *module, const char *symbol, size_t *bytes, falx_error **err) {
