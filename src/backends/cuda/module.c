@@ -1,0 +1,206 @@
+/* Loading and linking PTX, cubins and fatbins. */
+#include <elf.h>
+#include <stdlib.h>
+
+#include "backends/cuda/internal.h"
+
+typedef struct cuda_module {
+    CUmodule handle;
+    cuda_context *context;
+    lock reflecting;
+    kernel_facts *kernels; /* null until reflected */
+    size_t kernel_count;
+} cuda_module;
+
+/* ---- Images ---------------------------------------------------------------------------------- */
+
+/* The driver takes an image without its size, and trusts the sizes within it. */
+
+typedef struct fatbin_header {
+    uint32_t magic;
+    uint16_t version;
+    uint16_t header_bytes;
+    uint64_t body_bytes;
+} fatbin_header;
+
+static const char fatbin_magic[4] = {0x50, (char)0xed, 0x55, (char)0xba};
+
+static bool lies_within(uint64_t offset, uint64_t length, size_t bytes) {
+    return offset <= bytes && length <= bytes - offset;
+}
+
+static bool cubin_is_whole(const char *image, size_t bytes) {
+    Elf64_Ehdr header;
+    if (bytes < sizeof header) return false;
+    memcpy(&header, image, sizeof header);
+    if (header.e_shentsize != sizeof(Elf64_Shdr) || header.e_shstrndx >= header.e_shnum ||
+        !lies_within(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr), bytes) ||
+        !lies_within(header.e_phoff, (uint64_t)header.e_phnum * header.e_phentsize, bytes))
+        return false;
+    for (size_t i = 0; i < header.e_shnum; i++) {
+        Elf64_Shdr section;
+        memcpy(&section, image + header.e_shoff + i * sizeof section, sizeof section);
+        /* Some of NVIDIA's own section types have a size and no contents. */
+        bool stored = section.sh_type != SHT_NOBITS && section.sh_type < SHT_LOPROC;
+        if (!lies_within(section.sh_offset, stored ? section.sh_size : 0, bytes)) return false;
+    }
+    return true;
+}
+
+static bool fatbin_is_whole(const char *image, size_t bytes) {
+    fatbin_header header;
+    if (bytes < sizeof header) return false;
+    memcpy(&header, image, sizeof header);
+    return lies_within(header.header_bytes, header.body_bytes, bytes);
+}
+
+static unsigned format_of(const code_span *code) {
+    if (code->bytes < 4) return CU_JIT_INPUT_PTX;
+    if (!memcmp(code->data, ELFMAG, SELFMAG)) return CU_JIT_INPUT_CUBIN;
+    return memcmp(code->data, fatbin_magic, 4) ? CU_JIT_INPUT_PTX : CU_JIT_INPUT_FATBINARY;
+}
+
+/* A copy that is aligned, and ends with the zero that PTX needs. */
+static char *image_of(const code_span *code, falx_error **err) {
+    unsigned format = format_of(code);
+    if (format == CU_JIT_INPUT_CUBIN && !cubin_is_whole(code->data, code->bytes))
+        return fail(err, FALX_BUILD, "the cubin is cut short or damaged"), NULL;
+    if (format == CU_JIT_INPUT_FATBINARY && !fatbin_is_whole(code->data, code->bytes))
+        return fail(err, FALX_BUILD, "the fatbin is cut short or damaged"), NULL;
+    char *image = calloc(code->bytes + 1, 1);
+    if (!image) return fail_memory(err), NULL;
+    return memcpy(image, code->data, code->bytes);
+}
+
+/* ---- Loading --------------------------------------------------------------------------------- */
+
+/* Options that collect the driver's log. */
+typedef struct jit_options {
+    unsigned names[2];
+    void *values[2];
+    char log[8 * KIB];
+} jit_options;
+
+static bool load_image(CUmodule *module, const void *image, jit_options *jit, falx_error **err) {
+    return CU(err, cuModuleLoadDataEx, module, image, COUNT_OF(jit->names), jit->names,
+              jit->values);
+}
+
+static bool load_one(CUmodule *module, const code_span *code, jit_options *jit, falx_error **err) {
+    char *image = image_of(code, err);
+    bool ok = image && load_image(module, image, jit, err);
+    free(image);
+    return ok;
+}
+
+static bool load_linked(CUmodule *module, const code_span *pieces, size_t count, jit_options *jit,
+                        falx_error **err) {
+    CUlinkState link;
+    if (!CU(err, cuLinkCreate_v2, COUNT_OF(jit->names), jit->names, jit->values, &link))
+        return false;
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        unsigned format = format_of(&pieces[i]);
+        size_t bytes = pieces[i].bytes + (format == CU_JIT_INPUT_PTX);
+        char *image = image_of(&pieces[i], err);
+        ok = image && CU(err, cuLinkAddData_v2, link, format, image, bytes, "input", 0, NULL, NULL);
+        if (!ok) error_prefix(err, "input %zu", i);
+        free(image);
+    }
+    void *cubin = NULL;
+    size_t bytes = 0;
+    ok = ok && CU(err, cuLinkComplete, link, &cubin, &bytes) &&
+         CU(err, cuModuleLoadDataEx, module, cubin, 0, NULL, NULL);
+    driver.cuLinkDestroy(link);
+    return ok;
+}
+
+static bool load_pieces(CUmodule *module, const code_span *pieces, size_t count, falx_error **err) {
+    jit_options jit = {.names = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES},
+                       .values = {jit.log, (void *)(sizeof jit.log - 1)}};
+    falx_error *cause = NULL;
+    if (count == 1 ? load_one(module, pieces, &jit, &cause)
+                   : load_linked(module, pieces, count, &jit, &cause))
+        return true;
+    if (!jit.log[0]) return error_move(err, cause);
+    /* The linker gives codes such as "unknown error", and the log says what is wrong. */
+    error_format(err, FALX_BUILD, "%s\n%s", falx_error_message(cause), jit.log);
+    falx_error_free(cause);
+    return false;
+}
+
+static native_module *load(native_context *native, const code_span *pieces, size_t count,
+                           falx_error **err) {
+    cuda_module *module = calloc(1, sizeof *module);
+    if (!module) return fail_memory(err), NULL;
+    module->context = (cuda_context *)native;
+    if (context_enter(module->context, err) &&
+        context_leave(load_pieces(&module->handle, pieces, count, err)))
+        return (native_module *)module;
+    free(module);
+    return NULL;
+}
+
+static void unload(native_module *native) {
+    cuda_module *module = (cuda_module *)native;
+    if (context_enter(module->context, NULL))
+        context_leave(CU(NULL, cuModuleUnload, module->handle));
+    reflection_free(module->kernels, module->kernel_count);
+    free(module);
+}
+
+/* ---- Symbols --------------------------------------------------------------------------------- */
+
+static bool bind_function(const cuda_module *module, function *kernel, falx_error **err) {
+    CUfunction handle;
+    int threads = 0, shared = 0, stack = 0;
+    /* Loading a kernel can wait for those that are running, so it must not be left to a launch. */
+    if (!CU(err, cuModuleGetFunction, &handle, module->handle, kernel->facts.symbol) ||
+        (driver.cuFuncLoad && !CU(err, cuFuncLoad, handle)) ||
+        !CU(err, cuFuncGetAttribute, &threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, handle) ||
+        !CU(err, cuFuncGetAttribute, &shared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, handle) ||
+        !CU(err, cuFuncGetAttribute, &stack, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, handle))
+        return false;
+    kernel->native = handle;
+    kernel->max_group_size = (uint32_t)threads;
+    kernel->facts.local_bytes = (uint64_t)shared;
+    kernel->facts.private_bytes = (uint64_t)stack;
+    /* A launch gets more than 48 KiB only if its kernel has opted in. */
+    return CU(err, cuFuncSetAttribute, handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+              (int)module->context->device->local_bytes - shared);
+}
+
+static bool bind(native_module *native, function *kernel, falx_error **err) {
+    const cuda_module *module = (cuda_module *)native;
+    return context_enter(module->context, err) && context_leave(bind_function(module, kernel, err));
+}
+
+static void *variable(native_module *native, const char *symbol, size_t *bytes, falx_error **err) {
+    const cuda_module *module = (cuda_module *)native;
+    CUdeviceptr address = 0;
+    if (context_enter(module->context, err) &&
+        context_leave(CU(err, cuModuleGetGlobal_v2, &address, bytes, module->handle, symbol)))
+        return (void *)(uintptr_t)address;
+    return NULL;
+}
+
+static bool reflect(native_module *native, const kernel_facts **kernels, size_t *count,
+                    falx_error **err) {
+    cuda_module *module = (cuda_module *)native;
+    lock_acquire(&module->reflecting);
+    bool ok = module->kernels || (context_enter(module->context, err) &&
+                                  context_leave(reflect_module(module->handle, &module->kernels,
+                                                               &module->kernel_count, err)));
+    *kernels = module->kernels;
+    *count = module->kernel_count;
+    lock_release(&module->reflecting);
+    return ok;
+}
+
+const module_ops cuda_module_ops = {
+    .load = load,
+    .unload = unload,
+    .bind = bind,
+    .variable = variable,
+    .reflect = reflect,
+};

@@ -1,0 +1,73 @@
+/* Facts about the kernels of code that did not come from the compiler just now. The driver knows
+ * the sizes of their parameters; kernels that falx once wrote carry a record with the rest. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "backends/cuda/internal.h"
+
+static bool add_parameter(kernel_facts *facts, falx_type type, size_t bytes, size_t offset,
+                          falx_error **err) {
+    if (offset + bytes > MAX_ARGUMENT_BYTES)
+        return fail(err, FALX_UNSUPPORTED, "its parameters take more than %d bytes",
+                    MAX_ARGUMENT_BYTES);
+    falx_parameter *grown =
+        reallocarray(facts->parameters, facts->parameter_count + 1, sizeof *grown);
+    if (!grown) return fail_memory(err);
+    facts->parameters = grown;
+    grown[facts->parameter_count++] = (falx_parameter){"", type, (uint32_t)bytes, (uint32_t)offset};
+    facts->argument_bytes = MAX(facts->argument_bytes, (uint32_t)(offset + bytes));
+    return true;
+}
+
+static bool ask_driver(CUfunction kernel, kernel_facts *facts, falx_error **err) {
+    facts->flags = KERNEL_FOREIGN | KERNEL_SEES_GROUPS;
+    if (!(facts->name = strdup(facts->symbol))) return fail_memory(err);
+    for (size_t i = 0;; i++) {
+        size_t offset = 0, bytes = 0;
+        CUresult result = driver.cuFuncGetParamInfo(kernel, i, &offset, &bytes);
+        if (result == CUDA_ERROR_INVALID_VALUE) return true; /* The driver has no count. */
+        if (!driver_check(err, "cuFuncGetParamInfo", result) ||
+            !add_parameter(facts, FALX_TYPE_UNKNOWN, bytes, offset, err))
+            return false;
+    }
+}
+
+static bool reflect_kernel(CUmodule module, CUfunction kernel, kernel_facts *facts,
+                           falx_error **err) {
+    *facts = (kernel_facts){.sub_group_size = PTX_SUB_GROUP_SIZE, .cost = COST_UNBOUNDED};
+    if (!CU(err, cuFuncLoad, kernel) || !CU(err, cuFuncGetName, &facts->symbol, kernel))
+        return false;
+    (void)module;
+    return ask_driver(kernel, facts, err) || fail_while(err, "kernel \"%s\"", facts->symbol);
+}
+
+bool reflect_module(CUmodule module, kernel_facts **kernels, size_t *count, falx_error **err) {
+    if (!driver.cuModuleEnumerateFunctions)
+        return fail(err, FALX_UNSUPPORTED,
+                    "loading PTX or a cubin needs a driver for CUDA 12.4, and this is for %s",
+                    driver.version);
+    unsigned total = 0;
+    if (!CU(err, cuModuleGetFunctionCount, &total, module)) return false;
+    CUfunction *functions = (CUfunction *)calloc(total + 1, sizeof(CUfunction));
+    kernel_facts *facts = calloc(total + 1, sizeof *facts);
+    bool ok = (functions && facts) || fail_memory(err);
+    ok = ok && (!total || CU(err, cuModuleEnumerateFunctions, functions, total, module));
+    for (unsigned i = 0; ok && i < total; i++)
+        ok = reflect_kernel(module, functions[i], &facts[i], err);
+    free((void *)functions);
+    if (!ok) {
+        reflection_free(facts, total);
+        return false;
+    }
+    *kernels = facts;
+    *count = total;
+    return true;
+}
+
+void reflection_free(kernel_facts *kernels, size_t count) {
+    for (size_t i = 0; kernels && i < count; i++) {
+        free((void *)kernels[i].name);
+        free(kernels[i].parameters);
+    }
+    free(kernels);
+}
