@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -51,9 +52,9 @@ bool blob_read(blob *b, int fd, size_t limit) {
     return true;
 }
 
-bool blob_read_path(blob *b, int folder, const char *path, size_t limit) {
+bool blob_read_path(blob *b, const char *path, size_t limit) {
     *b = (blob){0};
-    int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) return false;
     bool ok = blob_read(b, fd, limit);
     close(fd);
@@ -61,6 +62,12 @@ bool blob_read_path(blob *b, int folder, const char *path, size_t limit) {
 }
 
 bool write_all(int fd, const void *data, size_t bytes) {
+    /* Writing past this limit would raise a signal that ends the process. */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur) {
+        errno = EFBIG;
+        return false;
+    }
     for (size_t done = 0; done < bytes;) {
         ssize_t put = TEMP_FAILURE_RETRY(write(fd, (const char *)data + done, bytes - done));
         if (put < 0) return false;

@@ -14,7 +14,7 @@ void blob_free(blob *b);
 
 /* These set errno, which is EFBIG if there is more than `limit`. */
 bool blob_read(blob *b, int fd, size_t limit);
-bool blob_read_path(blob *b, int folder, const char *path, size_t limit);
+bool blob_read_path(blob *b, const char *path, size_t limit);
 bool write_all(int fd, const void *data, size_t bytes);
 
 /* A file in memory with this content, positioned at its start. -1 on failure. */

@@ -5,12 +5,17 @@ foreach(what includedir libdir)
 endforeach()
 find_library(FALX_LLVM LLVM-22 HINTS ${llvm_libdir} REQUIRED)
 
+# The library and the compiler both speak the protocol.
+add_library(falx_protocol STATIC protocol.c)
+target_link_libraries(falx_protocol PUBLIC falx_base)
+target_link_libraries(falx_runtime PUBLIC falx_protocol)
+
 # All but main, so that tests and fuzzers can link the stages directly.
 file(GLOB_RECURSE stage_sources CONFIGURE_DEPENDS *.c)
-list(REMOVE_ITEM stage_sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
+list(FILTER stage_sources EXCLUDE REGEX "/compiler/(main|protocol)\\.c$")
 add_library(falx_stages OBJECT ${stage_sources})
 target_include_directories(falx_stages SYSTEM PUBLIC ${llvm_includedir})
-target_link_libraries(falx_stages PUBLIC falx_base ${FALX_LLVM} m)
+target_link_libraries(falx_stages PUBLIC falx_protocol ${FALX_LLVM} m)
 
 add_executable(falx_compiler main.c)
 target_link_libraries(falx_compiler PRIVATE falx_stages)
@@ -19,3 +24,4 @@ set_target_properties(falx_compiler PROPERTIES OUTPUT_NAME falx-compiler
 add_dependencies(falx falx_compiler)
 
 include(builtins/builtins.cmake OPTIONAL)
+include(spirv/spirv.cmake OPTIONAL)

@@ -25,6 +25,13 @@ enum {
     LOCAL_ALIGNMENT = 128,     /* of local memory, and of each local argument within it */
 };
 
+/* A value for one of SPIR-V's specialization constants. */
+typedef struct spec_constant {
+    uint32_t id;
+    uint32_t bytes;
+    uint64_t bits;
+} spec_constant;
+
 /* ---- Facts ----------------------------------------------------------------------------------- */
 
 enum {

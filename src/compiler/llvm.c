@@ -65,6 +65,19 @@ LLVMAttributeRef attribute_find(LLVMValueRef holder, LLVMAttributeIndex index, c
                : LLVMGetCallSiteEnumAttribute(holder, index, attribute_kind(name));
 }
 
+LLVMValueRef global_metadata(LLVMValueRef global, const char *kind) {
+    LLVMContextRef context = LLVMGetValueContext(global);
+    unsigned wanted = LLVMGetMDKindIDInContext(context, kind, (unsigned)strlen(kind));
+    size_t count = 0;
+    LLVMValueMetadataEntry *entries = LLVMGlobalCopyAllMetadata(global, &count);
+    LLVMValueRef node = NULL;
+    for (unsigned i = 0; i < count; i++)
+        if (LLVMValueMetadataEntriesGetKind(entries, i) == wanted)
+            node = LLVMMetadataAsValue(context, LLVMValueMetadataEntriesGetMetadata(entries, i));
+    LLVMDisposeValueMetadataEntries(entries);
+    return node;
+}
+
 /* Turns a message of LLVM's into an error, and disposes of it. */
 static bool fail_llvm(falx_error **err, const char *what, char *message) {
     error_format(err, FALX_BUILD, "internal compiler error: %s: %s", what, message);
@@ -99,30 +112,34 @@ static const char *ptx_features(uint32_t level) {
     return level == 110 ? "+ptx90" : "+ptx88";
 }
 
+#define INITIALIZE(name)                                                 \
+    (LLVMInitialize##name##TargetInfo(), LLVMInitialize##name##Target(), \
+     LLVMInitialize##name##TargetMC(), LLVMInitialize##name##AsmPrinter())
+
 LLVMTargetMachineRef machine_create(target goal, falx_error **err) {
-    bool ptx = goal.kind == TARGET_PTX;
-    if (ptx) {
-        LLVMInitializeNVPTXTargetInfo();
-        LLVMInitializeNVPTXTarget();
-        LLVMInitializeNVPTXTargetMC();
-        LLVMInitializeNVPTXAsmPrinter();
+    const char *triple = "spirv64-unknown-unknown";
+    char processor[32] = "";
+    const char *features = "";
+    if (goal.kind == TARGET_CPU) {
+        INITIALIZE(X86);
+        triple = "x86_64-unknown-linux-gnu";
+        snprintf(processor, sizeof processor, "x86-64-v%u", goal.level);
+    } else if (goal.kind == TARGET_PTX) {
+        INITIALIZE(NVPTX);
+        triple = "nvptx64-nvidia-cuda";
+        snprintf(processor, sizeof processor, "sm_%u", goal.level);
+        features = ptx_features(goal.level);
     } else {
-        LLVMInitializeX86TargetInfo();
-        LLVMInitializeX86Target();
-        LLVMInitializeX86TargetMC();
-        LLVMInitializeX86AsmPrinter();
+        INITIALIZE(SPIRV);
     }
-    const char *triple = ptx ? "nvptx64-nvidia-cuda" : "x86_64-unknown-linux-gnu";
     LLVMTargetRef found = NULL;
     char *message = NULL;
     if (LLVMGetTargetFromTriple(triple, &found, &message)) {
         fail_llvm(err, triple, message);
         return NULL;
     }
-    char processor[32];
-    snprintf(processor, sizeof processor, ptx ? "sm_%u" : "x86-64-v%u", goal.level);
-    return LLVMCreateTargetMachine(found, triple, processor, ptx ? ptx_features(goal.level) : "",
-                                   LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelDefault);
+    return LLVMCreateTargetMachine(found, triple, processor, features, LLVMCodeGenLevelDefault,
+                                   LLVMRelocPIC, LLVMCodeModelDefault);
 }
 
 void machine_adopt(LLVMTargetMachineRef machine, LLVMModuleRef module) {

@@ -52,6 +52,9 @@ void attribute_add(LLVMValueRef holder, LLVMAttributeIndex index, const char *na
 void attribute_remove(LLVMValueRef holder, LLVMAttributeIndex index, const char *name);
 LLVMAttributeRef attribute_find(LLVMValueRef holder, LLVMAttributeIndex index, const char *name);
 
+/* The node of this kind on a function or variable, or null. */
+LLVMValueRef global_metadata(LLVMValueRef global, const char *kind);
+
 /* A fault here is the compiler's own, and the error says so. */
 bool module_verify(LLVMModuleRef module, falx_error **err);
 
@@ -59,7 +62,7 @@ bool module_verify(LLVMModuleRef module, falx_error **err);
 bool run_passes(LLVMModuleRef module, const char *pipeline, LLVMTargetMachineRef machine,
                 falx_error **err);
 
-/* For a CPU or PTX target. The caller disposes of it. */
+/* The caller disposes of it. */
 LLVMTargetMachineRef machine_create(target goal, falx_error **err);
 /* Gives the module the machine's triple and data layout. */
 void machine_adopt(LLVMTargetMachineRef machine, LLVMModuleRef module);

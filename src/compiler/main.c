@@ -1,1 +1,94 @@
-int main(void) { return 2; }
+/* The compiler's process: it serves one request of the library's, or one typed by hand. */
+#include <libgen.h>
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/sync.h"
+#include "compiler/build.h"
+
+static const char usage[] =
+    "This program is started by libfalx; the command for users is `falx compile`.\n"
+    "To look at the compiler's work:\n"
+    "\n"
+    "    falx-compiler linked|prepared|code TARGET OPTIONS FILE... > OUTPUT\n"
+    "\n"
+    "TARGET is sse4.2, avx2, avx512, sm_NN or spirv. OPTIONS is one argument, and may be empty.\n"
+    "Files that end in .spv are SPIR-V. The facts about each kernel go to standard error.\n";
+
+/* The library starts the compiler in a process group of its own, which ends if nobody listens. */
+static void *watch_library(void *unused) {
+    TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, -1));
+    kill(-getpid(), SIGKILL);
+    return unused;
+}
+
+static bool serve(falx_error **err) {
+    arena memory = {0};
+    blob encoded;
+    request asked = {0};
+    if (!blob_read(&encoded, STDIN_FILENO, GIB))
+        return fail_errno(err, FALX_RUNTIME, "cannot read the request");
+    if (!wire_decode(layout_request, &asked, &memory, encoded, err) ||
+        !thread_start("falx-watch", 0, watch_library, NULL, err))
+        return false;
+
+    answer reply = {0};
+    falx_error *error = NULL;
+    if (!build(&asked, STOP_AT_END, &reply, &error))
+        reply = (answer){.code = error ? falx_error_code(error) : FALX_BUILD,
+                         .message = falx_error_message(error)};
+    if (!wire_encode(layout_answer, &reply, &memory, &encoded, err)) return false;
+    uint64_t length = encoded.bytes;
+    return (write_all(STDOUT_FILENO, &length, sizeof length) &&
+            write_all(STDOUT_FILENO, encoded.data, encoded.bytes)) ||
+           fail_errno(err, FALX_RUNTIME, "cannot send the answer");
+}
+
+static bool parse_target(const char *name, target *goal) {
+    static const char *const levels[] = {"sse4.2", "avx2", "avx512"};
+    for (uint32_t i = 0; i < COUNT_OF(levels); i++)
+        if (strcmp(name, levels[i]) == 0) *goal = (target){TARGET_CPU, CPU_SSE42 + i};
+    return goal->level || target_parse(name, goal);
+}
+
+static void print_facts(const kernel_facts *k) {
+    fprintf(stderr,
+            "%s: %u argument bytes, flags %#x, cost %u; bytes: local %lu, private %lu, stack %lu, "
+            "state %lu\n",
+            k->name, k->argument_bytes, k->flags, k->cost, k->local_bytes, k->private_bytes,
+            k->stack_bytes, k->state_bytes);
+}
+
+static bool by_hand(int argc, char **argv, falx_error **err) {
+    static const char *const stops[] = {"code", "linked", "prepared"};
+    size_t stop = 0;
+    while (argc > 4 && stop < COUNT_OF(stops) && strcmp(argv[1], stops[stop]) != 0) stop++;
+    part program = {0};
+    request asked = {.parts = &program, .part_count = 1};
+    if (argc <= 4 || stop == COUNT_OF(stops) || !parse_target(argv[2], &asked.goal))
+        return fail(err, FALX_INVALID, "%s", usage);
+
+    for (char **path = argv + 4; *path; path++, program.unit_count++) {
+        const char *suffix = strrchr(*path, '.');
+        unit u = {.format = suffix && strcmp(suffix, ".spv") == 0 ? FORMAT_SPIRV : FORMAT_SOURCE,
+                  .name = *path,
+                  .options = argv[3],
+                  .folder = dirname(text_format("%s", *path))};
+        if (!blob_read_path(&u.code, *path, MAX_CODE_BYTES))
+            return fail_errno(err, FALX_NOT_FOUND, "%s", *path);
+        arrput(program.units, u);
+    }
+    answer reply = {0};
+    bool ok = build(&asked, (build_stop)stop, &reply, err);
+    for (size_t i = 0; i < reply.made.kernel_count; i++) print_facts(&reply.made.kernels[i]);
+    return write_all(STDOUT_FILENO, reply.made.code.data, reply.made.code.bytes) && ok;
+}
+
+int main(int argc, char **argv) {
+    falx_error *err = NULL;
+    bool ok =
+        argc == 2 && strcmp(argv[1], SERVE_OPTION) == 0 ? serve(&err) : by_hand(argc, argv, &err);
+    if (!ok) fprintf(stderr, "%s\n", falx_error_message(err));
+    _exit(ok ? EXIT_SUCCESS : EXIT_FAILURE); /* LLVM's destructors only take time */
+}

@@ -9,12 +9,6 @@
 #include "compiler/dialect.h"
 #include "compiler/interface.h"
 
-typedef struct spec_constant {
-    uint32_t id;
-    uint32_t bytes;
-    uint64_t bits;
-} spec_constant;
-
 /* Reads a SPIR-V module that nothing has checked. */
 LLVMModuleRef spirv_read(LLVMContextRef context, const void *code, size_t bytes,
                          const spec_constant *constants, size_t constant_count, falx_error **err);

@@ -9,11 +9,10 @@
 
 #include "base/util.h"
 
-static bool spawn_and_wait(const char *const *argv, int in, int out, falx_error **err) {
+static bool spawn_and_wait(const char *const *argv, const int streams[3], falx_error **err) {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, in, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
+    for (int i = 0; i < 3; i++) posix_spawn_file_actions_adddup2(&actions, streams[i], i);
     pid_t child = 0;
     errno = posix_spawnp(&child, argv[0], &actions, NULL, (char *const *)argv, environ);
     posix_spawn_file_actions_destroy(&actions);
@@ -27,17 +26,30 @@ static bool spawn_and_wait(const char *const *argv, int in, int out, falx_error 
     return WEXITSTATUS(status) == 0 || fail(err, FALX_BUILD, "%s reported errors", argv[0]);
 }
 
+static bool read_back(int fd, blob *content, falx_error **err) {
+    return (lseek(fd, 0, SEEK_SET) == 0 && blob_read(content, fd, GIB)) ||
+           fail_errno(err, FALX_BUILD, "cannot read a tool's output");
+}
+
+bool tool_capture(const char *const *argv, blob input, blob *output, blob *messages,
+                  falx_error **err) {
+    *output = (blob){0};
+    const int streams[3] = {
+        memory_file("input", input.data, input.bytes, err),
+        memory_file("output", NULL, 0, err),
+        messages ? memory_file("messages", NULL, 0, err) : STDERR_FILENO,
+    };
+    bool ok = streams[0] >= 0 && streams[1] >= 0 && streams[2] >= 0 &&
+              spawn_and_wait(argv, streams, err) && read_back(streams[1], output, err);
+    if (messages) ok = read_back(streams[2], messages, err) && ok;
+    for (int i = 0; i < 3; i++)
+        if (streams[i] > STDERR_FILENO) close(streams[i]);
+    return ok;
+}
+
 bool tool_run(const char *const *argv, const void *input, size_t input_bytes, blob *output,
               falx_error **err) {
-    *output = (blob){0};
-    int in = memory_file("input", input, input_bytes, err);
-    int out = memory_file("output", NULL, 0, err);
-    bool ok = in >= 0 && out >= 0 && spawn_and_wait(argv, in, out, err);
-    if (ok && (lseek(out, 0, SEEK_SET) != 0 || !blob_read(output, out, GIB)))
-        ok = fail_errno(err, FALX_BUILD, "cannot read the output of %s", argv[0]);
-    if (in >= 0) close(in);
-    if (out >= 0) close(out);
-    return ok;
+    return tool_capture(argv, (blob){(char *)input, input_bytes}, output, NULL, err);
 }
 
 char *tool_private_path(const char *name) {

@@ -12,6 +12,9 @@
  * failure or crashes is FALX_BUILD; one that cannot be started is FALX_RUNTIME. */
 bool tool_run(const char *const *argv, const void *input, size_t input_bytes, blob *output,
               falx_error **err);
+/* Likewise, but standard error fills `messages` unless that is null, also when the tool fails. */
+bool tool_capture(const char *const *argv, blob input, blob *output, blob *messages,
+                  falx_error **err);
 
 /* The path of a file installed beside the compiler, which the caller frees. */
 char *tool_private_path(const char *name);

@@ -1,0 +1,187 @@
+/* The order of the stages. */
+#include "compiler/build.h"
+
+#include <llvm-c/BitReader.h>
+#include <llvm-c/BitWriter.h>
+#include <stdarg.h>
+
+typedef struct job {
+    const request *asked;
+    answer *reply;
+    LLVMContextRef context;
+    bool llvm_complained;
+} job;
+
+char *text_format(const char *format, ...) {
+    char *text = NULL;
+    va_list args;
+    va_start(args, format);
+    if (vasprintf(&text, format, args) < 0) abort();
+    va_end(args);
+    return text;
+}
+
+/* LLVM's warnings are about its own passes, and mean nothing to the author of a kernel. */
+static void on_diagnostic(LLVMDiagnosticInfoRef info, void *user) {
+    if (LLVMGetDiagInfoSeverity(info) != LLVMDSError) return;
+    fprintf(stderr, "error: %s\n", LLVMGetDiagInfoDescription(info));
+    ((job *)user)->llvm_complained = true;
+}
+
+/* ---- The front end --------------------------------------------------------------------------- */
+
+static LLVMModuleRef read_bitcode(job *j, blob bitcode, falx_error **err) {
+    LLVMModuleRef module = NULL;
+    LLVMMemoryBufferRef buffer =
+        LLVMCreateMemoryBufferWithMemoryRange(bitcode.data, bitcode.bytes, "", false);
+    if (!LLVMParseBitcodeInContext2(j->context, buffer, &module)) return module;
+    error_format(err, FALX_BUILD, "clang's output cannot be read");
+    return NULL;
+}
+
+static LLVMModuleRef read_source(job *j, const unit *u, const build_options *options,
+                                 unit_result *result, falx_error **err) {
+    if (!includes_resolve(u, options, &result->whole_source, j->reply, err)) return NULL;
+    blob source = result->whole_source.data ? result->whole_source : u->code;
+    static const char *const emit[] = {"-emit-llvm-bc", NULL};
+    blob bitcode;
+    return clang_run(u->name, source, options, emit, &bitcode, NULL, err)
+               ? read_bitcode(j, bitcode, err)
+               : NULL;
+}
+
+static void allow_fast_math(LLVMModuleRef module, LLVMFastMathFlags flags) {
+    FOR_EACH_FUNCTION(function, module) FOR_EACH_INSTRUCTION(instruction, function) {
+        if (LLVMCanValueUseFastMathFlags(instruction))
+            LLVMSetFastMathFlags(instruction, LLVMGetFastMathFlags(instruction) | flags);
+    }
+}
+
+static LLVMModuleRef read_spirv(job *j, const unit *u, const build_options *options,
+                                falx_error **err) {
+    LLVMModuleRef module =
+        spirv_read(j->context, u->code.data, u->code.bytes, u->constants, u->constant_count, err);
+    if (module && options->fast_math) allow_fast_math(module, options->fast_math);
+    return module;
+}
+
+static LLVMModuleRef read_unit(job *j, const unit *u, unit_result *result, falx_error **err) {
+    if (u->bitcode.bytes) return read_bitcode(j, u->bitcode, err);
+    build_options options;
+    if (!options_parse(u->options, &options, err)) return NULL;
+    LLVMModuleRef module = u->format == FORMAT_SPIRV ? read_spirv(j, u, &options, err)
+                                                     : read_source(j, u, &options, result, err);
+    if (!module || !check_types(module, err)) {
+        error_prefix(err, "%s", u->name);
+        return NULL;
+    }
+    if (j->asked->flags & REQUEST_OBJECT) {
+        LLVMMemoryBufferRef buffer = LLVMWriteBitcodeToMemoryBuffer(module);
+        result->bitcode = (blob){(char *)LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
+    }
+    return module;
+}
+
+static LLVMModuleRef read_part(job *j, const part *p, falx_error **err) {
+    LLVMModuleRef *modules = NULL;
+    for (size_t i = 0; i < p->unit_count; i++) {
+        unit_result result = {0};
+        LLVMModuleRef module = read_unit(j, &p->units[i], &result, err);
+        if (!module) return NULL;
+        arrput(modules, module);
+        if (p != j->asked->parts) continue;
+        arrput(j->reply->units, result);
+        j->reply->unit_count++;
+    }
+    return link_units(modules, p->units, p->unit_count, err);
+}
+
+/* ---- Linking --------------------------------------------------------------------------------- */
+
+static LLVMModuleRef link_program(job *j, falx_error **err) {
+    const request *asked = j->asked;
+    product *made = &j->reply->made;
+    LLVMModuleRef *modules = NULL;
+    for (uint32_t i = 0; i < asked->part_count; i++) {
+        LLVMModuleRef module = read_part(j, &asked->parts[i], err);
+        if (!module) return NULL;
+        arrput(modules, module);
+        if (asked->goal.kind == TARGET_SPIRV || (asked->flags & REQUEST_OBJECT)) continue;
+        if (!variables_collect(module, i, asked->parts[i].shares_constants, &made->variables, err))
+            return NULL;
+        if (i == 0) made->exports = link_exports(module);
+    }
+    made->variable_count = (uint32_t)arrlenu(made->variables);
+    made->export_count = (uint32_t)arrlenu(made->exports);
+    return link_parts(modules, asked->parts, asked->part_count, err);
+}
+
+/* Defines the built-ins, and finds what is then still missing. Inline functions that nothing calls
+ * go first, as headers bring hundreds. */
+static bool resolve(job *j, LLVMModuleRef module, target goal, falx_error **err) {
+    FOR_EACH_FUNCTION(function, module) {
+        if (LLVMGetLinkage(function) == LLVMWeakODRLinkage && !is_kernel(function))
+            LLVMSetLinkage(function, LLVMInternalLinkage);
+    }
+    if (!run_passes(module, "globaldce", NULL, err) || !builtins_link(module, goal, err))
+        return false;
+
+    product *made = &j->reply->made;
+    made->imports = link_imports(module);
+    made->import_count = (uint32_t)arrlenu(made->imports);
+    if (!made->import_count || (j->asked->flags & REQUEST_OPEN_SYMBOLS)) return true;
+    for (size_t i = 1; i < made->import_count; i++)
+        fprintf(stderr, "\"%s\" is undefined too\n", made->imports[i]);
+    return fail(err, FALX_BUILD, "\"%s\" is used but not defined", made->imports[0]);
+}
+
+/* ---- Writing --------------------------------------------------------------------------------- */
+
+static bool print_module(LLVMModuleRef module, FILE *out) {
+    fputs(LLVMPrintModuleToString(module), out);
+    return true;
+}
+
+/* SPIR-V keeps built-ins as calls, so a copy finds out which calls are to something else. */
+static bool write_portable(job *j, LLVMModuleRef module, FILE *out, falx_error **err) {
+    LLVMModuleRef copy = LLVMCloneModule(module);
+    return resolve(j, copy, (target){TARGET_CPU, CPU_AVX2}, err) && check_calls(copy, err) &&
+           spirv_write(module, out, err);
+}
+
+static bool write_native(job *j, LLVMModuleRef module, build_stop stop, FILE *out,
+                         falx_error **err) {
+    target goal = j->asked->goal;
+    product *made = &j->reply->made;
+    if (!resolve(j, module, goal, err)) return false;
+    link_stubs(module);
+    if (!prepare(module, goal, err) || !facts_collect(module, goal, &made->kernels, err))
+        return false;
+    made->kernel_count = (uint32_t)arrlenu(made->kernels);
+    variables_add_slots(module, made->variables);
+    if (stop == STOP_PREPARED) return print_module(module, out) && module_verify(module, err);
+
+    size_t written = made->import_count ? 0 : made->kernel_count;
+    if (!written && !made->variable_count) return true;
+    FOR_EACH_FUNCTION(function, module) {
+        if (!written && is_kernel(function)) LLVMDeleteFunction(function);
+    }
+    if (!written && !run_passes(module, "globaldce", NULL, err)) return false;
+    return (goal.kind == TARGET_PTX ? ptx_write : cpu_write)(module, goal, made->kernels, written,
+                                                             out, err);
+}
+
+bool build(const request *asked, build_stop stop, answer *reply, falx_error **err) {
+    job j = {asked, reply, LLVMContextCreate(), false};
+    LLVMContextSetDiagnosticHandler(j.context, on_diagnostic, &j);
+    LLVMModuleRef module = link_program(&j, err);
+    if (!module || (asked->flags & REQUEST_OBJECT)) return module != NULL;
+
+    FILE *out = open_memstream(&reply->made.code.data, &reply->made.code.bytes);
+    bool ok = false;
+    if (stop == STOP_LINKED) ok = print_module(module, out);
+    else if (asked->goal.kind == TARGET_SPIRV) ok = write_portable(&j, module, out, err);
+    else ok = write_native(&j, module, stop, out, err);
+    fclose(out);
+    return ok && (!j.llvm_complained || fail(err, FALX_BUILD, "code generation failed"));
+}

@@ -1,0 +1,100 @@
+/* The steps that take a request to its answer, in order. The compiler serves one request and
+ * exits, so nothing here is freed. Arrays are stb_ds's. */
+#pragma once
+
+#include "compiler/llvm.h"
+#include "compiler/protocol.h"
+#include "compiler/stages.h"
+
+/* ---- build.c --------------------------------------------------------------------------------- */
+
+/* How far to go: the earlier stops print IR in place of the code, for work on the compiler. */
+typedef enum build_stop { STOP_AT_END, STOP_LINKED, STOP_PREPARED } build_stop;
+
+bool build(const request *asked, build_stop stop, answer *reply, falx_error **err);
+
+/* Text that lasts as long as the process. */
+char *text_format(const char *format, ...) PRINTF_LIKE(1);
+
+static inline bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* ---- options.c ------------------------------------------------------------------------------- */
+
+typedef struct build_options {
+    const char **language; /* arguments for clang, apart from -I */
+    const char **folders;
+    LLVMFastMathFlags fast_math;
+} build_options;
+
+/* An option that OpenCL does not define is FALX_INVALID. */
+bool options_parse(const char *text, build_options *options, falx_error **err);
+
+/* ---- clang.c and includes.c ------------------------------------------------------------------ */
+
+/* Runs clang on source, with the arguments of falx's language and then `extra`. */
+bool clang_run(const char *name, blob source, const build_options *options,
+               const char *const *extra, blob *output, blob *messages, falx_error **err);
+
+/* Writes a unit's headers into its source, or leaves `whole` empty if it includes none. Adds to the
+ * answer's dependencies. */
+bool includes_resolve(const unit *source, const build_options *options, blob *whole, answer *reply,
+                      falx_error **err);
+
+/* ---- link.c ---------------------------------------------------------------------------------- */
+
+/* Links one module for each unit, and consumes them. */
+LLVMModuleRef link_units(LLVMModuleRef *modules, const unit *units, size_t count, falx_error **err);
+/* Links one module for each part. Only the first keeps its kernels. */
+LLVMModuleRef link_parts(LLVMModuleRef *modules, const part *parts, size_t count, falx_error **err);
+
+/* The sorted names of what a module defines for others, and of what it uses and lacks. */
+const char **link_exports(LLVMModuleRef module);
+const char **link_imports(LLVMModuleRef module);
+/* Defines the imports as doing nothing, so that the kernels can still be described. */
+void link_stubs(LLVMModuleRef module);
+
+/* The name that the user knows a function or variable by. */
+const char *shown_name(LLVMValueRef symbol);
+
+static inline bool is_kernel(LLVMValueRef function) {
+    return LLVMGetFunctionCallConv(function) == LLVMSPIRKERNELCallConv &&
+           !LLVMIsDeclaration(function);
+}
+
+static inline bool is_private_symbol(LLVMValueRef symbol) {
+    LLVMLinkage linkage = LLVMGetLinkage(symbol);
+    return linkage == LLVMInternalLinkage || linkage == LLVMPrivateLinkage;
+}
+
+static inline address_space space_of(LLVMValueRef pointer) {
+    return (address_space)LLVMGetPointerAddressSpace(LLVMTypeOf(pointer));
+}
+
+/* ---- variables.c ----------------------------------------------------------------------------- */
+
+/* Adds the facts of a part's variables, and marks those that need storage. */
+bool variables_collect(LLVMModuleRef module, uint32_t part_index, bool shares_constants,
+                       variable_facts **variables, falx_error **err);
+/* Gives the variables that need storage their symbols, and hides the others. */
+void variables_export(LLVMModuleRef module);
+/* Makes kernels go through the slots. */
+void variables_add_slots(LLVMModuleRef module, const variable_facts *variables);
+
+/* ---- check.c --------------------------------------------------------------------------------- */
+
+/* Refuses images, samplers, pipes and their like. */
+bool check_types(LLVMModuleRef module, falx_error **err);
+/* Refuses calls that cannot be inlined: recursive, indirect, mistyped or too many. */
+bool check_calls(LLVMModuleRef module, falx_error **err);
+
+/* ---- prepare.c ------------------------------------------------------------------------------- */
+
+bool prepare(LLVMModuleRef module, target goal, falx_error **err);
+
+/* ---- facts.c and cost.c ---------------------------------------------------------------------- */
+
+/* Describes each kernel of a prepared module, and renames it to its symbol. */
+bool facts_collect(LLVMModuleRef module, target goal, kernel_facts **kernels, falx_error **err);
+uint32_t cost_bound(LLVMValueRef kernel);

@@ -1,0 +1,131 @@
+/* Source that includes headers is first made whole, and what gets compiled is that text, so a saved
+ * binary and its native code always agree.
+ *
+ * The cache must notice a header that changes, and also a new file that would be found before it.
+ * So the dependencies are all the places where clang looked, whether or not it found a file. */
+#include <libgen.h>
+#include <regex.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "compiler/build.h"
+
+/* Errs towards a match, which only costs time. */
+#define MAY_INCLUDE "#[[:space:]\\]*(inc|imp|/\\*)|__has_include"
+/* What these depend on leaves no trace in clang's list of headers. */
+#define UNTRACKED "#[[:space:]]*embed|__has_include|__has_embed|__DATE__|__TIME"
+
+typedef struct search {
+    const char **roots; /* the includer's folder, the main file's, then those of -I */
+    struct timespec start;
+    answer *reply;
+} search;
+
+static bool matches(const char *text, const char *pattern) {
+    regex_t regex;
+    if (regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB)) abort();
+    bool found = regexec(&regex, text, 0, NULL, 0) == 0;
+    regfree(&regex);
+    return found;
+}
+
+static bool changed_since(const char *path, struct timespec start) {
+    struct stat status;
+    if (stat(path, &status)) return false;
+    return status.st_ctim.tv_sec != start.tv_sec ? status.st_ctim.tv_sec > start.tv_sec
+                                                 : status.st_ctim.tv_nsec >= start.tv_nsec;
+}
+
+static void depend_on(search *s, char *path) {
+    static struct {
+        char *key;
+    } *seen;
+    if (shgeti(seen, path) >= 0) return;
+    shputs(seen, (typeof(*seen)){path});
+    arrput(s->reply->dependencies, ((dependency){path, dependency_content(path)}));
+    s->reply->dependency_count++;
+    /* Then clang may have read something other than what was just hashed. */
+    if (changed_since(path, s->start)) s->reply->fleeting = true;
+}
+
+static void depend_on_first_roots(search *s, size_t count, const char *spelling) {
+    for (size_t i = 0; i < count; i++) depend_on(s, text_format("%s/%s", s->roots[i], spelling));
+}
+
+/* clang gives only the path that it found, so each root that could have led there counts. */
+static void depend_on_search(search *s, char *path) {
+    depend_on(s, path);
+    bool explained = false;
+    for (size_t i = 0; i < arrlenu(s->roots); i++) {
+        size_t length = strlen(s->roots[i]);
+        while (length && s->roots[i][length - 1] == '/') length--;
+        if (strncmp(path, s->roots[i], length) != 0 || path[length] != '/') continue;
+        depend_on_first_roots(s, i, path + length + 1);
+        explained = true;
+    }
+    /* One of clang's own headers, or a folder that clang knows by another spelling. */
+    for (const char *slash = path; !explained && (slash = strchr(slash, '/'));)
+        depend_on_first_roots(s, arrlenu(s->roots), ++slash);
+}
+
+static void unescape(char *text) {
+    char *to = text;
+    for (; *text; text++, to++) {
+        bool escaped = text[0] == '\\' && text[1];
+        text += escaped;
+        *to = escaped && *text == 'n' ? '\n' : *text;
+    }
+    *to = '\0';
+}
+
+/* Takes a line of clang's -H, which is a dot for each level of nesting, a space and a path. */
+static bool follow(search *s, char *line, const char ***includers) {
+    size_t depth = strspn(line, ".");
+    if (!depth || line[depth] != ' ' || depth > arrlenu(*includers)) return false;
+    char *path = line + depth + 1;
+    unescape(path);
+    arrsetlen(*includers, depth);
+    s->roots[0] = arrlast(*includers);
+    depend_on_search(s, path);
+    arrput(*includers, dirname(text_format("%s", path)));
+    return true;
+}
+
+bool includes_resolve(const unit *source, const build_options *options, blob *whole, answer *reply,
+                      falx_error **err) {
+    if (matches(source->code.data, UNTRACKED) || matches(source->options, UNTRACKED))
+        reply->fleeting = true;
+    if (!*source->folder || !matches(source->code.data, MAY_INCLUDE)) return true;
+
+    static const char *const listing[] = {"-E", "-frewrite-includes",      "-w",
+                                          "-H", "-fshow-skipped-includes", "-sys-header-deps"};
+    const char **extra = NULL;
+    for (size_t i = 0; i < COUNT_OF(listing); i++) arrput(extra, listing[i]);
+    search s = {.reply = reply};
+    arrput(s.roots, NULL);
+    arrput(s.roots, source->folder);
+    arrput(extra, text_format("-iquote%s", source->folder));
+    for (size_t i = 0; i < arrlenu(options->folders); i++) {
+        arrput(s.roots, options->folders[i]);
+        arrput(extra, text_format("-I%s", options->folders[i]));
+    }
+    arrput(extra, NULL);
+
+    clock_gettime(CLOCK_REALTIME_COARSE, &s.start); /* the clock that stamps files */
+    blob text = {0};
+    blob messages = {0};
+    bool ok = clang_run(source->name, source->code, options, extra, &text, &messages, err);
+    const char **includers = NULL;
+    arrput(includers, source->folder);
+    for (char *line, *rest = messages.data; (line = strsep(&rest, "\n"));)
+        if (!follow(&s, line, &includers) && *line) fprintf(stderr, "%s\n", line);
+    if (!ok) return false;
+
+    /* clang's own header and the prologue come first, and are no part of the user's code. */
+    char *start = strstr(text.data, "\n#line 1 \"\\");
+    start = start ? strchr(start + 1, '\n') : NULL;
+    if (!start) return fail(err, FALX_BUILD, "clang's output has an unknown form");
+    *whole = (blob){start + 1, (size_t)(text.data + text.bytes - start - 1)};
+    if (matches(whole->data, UNTRACKED)) reply->fleeting = true;
+    return true;
+}

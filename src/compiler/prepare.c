@@ -1,0 +1,146 @@
+/* Turns a linked module into flat kernels. Only work that both writers need is done here, since
+ * each then optimises for its machine. */
+#include "compiler/build.h"
+
+/* Functions are tidied before they are copied into their callers. */
+#define FLATTEN "function(sroa,early-cse,simplifycfg),always-inline,globaldce,function(sroa)"
+#define COMBINE "instcombine<no-verify-fixpoint>"
+/* Short loops are unrolled early, so that the private arrays which they index become values. */
+#define SIMPLIFY                                                                          \
+    "function(sroa,early-cse,simplifycfg," COMBINE                                        \
+    ",loop-mssa(loop-rotate,licm),loop(loop-unroll-full),sroa,early-cse<memssa>," COMBINE \
+    ",adce,simplifycfg),globaldce"
+
+/* Attributes in quotes name a processor or a floating-point mode, which are the writers' affair. */
+static void drop_string_attributes(LLVMValueRef function) {
+    LLVMAttributeRef *attributes = NULL;
+    arrsetlen(attributes, LLVMGetAttributeCountAtIndex(function, LLVMAttributeFunctionIndex));
+    LLVMGetAttributesAtIndex(function, LLVMAttributeFunctionIndex, attributes);
+    for (size_t i = 0; i < arrlenu(attributes); i++) {
+        if (!LLVMIsStringAttribute(attributes[i])) continue;
+        unsigned length = 0;
+        const char *kind = LLVMGetStringAttributeKind(attributes[i], &length);
+        LLVMRemoveStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, kind, length);
+    }
+    arrfree(attributes);
+}
+
+static void mark_for_inlining(LLVMValueRef function) {
+    drop_string_attributes(function);
+    attribute_remove(function, LLVMAttributeFunctionIndex, "optnone");
+    attribute_remove(function, LLVMAttributeFunctionIndex, "noinline");
+    attribute_add(function, LLVMAttributeFunctionIndex, "alwaysinline", 0);
+    LLVMSetLinkage(function, is_kernel(function) ? LLVMExternalLinkage : LLVMInternalLinkage);
+    FOR_EACH_USE(use, function) {
+        if (LLVMIsACallInst(LLVMGetUser(use)))
+            attribute_remove(LLVMGetUser(use), LLVMAttributeFunctionIndex, "noinline");
+    }
+}
+
+/* The pass asks a target which address space is the generic one, and SPIR-V's has the dialect's. */
+static bool infer_address_spaces(LLVMModuleRef module, falx_error **err) {
+    LLVMTargetMachineRef machine = machine_create((target){TARGET_SPIRV, 0}, err);
+    return machine && run_passes(module, "function(infer-address-spaces)", machine, err);
+}
+
+/* The space that a generic pointer was cast from, where that is plain to see. */
+static address_space origin_of(LLVMValueRef pointer) {
+    while (space_of(pointer) == SPACE_GENERIC) {
+        LLVMOpcode opcode = LLVMIsAConstantExpr(pointer) ? LLVMGetConstOpcode(pointer)
+                                                         : LLVMGetInstructionOpcode(pointer);
+        if (opcode != LLVMAddrSpaceCast && opcode != LLVMGetElementPtr) break;
+        pointer = LLVMGetOperand(pointer, 0);
+    }
+    return space_of(pointer);
+}
+
+static void fold_space_tests(LLVMModuleRef module, const char *primitive, address_space space) {
+    LLVMValueRef test = LLVMGetNamedFunction(module, primitive);
+    if (!test) return;
+    FOR_EACH_USE(use, test) {
+        LLVMValueRef call = LLVMGetUser(use);
+        address_space origin = origin_of(LLVMGetOperand(call, 0));
+        if (origin == SPACE_GENERIC) continue;
+        LLVMReplaceAllUsesWith(call, LLVMConstInt(LLVMTypeOf(call), origin == space, false));
+        LLVMInstructionEraseFromParent(call);
+    }
+}
+
+static LLVMValueRef build_fma(LLVMBuilderRef builder, LLVMValueRef a, LLVMValueRef b,
+                              LLVMValueRef c, bool has_fma) {
+    if (!has_fma) return LLVMBuildFAdd(builder, LLVMBuildFMul(builder, a, b, ""), c, "");
+    LLVMTypeRef type = LLVMTypeOf(a);
+    return build_intrinsic(builder, "llvm.fma", &type, 1, (LLVMValueRef[]){a, b, c}, 3);
+}
+
+static bool may_contract(LLVMValueRef value, LLVMOpcode opcode) {
+    return LLVMGetInstructionOpcode(value) == opcode &&
+           (LLVMGetFastMathFlags(value) & LLVMFastMathAllowContract);
+}
+
+/* What replaces the instruction if it is a multiply-add that the source left open, or null. */
+static LLVMValueRef contract(LLVMBuilderRef builder, LLVMValueRef instruction, bool has_fma) {
+    LLVMValueRef callee = called_function(instruction);
+    if (callee && starts_with(value_name(callee), "llvm.fmuladd."))
+        return build_fma(builder, LLVMGetOperand(instruction, 0), LLVMGetOperand(instruction, 1),
+                         LLVMGetOperand(instruction, 2), has_fma);
+
+    bool subtracts = may_contract(instruction, LLVMFSub);
+    if (!has_fma || !(subtracts || may_contract(instruction, LLVMFAdd))) return NULL;
+    for (unsigned side = 0; side < 2; side++) {
+        LLVMValueRef multiply = LLVMGetOperand(instruction, side);
+        if (!may_contract(multiply, LLVMFMul) || LLVMGetNextUse(LLVMGetFirstUse(multiply)))
+            continue;
+        LLVMValueRef factor = LLVMGetOperand(multiply, 0);
+        LLVMValueRef addend = LLVMGetOperand(instruction, 1 - side);
+        if (subtracts && side == 0) addend = LLVMBuildFNeg(builder, addend, "");
+        if (subtracts && side == 1) factor = LLVMBuildFNeg(builder, factor, "");
+        return build_fma(builder, factor, LLVMGetOperand(multiply, 1), addend, true);
+    }
+    return NULL;
+}
+
+/* Makes every choice that the source left to the compiler, and removes the licence to make more,
+ * so that vectorising, specialising and fusing cannot change a result. A GPU's approximate
+ * instructions stay allowed: they give the same bits wherever they stand. */
+static void settle_floating_point(LLVMValueRef kernel, target goal) {
+    bool has_fma = goal.kind != TARGET_CPU || goal.level >= CPU_AVX2;
+    LLVMFastMathFlags kept = goal.kind == TARGET_PTX ? LLVMFastMathApproxFunc : LLVMFastMathNone;
+    LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetValueContext(kernel));
+    FOR_EACH_INSTRUCTION(instruction, kernel) {
+        LLVMPositionBuilderBefore(builder, instruction);
+        LLVMValueRef settled = contract(builder, instruction, has_fma);
+        if (!settled) continue;
+        LLVMReplaceAllUsesWith(instruction, settled);
+        LLVMInstructionEraseFromParent(instruction);
+    }
+    /* LLVMSetFastMathFlags can only add flags. */
+    FOR_EACH_INSTRUCTION(instruction, kernel) {
+        if (LLVMCanValueUseFastMathFlags(instruction))
+            LLVMSetFastMathFlags(instruction, LLVMGetFastMathFlags(instruction) & kept);
+    }
+    LLVMDisposeBuilder(builder);
+}
+
+bool prepare(LLVMModuleRef module, target goal, falx_error **err) {
+    variables_export(module);
+    FOR_EACH_FUNCTION(function, module) {
+        if (!LLVMIsDeclaration(function)) mark_for_inlining(function);
+    }
+    if (!run_passes(module, "globaldce", NULL, err) || !check_calls(module, err) ||
+        !run_passes(module, FLATTEN, NULL, err))
+        return false;
+    fold_space_tests(module, PRIMITIVE_PREFIX "is_local", SPACE_LOCAL);
+    fold_space_tests(module, PRIMITIVE_PREFIX "is_private", SPACE_PRIVATE);
+    if (!infer_address_spaces(module, err) || !run_passes(module, SIMPLIFY, NULL, err))
+        return false;
+
+    FOR_EACH_FUNCTION(function, module) {
+        if (LLVMIsDeclaration(function)) continue;
+        if (!is_kernel(function))
+            return fail(err, FALX_UNSUPPORTED, "\"%s\" cannot be inlined", shown_name(function));
+        attribute_remove(function, LLVMAttributeFunctionIndex, "alwaysinline");
+        settle_floating_point(function, goal);
+    }
+    return run_passes(module, "function(dce)", NULL, err);
+}

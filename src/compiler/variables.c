@@ -1,0 +1,210 @@
+/* Program-scope variables. A program may be loaded in several forms, and may be linked into other
+ * programs, yet each variable must exist once. So kernels load its address from a slot.
+ *
+ * A constant needs none of this and is built into the code, unless the host has asked for its
+ * address or it holds the address of something that has a slot. */
+#include "compiler/build.h"
+
+/* Metadata that carries a variable's symbol through linking, which renames and reorders. */
+#define STORAGE_MARK "falx.storage"
+
+typedef struct value_map {
+    LLVMValueRef key;
+    LLVMValueRef value;
+} value_map;
+
+static bool is_compound(LLVMValueRef value) {
+    return LLVMIsAConstant(value) && !LLVMIsAGlobalValue(value) && LLVMGetNumOperands(value) > 0;
+}
+
+/* Adds each variable whose initializer holds the address of `constant`. */
+static void find_holders(LLVMValueRef constant, LLVMValueRef **holders) {
+    FOR_EACH_USE(use, constant) {
+        LLVMValueRef user = LLVMGetUser(use);
+        if (LLVMIsAGlobalVariable(user)) arrput(*holders, user);
+        else if (is_compound(user)) find_holders(user, holders);
+    }
+}
+
+static bool is_program_scope(LLVMValueRef variable) {
+    return (space_of(variable) == SPACE_GLOBAL || space_of(variable) == SPACE_CONSTANT) &&
+           LLVMGetLinkage(variable) != LLVMAppendingLinkage;
+}
+
+static bool find_stored(LLVMModuleRef module, bool shares_constants, value_map **stored,
+                        falx_error **err) {
+    LLVMValueRef *pending = NULL;
+    FOR_EACH_GLOBAL(variable, module) {
+        if (!is_program_scope(variable)) continue;
+        if (LLVMIsDeclaration(variable)) {
+            LLVMValueRef *holders = NULL;
+            find_holders(variable, &holders);
+            if (holders)
+                return fail(err, FALX_BUILD,
+                            "\"%s\" is undefined, and the initializer of \"%s\" "
+                            "needs its address",
+                            value_name(variable), value_name(holders[0]));
+        } else if (!LLVMIsGlobalConstant(variable) ||
+                   (shares_constants && !is_private_symbol(variable))) {
+            arrput(pending, variable);
+        }
+    }
+    while (arrlen(pending)) {
+        LLVMValueRef variable = arrpop(pending);
+        if (!is_program_scope(variable) || hmgeti(*stored, variable) >= 0) continue;
+        hmput(*stored, variable, variable);
+        find_holders(variable, &pending);
+    }
+    return true;
+}
+
+static unsigned mark_kind(LLVMModuleRef module) {
+    return LLVMGetMDKindIDInContext(LLVMGetModuleContext(module), STORAGE_MARK,
+                                    strlen(STORAGE_MARK));
+}
+
+static void give_storage(LLVMModuleRef module, LLVMValueRef variable, size_t number,
+                         variable_facts *facts) {
+    facts->storage = text_format("falx_variable_%zu", number);
+    facts->slot = text_format("falx_slot_%zu", number);
+    LLVMContextRef context = LLVMGetModuleContext(module);
+    LLVMMetadataRef symbol =
+        LLVMMDStringInContext2(context, facts->storage, strlen(facts->storage));
+    LLVMGlobalSetMetadata(variable, mark_kind(module), LLVMMDNodeInContext2(context, &symbol, 1));
+}
+
+bool variables_collect(LLVMModuleRef module, uint32_t part_index, bool shares_constants,
+                       variable_facts **variables, falx_error **err) {
+    value_map *stored = NULL;
+    if (!find_stored(module, shares_constants, &stored, err)) return false;
+    size_t first = arrlenu(*variables);
+    FOR_EACH_GLOBAL(variable, module) {
+        bool is_stored = hmgeti(stored, variable) >= 0;
+        bool exported = !is_private_symbol(variable);
+        if (!is_program_scope(variable) || LLVMIsDeclaration(variable) || !(is_stored || exported))
+            continue;
+        if (!*value_name(variable)) value_rename(variable, "unnamed.");
+        uint64_t bytes =
+            LLVMABISizeOfType(LLVMGetModuleDataLayout(module), LLVMGlobalGetValueType(variable));
+        variable_facts facts = {
+            text_format("%s", value_name(variable)), "", "", part_index, exported, bytes};
+        if (is_stored) give_storage(module, variable, arrlenu(*variables), &facts);
+        arrput(*variables, facts);
+    }
+    if (*variables)
+        qsort(*variables + first, arrlenu(*variables) - first, sizeof **variables, compare_names);
+    return true;
+}
+
+static const char *storage_symbol(LLVMValueRef variable) {
+    LLVMValueRef mark = global_metadata(variable, STORAGE_MARK);
+    unsigned length = 0;
+    const char *text = mark ? LLVMGetMDString(LLVMGetOperand(mark, 0), &length) : NULL;
+    return text ? text_format("%.*s", (int)length, text) : NULL;
+}
+
+void variables_export(LLVMModuleRef module) {
+    FOR_EACH_GLOBAL(variable, module) {
+        if (LLVMGetLinkage(variable) == LLVMAppendingLinkage) {
+            LLVMDeleteGlobal(variable);
+            continue;
+        }
+        const char *symbol = storage_symbol(variable);
+        if (!LLVMIsDeclaration(variable))
+            LLVMSetLinkage(variable, symbol ? LLVMExternalLinkage : LLVMInternalLinkage);
+        if (!symbol) continue;
+        value_rename(variable, symbol);
+        LLVMSetVisibility(variable, LLVMDefaultVisibility);
+        LLVMSetUnnamedAddress(variable, LLVMNoUnnamedAddr);
+        LLVMSetGlobalConstant(variable, false);
+        LLVMSetExternallyInitialized(variable, true);
+    }
+}
+
+typedef struct redirection {
+    LLVMBuilderRef builder; /* at the start of the kernel */
+    value_map *slots;
+    value_map *replacements; /* within the kernel */
+} redirection;
+
+static LLVMValueRef load_slot(LLVMBuilderRef builder, LLVMValueRef variable, LLVMValueRef slot) {
+    LLVMContextRef context = LLVMGetValueContext(slot);
+    LLVMValueRef address = LLVMBuildLoad2(builder, LLVMTypeOf(variable), slot, "");
+    LLVMSetMetadata(address, LLVMGetMDKindIDInContext(context, "invariant.load", 14),
+                    LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, NULL, 0)));
+    return address;
+}
+
+/* Instructions that compute what the constant would be with these operands. */
+static LLVMValueRef rebuild(LLVMBuilderRef builder, LLVMValueRef constant, LLVMValueRef *operands) {
+    LLVMTypeRef type = LLVMTypeOf(constant);
+    unsigned count = (unsigned)arrlenu(operands);
+    if (LLVMIsAConstantExpr(constant)) {
+        LLVMOpcode opcode = LLVMGetConstOpcode(constant);
+        if (opcode == LLVMGetElementPtr)
+            return LLVMBuildGEP2(builder, LLVMGetGEPSourceElementType(constant), operands[0],
+                                 operands + 1, count - 1, "");
+        return count == 1 ? LLVMBuildCast(builder, opcode, operands[0], type, "")
+                          : LLVMBuildBinOp(builder, opcode, operands[0], operands[1], "");
+    }
+    LLVMValueRef whole = LLVMGetPoison(type);
+    LLVMTypeRef index = LLVMInt32TypeInContext(LLVMGetTypeContext(type));
+    for (unsigned i = 0; i < count; i++)
+        whole = LLVMIsAConstantVector(constant)
+                    ? LLVMBuildInsertElement(builder, whole, operands[i],
+                                             LLVMConstInt(index, i, false), "")
+                    : LLVMBuildInsertValue(builder, whole, operands[i], i, "");
+    return whole;
+}
+
+static LLVMValueRef redirect(redirection *r, LLVMValueRef value) {
+    if (!LLVMIsAGlobalVariable(value) && !is_compound(value)) return value;
+    LLVMValueRef result = hmget(r->replacements, value);
+    if (result) return result;
+
+    if (LLVMIsAGlobalVariable(value)) {
+        LLVMValueRef slot = hmget(r->slots, value);
+        result = slot ? load_slot(r->builder, value, slot) : value;
+    } else {
+        LLVMValueRef *operands = NULL;
+        bool changed = false;
+        for (int i = 0; i < LLVMGetNumOperands(value); i++) {
+            LLVMValueRef operand = redirect(r, LLVMGetOperand(value, i));
+            changed |= operand != LLVMGetOperand(value, i);
+            arrput(operands, operand);
+        }
+        result = changed ? rebuild(r->builder, value, operands) : value;
+        arrfree(operands);
+    }
+    hmput(r->replacements, value, result);
+    return result;
+}
+
+static void redirect_kernel(redirection *r, LLVMValueRef kernel) {
+    LLVMValueRef first = LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(kernel));
+    while (LLVMIsAAllocaInst(first)) first = LLVMGetNextInstruction(first);
+    LLVMPositionBuilderBefore(r->builder, first);
+    hmfree(r->replacements);
+    FOR_EACH_INSTRUCTION(instruction, kernel) {
+        for (int i = 0; i < LLVMGetNumOperands(instruction); i++)
+            LLVMSetOperand(instruction, i, redirect(r, LLVMGetOperand(instruction, i)));
+    }
+}
+
+void variables_add_slots(LLVMModuleRef module, const variable_facts *variables) {
+    redirection r = {LLVMCreateBuilderInContext(LLVMGetModuleContext(module)), NULL, NULL};
+    for (size_t i = 0; i < arrlenu(variables); i++) {
+        if (!*variables[i].slot) continue;
+        LLVMValueRef variable = LLVMGetNamedGlobal(module, variables[i].storage);
+        LLVMValueRef slot = LLVMAddGlobalInAddressSpace(module, LLVMTypeOf(variable),
+                                                        variables[i].slot, SPACE_GLOBAL);
+        LLVMSetInitializer(slot, variable);
+        LLVMSetExternallyInitialized(slot, true);
+        LLVMSetAlignment(slot, sizeof(uint64_t));
+        hmput(r.slots, variable, slot);
+    }
+    FOR_EACH_FUNCTION(function, module) {
+        if (r.slots && is_kernel(function)) redirect_kernel(&r, function);
+    }
+    LLVMDisposeBuilder(r.builder);
+}
