@@ -36,6 +36,8 @@ bool options_parse(const char *text, build_options *options, falx_error **err);
 /* Runs clang on source, with the arguments of falx's language and then `extra`. */
 bool clang_run(const char *name, blob source, const build_options *options,
                const char *const *extra, blob *output, blob *messages, falx_error **err);
+/* Takes from the output of -frewrite-includes all that is not the user's. */
+bool clang_remove_prologue(blob rewritten, blob *source, falx_error **err);
 
 /* Writes a unit's headers into its source, or leaves `whole` empty if it includes none. Adds to the
  * answer's dependencies. */
@@ -89,9 +91,10 @@ bool check_types(LLVMModuleRef module, falx_error **err);
 /* Refuses calls that cannot be inlined: recursive, indirect, mistyped or too many. */
 bool check_calls(LLVMModuleRef module, falx_error **err);
 
-/* ---- prepare.c ------------------------------------------------------------------------------- */
+/* ---- prepare.c and settle.c ------------------------------------------------------------------ */
 
 bool prepare(LLVMModuleRef module, target goal, falx_error **err);
+void settle_floating_point(LLVMValueRef kernel, target goal);
 
 /* ---- facts.c and cost.c ---------------------------------------------------------------------- */
 

@@ -20,6 +20,10 @@ static const char extensions[] =
     "+cl_khr_subgroup_extended_types,+cl_khr_subgroup_non_uniform_vote,+cl_khr_subgroup_ballot,"
     "+cl_khr_subgroup_non_uniform_arithmetic,+cl_khr_subgroup_shuffle,"
     "+cl_khr_subgroup_shuffle_relative,+cl_khr_subgroup_clustered_reduce,+cl_khr_subgroup_rotate,"
+    "+cl_khr_extended_bit_ops,+cl_khr_integer_dot_product,"
+    "+__opencl_c_integer_dot_product_input_4x8bit,+__opencl_c_integer_dot_product_input_4x8bit_"
+    "packed,"
+    "+cl_intel_subgroups,+cl_intel_subgroups_short,"
     "+cl_intel_required_subgroup_size,+cl_clang_storage_class_specifiers,"
     "+__opencl_c_images,+__opencl_c_read_write_images,+__opencl_c_3d_image_writes,"
     "+cl_khr_3d_image_writes,+__opencl_c_pipes";
@@ -31,6 +35,8 @@ static const char prologue[] =
     "#undef __opencl_c_read_write_images\n"
     "#undef __opencl_c_3d_image_writes\n"
     "#undef __opencl_c_pipes\n";
+
+#define NAMING_LINE "#line 1 \""
 
 /* -O2 without its passes gives IR that is meant to be optimised, with alias information.
  * -fgnu89-inline gives a plain `inline` function a body, as OpenCL's users expect. */
@@ -45,9 +51,9 @@ static const char *const fixed_arguments[] = {
     "-nostdsysteminc",
     "-D__OPENCL_VERSION__=300",
     "-D__FALX__=1",
+    "-Dcl_khr_work_group_uniform_arithmetic=1",
     "-fgnuc-version=4.2.1",
     "-fgnu89-inline",
-    "-ffp-contract=on",
     "-O2",
     "-disable-llvm-passes",
     "-disable-llvm-verifier",
@@ -64,7 +70,7 @@ static const char *const fixed_arguments[] = {
 static blob with_prologue(const char *name, blob source) {
     blob text = {0};
     FILE *out = open_memstream(&text.data, &text.bytes);
-    fprintf(out, "%s#line 1 \"", prologue);
+    fprintf(out, "%s" NAMING_LINE, prologue);
     for (const char *c = name; *c; c++) fprintf(out, "\\%03o", (unsigned char)*c);
     fputs("\"\n", out);
     fwrite(source.data, 1, source.bytes, out);
@@ -85,4 +91,33 @@ bool clang_run(const char *name, blob source, const build_options *options,
     blob_free(&text);
     arrfree(argv);
     return ok;
+}
+
+/* clang marks each return to the main file with a line number that counts the prologue. */
+static void write_line(FILE *out, const char *line, size_t bytes, unsigned long prologue_lines) {
+    static const char main_file[] = " \"<stdin>\"";
+    char *rest = NULL;
+    unsigned long number = starts_with(line, "# ") ? strtoul(line + 2, &rest, 10) : 0;
+    if (!number || !starts_with(rest, main_file)) fwrite(line, 1, bytes, out);
+    else
+        fprintf(out, "# %lu%s\n", number - prologue_lines,
+                starts_with(rest + strlen(main_file), " 2") ? " \"\" 2" : "");
+}
+
+bool clang_remove_prologue(blob rewritten, blob *source, falx_error **err) {
+    const char *start = strstr(rewritten.data, "\n" NAMING_LINE);
+    start = start ? strchr(start + 1, '\n') : NULL;
+    if (!start) return fail(err, FALX_BUILD, "clang's output has an unknown form");
+    unsigned long prologue_lines = 1;
+    for (const char *c = prologue; *c; c++) prologue_lines += *c == '\n';
+
+    FILE *out = open_memstream(&source->data, &source->bytes);
+    const char *end = rewritten.data + rewritten.bytes;
+    for (const char *line = start + 1, *next; line < end; line = next) {
+        next = memchr(line, '\n', (size_t)(end - line));
+        next = next ? next + 1 : end;
+        write_line(out, line, (size_t)(next - line), prologue_lines);
+    }
+    fclose(out);
+    return true;
 }

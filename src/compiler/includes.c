@@ -119,13 +119,7 @@ bool includes_resolve(const unit *source, const build_options *options, blob *wh
     arrput(includers, source->folder);
     for (char *line, *rest = messages.data; (line = strsep(&rest, "\n"));)
         if (!follow(&s, line, &includers) && *line) fprintf(stderr, "%s\n", line);
-    if (!ok) return false;
-
-    /* clang's own header and the prologue come first, and are no part of the user's code. */
-    char *start = strstr(text.data, "\n#line 1 \"\\");
-    start = start ? strchr(start + 1, '\n') : NULL;
-    if (!start) return fail(err, FALX_BUILD, "clang's output has an unknown form");
-    *whole = (blob){start + 1, (size_t)(text.data + text.bytes - start - 1)};
+    if (!ok || !clang_remove_prologue(text, whole, err)) return false;
     if (matches(whole->data, UNTRACKED)) reply->fleeting = true;
     return true;
 }

@@ -84,10 +84,27 @@ typedef struct grid {
 typedef void cpu_entry(const grid *grid, const void *arguments, void *local, void *state,
                        uint64_t first, uint64_t end);
 
-/* A PTX kernel takes this by value after its own parameters. The launch's local memory is the
- * dynamic shared memory. A range beyond CUDA's grid limits takes several launches, so the group id
- * is `first_group` plus the block index. */
+/* A PTX kernel takes its packed arguments as one parameter, and this as the next. The launch's
+ * local memory is the dynamic shared memory. A range takes several launches if it is beyond CUDA's
+ * grid limits or has more than INT32_MAX items in a dimension; the last fields describe one. */
 typedef struct ptx_grid {
     grid grid;
     uint64_t first_group[3];
+    uint64_t first_id[3]; /* offset included */
+    uint32_t items[3];    /* within the range */
+    uint32_t unused;
 } ptx_grid;
+
+/* PTX that falx wrote may come back as a vendor's code. Each kernel has a variable, named this
+ * prefix and its symbol, that holds a ptx_record, then a ptx_parameter for each parameter, then the
+ * kernel's name. */
+#define PTX_RECORD_PREFIX "__falx_record_"
+enum { PTX_CONVENTION = 1 }; /* changes whenever the records or the grid do */
+
+typedef struct ptx_record {
+    uint32_t convention, flags, required_group_size[3], parameter_count;
+} ptx_record;
+
+typedef struct ptx_parameter {
+    uint32_t type, bytes, offset;
+} ptx_parameter;

@@ -6,9 +6,9 @@
 #define FLATTEN "function(sroa,early-cse,simplifycfg),always-inline,globaldce,function(sroa)"
 #define COMBINE "instcombine<no-verify-fixpoint>"
 /* Short loops are unrolled early, so that the private arrays which they index become values. */
-#define SIMPLIFY                                                                          \
-    "function(sroa,early-cse,simplifycfg," COMBINE                                        \
-    ",loop-mssa(loop-rotate,licm),loop(loop-unroll-full),sroa,early-cse<memssa>," COMBINE \
+#define SIMPLIFY                                                            \
+    "function(sroa,early-cse,simplifycfg," COMBINE                          \
+    ",loop-mssa(loop-rotate,licm),loop(loop-unroll-full),sroa,gvn," COMBINE \
     ",adce,simplifycfg),globaldce"
 
 /* Attributes in quotes name a processor or a floating-point mode, which are the writers' affair. */
@@ -64,62 +64,6 @@ static void fold_space_tests(LLVMModuleRef module, const char *primitive, addres
         LLVMReplaceAllUsesWith(call, LLVMConstInt(LLVMTypeOf(call), origin == space, false));
         LLVMInstructionEraseFromParent(call);
     }
-}
-
-static LLVMValueRef build_fma(LLVMBuilderRef builder, LLVMValueRef a, LLVMValueRef b,
-                              LLVMValueRef c, bool has_fma) {
-    if (!has_fma) return LLVMBuildFAdd(builder, LLVMBuildFMul(builder, a, b, ""), c, "");
-    LLVMTypeRef type = LLVMTypeOf(a);
-    return build_intrinsic(builder, "llvm.fma", &type, 1, (LLVMValueRef[]){a, b, c}, 3);
-}
-
-static bool may_contract(LLVMValueRef value, LLVMOpcode opcode) {
-    return LLVMGetInstructionOpcode(value) == opcode &&
-           (LLVMGetFastMathFlags(value) & LLVMFastMathAllowContract);
-}
-
-/* What replaces the instruction if it is a multiply-add that the source left open, or null. */
-static LLVMValueRef contract(LLVMBuilderRef builder, LLVMValueRef instruction, bool has_fma) {
-    LLVMValueRef callee = called_function(instruction);
-    if (callee && starts_with(value_name(callee), "llvm.fmuladd."))
-        return build_fma(builder, LLVMGetOperand(instruction, 0), LLVMGetOperand(instruction, 1),
-                         LLVMGetOperand(instruction, 2), has_fma);
-
-    bool subtracts = may_contract(instruction, LLVMFSub);
-    if (!has_fma || !(subtracts || may_contract(instruction, LLVMFAdd))) return NULL;
-    for (unsigned side = 0; side < 2; side++) {
-        LLVMValueRef multiply = LLVMGetOperand(instruction, side);
-        if (!may_contract(multiply, LLVMFMul) || LLVMGetNextUse(LLVMGetFirstUse(multiply)))
-            continue;
-        LLVMValueRef factor = LLVMGetOperand(multiply, 0);
-        LLVMValueRef addend = LLVMGetOperand(instruction, 1 - side);
-        if (subtracts && side == 0) addend = LLVMBuildFNeg(builder, addend, "");
-        if (subtracts && side == 1) factor = LLVMBuildFNeg(builder, factor, "");
-        return build_fma(builder, factor, LLVMGetOperand(multiply, 1), addend, true);
-    }
-    return NULL;
-}
-
-/* Makes every choice that the source left to the compiler, and removes the licence to make more,
- * so that vectorising, specialising and fusing cannot change a result. A GPU's approximate
- * instructions stay allowed: they give the same bits wherever they stand. */
-static void settle_floating_point(LLVMValueRef kernel, target goal) {
-    bool has_fma = goal.kind != TARGET_CPU || goal.level >= CPU_AVX2;
-    LLVMFastMathFlags kept = goal.kind == TARGET_PTX ? LLVMFastMathApproxFunc : LLVMFastMathNone;
-    LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetValueContext(kernel));
-    FOR_EACH_INSTRUCTION(instruction, kernel) {
-        LLVMPositionBuilderBefore(builder, instruction);
-        LLVMValueRef settled = contract(builder, instruction, has_fma);
-        if (!settled) continue;
-        LLVMReplaceAllUsesWith(instruction, settled);
-        LLVMInstructionEraseFromParent(instruction);
-    }
-    /* LLVMSetFastMathFlags can only add flags. */
-    FOR_EACH_INSTRUCTION(instruction, kernel) {
-        if (LLVMCanValueUseFastMathFlags(instruction))
-            LLVMSetFastMathFlags(instruction, LLVMGetFastMathFlags(instruction) & kept);
-    }
-    LLVMDisposeBuilder(builder);
 }
 
 bool prepare(LLVMModuleRef module, target goal, falx_error **err) {
