@@ -32,13 +32,50 @@ static bool ask_driver(CUfunction kernel, kernel_facts *facts, falx_error **err)
     }
 }
 
+/* `bytes` ends with a zero that `size` does not count. */
+static bool parse_record(const char *bytes, size_t size, kernel_facts *facts, falx_error **err) {
+    ptx_record record = {0};
+    memcpy(&record, bytes, MIN(size, sizeof record));
+    if (record.convention != PTX_CONVENTION ||
+        size < sizeof record + record.parameter_count * sizeof(ptx_parameter))
+        return fail(err, FALX_BUILD, "another version of falx wrote it; compile it again");
+    facts->flags = record.flags;
+    memcpy(facts->required_group_size, record.required_group_size,
+           sizeof record.required_group_size);
+    bytes += sizeof record;
+    for (uint32_t i = 0; i < record.parameter_count; i++, bytes += sizeof(ptx_parameter)) {
+        ptx_parameter parameter;
+        memcpy(&parameter, bytes, sizeof parameter);
+        if (!add_parameter(facts, parameter.type, parameter.bytes, parameter.offset, err))
+            return false;
+    }
+    return (facts->name = strdup(bytes)) || fail_memory(err);
+}
+
+static bool read_record(CUdeviceptr address, size_t size, kernel_facts *facts, falx_error **err) {
+    char *bytes = calloc(size + 1, 1);
+    if (!bytes) return fail_memory(err);
+    bool ok =
+        CU(err, cuMemcpyDtoH_v2, bytes, address, size) && parse_record(bytes, size, facts, err);
+    free(bytes);
+    return ok;
+}
+
 static bool reflect_kernel(CUmodule module, CUfunction kernel, kernel_facts *facts,
                            falx_error **err) {
     *facts = (kernel_facts){.sub_group_size = PTX_SUB_GROUP_SIZE, .cost = COST_UNBOUNDED};
     if (!CU(err, cuFuncLoad, kernel) || !CU(err, cuFuncGetName, &facts->symbol, kernel))
         return false;
-    (void)module;
-    return ask_driver(kernel, facts, err) || fail_while(err, "kernel \"%s\"", facts->symbol);
+    char *name = NULL;
+    if (asprintf(&name, PTX_RECORD_PREFIX "%s", facts->symbol) < 0) return fail_memory(err);
+    CUdeviceptr address = 0;
+    size_t size = 0;
+    CUresult found = driver.cuModuleGetGlobal_v2(&address, &size, module, name);
+    free(name);
+    bool ok = found == CUDA_ERROR_NOT_FOUND ? ask_driver(kernel, facts, err)
+                                            : driver_check(err, "cuModuleGetGlobal_v2", found) &&
+                                                  read_record(address, size, facts, err);
+    return ok || fail_while(err, "kernel \"%s\"", facts->symbol);
 }
 
 bool reflect_module(CUmodule module, kernel_facts **kernels, size_t *count, falx_error **err) {

@@ -58,11 +58,13 @@ static uint32_t cut_piece(const cuda_device *device, ptx_grid *piece, int d, uin
     uint64_t groups = MIN(range->group_count[d] - first, device->max_grid[d]);
     if (groups * size > INT32_MAX) groups = INT32_MAX / size;
     piece->first_group[d] = first;
+    piece->first_id[d] = range->global_offset[d] + first * size;
+    piece->items[d] = (uint32_t)MIN(range->global_size[d] - first * size, groups * size);
     return (uint32_t)groups;
 }
 
 static bool launch_in_pieces(const cuda_stream *stream, const command *cmd, falx_error **err) {
-    /* The arguments lie just before the grid, and are padded to its alignment. */
+    /* The arguments lie just before the piece, and are padded to its alignment. */
     struct {
         char arguments[MAX_ARGUMENT_BYTES];
         ptx_grid piece;

@@ -1,0 +1,109 @@
+/* From the dialect's address spaces to NVPTX's.
+ *
+ * Constant memory becomes global, since a constant pointer argument may point into any allocation.
+ * Generic becomes NVPTX's generic, which is also where it keeps pointers to private memory.
+ *
+ * An address space is part of a pointer's type, and LLVM's C API cannot change a value's type. So
+ * the module is printed, edited in place and parsed again, which reaches every type, constant and
+ * intrinsic alike.
+ */
+#include <llvm-c/IRReader.h>
+
+#include "compiler/ptx/internal.h"
+
+static const char space_word[] = "addrspace(";
+static const char cast_word[] = "addrspacecast ";
+static const char same_space_cast[] = "bitcast       ";
+
+static bool starts_with(const char *text, const char *word) {
+    return strncmp(text, word, strlen(word)) == 0;
+}
+
+/* The next character that is not within a string. LLVM prints a quote within one as \22. */
+static char *step(char *text) {
+    char *closing = *text == '"' ? strchr(text + 1, '"') : NULL;
+    return (closing ? closing : text) + 1;
+}
+
+/* The space of the pointer type, or vector of them, that starts here. */
+static char space_of(const char *type) {
+    const char *after = strstr(type, "ptr") + strlen("ptr ");
+    return starts_with(after, space_word) ? after[strlen(space_word)] : '0';
+}
+
+/* Takes "ptr %x to ptr", which in a constant has parentheses around it and may have casts within.
+ */
+static bool keeps_space(char *cast) {
+    char *to = cast + (*cast == '(');
+    for (int depth = 0; *to && (depth || !starts_with(to, " to ")); to = step(to))
+        depth += (*to == '(') - (*to == ')');
+    return *to && space_of(cast) == space_of(to);
+}
+
+static bool is_word_at(const char *text, const char *at, const char *word) {
+    return *at == *word && at > text && strchr(" (", at[-1]) && starts_with(at, word);
+}
+
+static void edit(char *text) {
+    for (char *at = text; *at; at = step(at)) {
+        if (!is_word_at(text, at, space_word)) continue;
+        char *digit = at + strlen(space_word);
+        if (digit[1] != ')') continue;
+        if (*digit == '0' + SPACE_CONSTANT) *digit = '0' + NVPTX_GLOBAL;
+        else if (*digit == '0' + SPACE_GENERIC) *digit = '0' + NVPTX_GENERIC;
+    }
+    for (char *at = text; *at; at = step(at))
+        if (is_word_at(text, at, cast_word) && keeps_space(at + strlen(cast_word)))
+            memcpy(at, same_space_cast, sizeof same_space_cast - 1);
+}
+
+LLVMModuleRef ptx_remap_spaces(LLVMModuleRef module, falx_error **err) {
+    LLVMSetModuleIdentifier(module, "", 0); /* printed without quotes */
+    char *text = LLVMPrintModuleToString(module);
+    edit(text);
+
+    LLVMContextRef context = LLVMGetModuleContext(module);
+    LLVMContextSetDiscardValueNames(context, false); /* The parser needs them. */
+    LLVMMemoryBufferRef buffer =
+        LLVMCreateMemoryBufferWithMemoryRange(text, strlen(text), "", true);
+    LLVMModuleRef copy = NULL;
+    char *message = NULL;
+    if (LLVMParseIRInContext2(context, buffer, &copy, &message))
+        error_format(err, FALX_BUILD, "internal compiler error: remapping pointers: %s", message);
+    LLVMDisposeMessage(message);
+    LLVMDisposeMemoryBuffer(buffer);
+    LLVMDisposeMessage(text);
+    return copy;
+}
+
+/* ---- Read-only loads ------------------------------------------------------------------------- */
+
+static unsigned index_of(LLVMValueRef kernel, LLVMValueRef parameter) {
+    unsigned i = 0;
+    while (LLVMGetParam(kernel, i) != parameter) i++;
+    return i + 1;
+}
+
+/* Constant memory, or a restrict argument that the kernel never writes through. */
+static bool is_read_only(LLVMValueRef kernel, LLVMValueRef pointer) {
+    unsigned space = LLVMGetPointerAddressSpace(LLVMTypeOf(pointer));
+    if (space == SPACE_CONSTANT) return true;
+    while (LLVMIsAGetElementPtrInst(pointer) || LLVMIsAAddrSpaceCastInst(pointer))
+        pointer = LLVMGetOperand(pointer, 0);
+    if (!LLVMIsAArgument(pointer) ||
+        LLVMGetPointerAddressSpace(LLVMTypeOf(pointer)) != SPACE_GLOBAL)
+        return false;
+    unsigned index = index_of(kernel, pointer);
+    return attribute_find(kernel, index, "noalias") && attribute_find(kernel, index, "readonly");
+}
+
+void ptx_mark_read_only(LLVMValueRef kernel) {
+    LLVMContextRef context = LLVMGetValueContext(kernel);
+    unsigned invariant = LLVMGetMDKindIDInContext(context, "invariant.load", 14);
+    LLVMValueRef mark = LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, NULL, 0));
+    FOR_EACH_INSTRUCTION(load, kernel) {
+        if (LLVMIsALoadInst(load) && !LLVMGetVolatile(load) && !LLVMIsAtomic(load) &&
+            is_read_only(kernel, LLVMGetOperand(load, 0)))
+            LLVMSetMetadata(load, invariant, mark);
+    }
+}
