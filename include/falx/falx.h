@@ -119,7 +119,7 @@ typedef struct falx_platform_info {
 } falx_platform_info;
 
 typedef struct falx_device_info {
-    const char *id; /* such as "cuda:0": a selector for exactly this device */
+    const char *id; /* such as "cuda:0": for a listed device, a selector for exactly it */
     const char *name;
     const char *vendor;
     const char *driver_version;
@@ -160,6 +160,31 @@ void falx_device_release(falx_device *device);
 
 const falx_platform_info *falx_platform_describe(falx_platform *platform, falx_error **err);
 const falx_device_info *falx_device_describe(falx_device *device, falx_error **err);
+
+typedef uint32_t falx_domain;
+enum {
+    FALX_DOMAIN_NEXT = 1, /* the first of those below that splits the device */
+    FALX_DOMAIN_NUMA,
+    FALX_DOMAIN_L3_CACHE,
+    FALX_DOMAIN_L2_CACHE,
+    FALX_DOMAIN_L1_CACHE,
+};
+
+/* Exactly one of `equally`, `counts` and `domain` is given. */
+typedef struct falx_partition_desc {
+    size_t struct_size;
+    uint32_t equally; /* as many parts of this many compute units as fit */
+    falx_domain domain;
+    const uint32_t *counts; /* the compute units of each part */
+    size_t count;
+} falx_partition_desc;
+
+#define FALX_COUNTS(...) FALX_LIST(counts, count, uint32_t, __VA_ARGS__)
+
+/* Lists sub-devices, each with cores of its own. They belong to every context that their parent is
+ * in, and run its programs. */
+size_t falx_device_partition(falx_device *device, const falx_partition_desc *desc,
+                             falx_device **parts, size_t capacity, falx_error **err);
 
 /* ---- Contexts -------------------------------------------------------------------------------- */
 
@@ -402,7 +427,7 @@ enum { FALX_TIME_SUBMIT, FALX_TIME_START, FALX_TIME_END };
 falx_event *falx_event_retain(falx_event *event);
 void falx_event_release(falx_event *event);
 
-/* Waits for the event's command. If that failed, reports as falx_queue_check does. */
+/* Waits for the event's command. If that failed, reports it as falx_queue_check would. */
 bool falx_event_wait(falx_event *event, falx_error **err);
 falx_event_state falx_event_get_state(falx_event *event, falx_error **err);
 falx_queue *falx_event_queue(falx_event *event, falx_error **err);

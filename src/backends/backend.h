@@ -43,6 +43,12 @@ typedef struct device_ops {
                       size_t alignment, falx_error **err);
     void (*deallocate)(native_context *context, falx_memory_kind kind, void *memory, size_t bytes);
 
+    /* Optional, both or neither. `domains` says how many compute units each group of a domain has,
+     * in the order of the units, and returns the number of groups. `carve` makes a device of a run
+     * of units, which lives as long as the process; `part` starts as a copy of the parent. */
+    size_t (*domains)(native_device *device, falx_domain domain, uint32_t *counts);
+    bool (*carve)(found_device *part, uint32_t first, uint32_t count, falx_error **err);
+
     /* How many work-items to put in a group when the launch leaves it open. */
     uint32_t default_group_size;
 } device_ops;
@@ -76,6 +82,8 @@ typedef struct module_ops {
 typedef struct work {
     command command;
     struct work *next; /* the executor's to use */
+    /* Optional. Called once, by the thread that takes the first piece. */
+    void (*begin)(struct work *work);
     /* Called once, by the thread that did the last piece, with an error to keep or null. */
     void (*finish)(struct work *work, falx_error *error);
 } work;
@@ -85,6 +93,7 @@ typedef struct waiter {
     bool (*is_over)(const struct waiter *waiter);
     /* Asked only about work that has not finished. */
     bool (*awaits)(const struct waiter *waiter, const work *work);
+    void (*sleep)(const struct waiter *waiter); /* until the wait is over */
 } waiter;
 
 /* For devices that run on the host's cores. The core hands over commands when they are ready. */
@@ -94,7 +103,7 @@ typedef struct executor_ops {
     /* Runs a brief command on this thread. */
     bool (*run)(const command *command, falx_error **err);
     bool (*start)(native_context *context, work *work, falx_error **err);
-    /* Works on what the waiter awaits. Returns when the wait is over or it is time to sleep. */
+    /* Works on what the waiter awaits. Returns when the wait is over. */
     void (*assist)(native_context *context, const waiter *waiter);
 } executor_ops;
 

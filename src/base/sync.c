@@ -4,21 +4,22 @@
 #include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { NS_PER_SECOND = 1000000000, LOCK_SPINS = 64 };
+enum { LOCK_SPINS = 64 };
 
 uint64_t clock_now(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
 }
 
 bool futex_wait(atomic_uint *word, unsigned expected, uint64_t timeout_ns) {
-    struct timespec timeout = {(time_t)(timeout_ns / NS_PER_SECOND),
-                               (long)(timeout_ns % NS_PER_SECOND)};
+    struct timespec timeout = {(time_t)(timeout_ns / SECOND), (long)(timeout_ns % SECOND)};
     const struct timespec *limit = timeout_ns == FOREVER ? NULL : &timeout;
     return syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, limit) == 0 || errno != ETIMEDOUT;
 }
@@ -37,8 +38,35 @@ void lock_acquire_contended(lock *l) {
         futex_wait(&l->state, LOCK_CONTENDED, FOREVER);
 }
 
+typedef struct thread_plan {
+    const char *name;
+    void *(*run)(void *);
+    void *argument;
+} thread_plan;
+
+static _Thread_local bool ours;
+
+bool thread_is_ours(void) { return ours; }
+
+void thread_sleep(uint64_t ns) {
+    atomic_uint never = 0;
+    futex_wait(&never, 0, ns);
+}
+
+static void *thread_main(void *given) {
+    thread_plan plan = *(thread_plan *)given;
+    free(given);
+    ours = true;
+    prctl(PR_SET_NAME, plan.name);
+    return plan.run(plan.argument);
+}
+
 bool thread_start(const char *name, size_t stack_bytes, void *(*run)(void *), void *argument,
                   falx_error **err) {
+    thread_plan *plan = malloc(sizeof *plan);
+    if (!plan) return fail_memory(err);
+    *plan = (thread_plan){name, run, argument};
+
     /* Faults stay unblocked, so that a kernel's wild access reaches the application's handler. */
     sigset_t blocked;
     sigset_t previous;
@@ -50,17 +78,17 @@ bool thread_start(const char *name, size_t stack_bytes, void *(*run)(void *), vo
 
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     if (stack_bytes) pthread_attr_setstacksize(&attributes, stack_bytes);
     pthread_t thread;
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-    int status = pthread_create(&thread, &attributes, run, argument);
+    int status = pthread_create(&thread, &attributes, thread_main, plan);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     pthread_attr_destroy(&attributes);
     if (status) {
+        free(plan);
         errno = status;
         return fail_errno(err, FALX_RUNTIME, "cannot start a thread");
     }
-    pthread_setname_np(thread, name);
-    pthread_detach(thread);
     return true;
 }

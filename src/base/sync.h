@@ -5,6 +5,9 @@
 
 #include "base/error.h"
 
+#define MICROSECOND UINT64_C(1000)
+#define MILLISECOND (1000 * MICROSECOND)
+#define SECOND (1000 * MILLISECOND)
 #define FOREVER UINT64_MAX
 
 /* Nanoseconds on CLOCK_MONOTONIC. */
@@ -42,3 +45,8 @@ static inline void lock_release(lock *l) {
  * is the system's default. */
 bool thread_start(const char *name, size_t stack_bytes, void *(*run)(void *), void *argument,
                   falx_error **err);
+
+/* True on a thread that thread_start made. */
+bool thread_is_ours(void);
+
+void thread_sleep(uint64_t ns);

@@ -1,8 +1,9 @@
-/* Platforms and devices. */
+/* Platforms and devices. Both live as long as the process. */
 #pragma once
 
 #include "backends/backend.h"
 #include "core/object.h"
+#include "core/selector.h"
 
 struct falx_platform {
     object header;
@@ -16,5 +17,16 @@ struct falx_device {
     native_device *native;
     target target;
     falx_device_info info;
-    char id[48];
+    char id[64];
+    uint32_t first_unit; /* within the parent */
+    falx_device *parts;  /* the sub-devices made so far */
+    falx_device *sibling;
 };
+
+falx_device *device_new(const backend *ops, const found_device *found, falx_error **err);
+
+/* True if `device` is `whole` or was split from it. */
+bool device_within(const falx_device *device, const falx_device *whole);
+
+/* The index-th part in the next affinity domain. Null, with no error, if there is none. */
+falx_device *device_domain_part(falx_device *device, uint32_t index, falx_error **err);

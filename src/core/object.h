@@ -82,3 +82,14 @@ static inline const void *desc_read(const void *desc, void *storage, size_t size
     if (desc && *(const size_t *)desc == size) return desc;
     return desc_convert(desc, storage, size, err);
 }
+
+/* Fails if `flags` has a bit outside `known`. */
+static inline bool flags_check(uint64_t flags, uint64_t known, falx_error **err) {
+    if (!(flags & ~known)) return true;
+    return fail(err, FALX_INVALID, "unknown flags %#llx", (unsigned long long)(flags & ~known));
+}
+
+/* Fails if a list has items but no address. `what` names it. */
+static inline bool list_check(const void *list, size_t count, const char *what, falx_error **err) {
+    return list || !count || fail(err, FALX_INVALID, "the list of %zu %s is null", count, what);
+}

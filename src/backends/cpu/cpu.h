@@ -1,0 +1,45 @@
+/* The parts of the CPU back end. */
+#pragma once
+
+#include <sched.h>
+
+#include "backends/backend.h"
+#include "base/sync.h"
+#include "base/util.h"
+
+/* ---- The host (host.c) ----------------------------------------------------------------------- */
+
+/* How many threads keep `allowed` busy within the cgroup's quota. */
+uint32_t host_thread_count(const cpu_set_t *allowed);
+/* Physical memory, within the cgroup's limit. */
+uint64_t host_memory_bytes(void);
+/* Equal for cores that share the domain. */
+long host_domain_id(int core, falx_domain domain);
+const char *host_level_name(cpu_level level);
+/* Fills in name, vendor, vendor id, clock and caches. */
+void host_describe(falx_device_info *info);
+
+/* ---- Running commands (execute.c) ------------------------------------------------------------ */
+
+/* A command falls into independent units, such as work-groups, which are run in tiles. */
+typedef struct division {
+    uint64_t units;
+    uint64_t worthwhile_tiles; /* more would not repay their overhead */
+} division;
+
+bool command_is_brief(const command *c);
+division command_divide(const command *c);
+bool command_run(const command *c, falx_error **err);
+bool command_run_units(const command *c, uint64_t first, uint64_t end, falx_error **err);
+
+/* ---- Threads (pool.c) ------------------------------------------------------------------------ */
+
+typedef struct pool pool;
+
+/* Starts no thread yet, and lives as long as the process. Its threads stay on `cores`. If it is
+ * `assisted`, waiting callers work too, wherever they run. */
+pool *pool_create(uint32_t threads, const cpu_set_t *cores, bool assisted, falx_error **err);
+bool pool_start(pool *p, work *w, falx_error **err);
+void pool_assist(pool *p, const waiter *w);
+
+extern const module_ops cpu_modules;

@@ -1,0 +1,167 @@
+/* Running a command, or a run of its units, on this thread. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <xmmintrin.h>
+
+#include "backends/cpu/cpu.h"
+#include "backends/cpu/tuning.h"
+
+/* Round to nearest, keep subnormals, trap on nothing. The rest of MXCSR is status flags. */
+enum { MXCSR_DEFAULT = 0x1f80, MXCSR_FLAGS = 0x3f };
+
+/* The unit of a copy or fill. */
+enum { PIECE_BYTES = 4096 };
+
+/* ---- Kernels --------------------------------------------------------------------------------- */
+
+/* Local memory, then barrier state. It grows to the largest need, and goes with its thread. */
+static _Thread_local struct {
+    char *memory;
+    size_t bytes;
+} scratch;
+static pthread_key_t scratch_key;
+
+static void drop_scratch(void *memory) {
+    free(memory);
+    scratch.memory = NULL;
+    scratch.bytes = 0;
+}
+
+static void make_scratch_key(void) { pthread_key_create(&scratch_key, drop_scratch); }
+
+static bool grow_scratch(size_t bytes, falx_error **err) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_scratch_key);
+    bytes = align_up(bytes, 64 * KIB);
+    char *memory = aligned_alloc(4 * KIB, bytes);
+    if (!memory || pthread_setspecific(scratch_key, memory) != 0) {
+        free(memory);
+        return fail(err, FALX_NO_MEMORY, "no room for a work-group's %zu bytes", bytes);
+    }
+    free(scratch.memory);
+    scratch.memory = memory;
+    scratch.bytes = bytes;
+    return true;
+}
+
+static bool run_groups(const command *c, uint64_t first, uint64_t end, falx_error **err) {
+    const kernel_facts *facts = &c->launch.function->facts;
+    const grid *g = &c->launch.grid;
+    char *local = NULL;
+    char *state = NULL;
+    if (facts->local_bytes | facts->state_bytes | c->launch.local_bytes) {
+        size_t local_bytes = align_up(facts->local_bytes, LOCAL_ALIGNMENT) +
+                             align_up(c->launch.local_bytes, LOCAL_ALIGNMENT);
+        size_t items =
+            align_up(g->local_size[0], CPU_STATE_LANES) * g->local_size[1] * g->local_size[2];
+        size_t bytes = local_bytes + facts->state_bytes * items;
+        if (bytes > scratch.bytes && !grow_scratch(bytes, err)) return false;
+        local = scratch.memory;
+        state = local + local_bytes;
+    }
+
+    cpu_entry *entry;
+    memcpy(&entry, &c->launch.function->native, sizeof entry);
+    unsigned mode = _mm_getcsr();
+    if ((mode & ~(unsigned)MXCSR_FLAGS) != MXCSR_DEFAULT) _mm_setcsr(MXCSR_DEFAULT);
+    entry(g, c->payload, local, state, first, end);
+    if (_mm_getcsr() != mode) _mm_setcsr(mode);
+    return true;
+}
+
+static uint64_t group_count(const grid *g) {
+    return g->group_count[0] * g->group_count[1] * g->group_count[2];
+}
+
+/* Saturates. */
+static uint64_t launch_cost(const launch_command *launch) {
+    const grid *g = &launch->grid;
+    uint64_t items = g->global_size[0] * g->global_size[1] * g->global_size[2];
+    uint64_t cost = launch->function->facts.cost;
+    if (cost == COST_UNBOUNDED || items > UINT32_MAX / 2) return UINT64_MAX;
+    return items * cost + group_count(g) * GROUP_COST;
+}
+
+/* ---- Copies and fills ------------------------------------------------------------------------ */
+
+static size_t copy_rows(const copy_command *copy) { return copy->extent[1] * copy->extent[2]; }
+static size_t copy_bytes(const copy_command *copy) { return copy->extent[0] * copy_rows(copy); }
+
+/* The bytes from `at` to `end`, counted without the gaps between rows. */
+static void copy_part(const copy_command *copy, size_t at, size_t end) {
+    size_t column = at % copy->extent[0];
+    size_t row = at / copy->extent[0] % copy->extent[1];
+    size_t slice = at / copy->extent[0] / copy->extent[1];
+    while (at < end) {
+        size_t bytes = MIN(copy->extent[0] - column, end - at);
+        memcpy(copy->to + slice * copy->to_pitch[1] + row * copy->to_pitch[0] + column,
+               copy->from + slice * copy->from_pitch[1] + row * copy->from_pitch[0] + column,
+               bytes);
+        at += bytes;
+        column = 0;
+        if (++row == copy->extent[1]) row = 0, slice++;
+    }
+}
+
+/* Writes one period, then doubles what is there for as long as that stays in the first cache. */
+static void fill_part(const command *c, size_t at, size_t end) {
+    const char *pattern = c->payload;
+    size_t period = c->payload_bytes;
+    char *to = c->range.start + at;
+    size_t bytes = end - at;
+    if (period == 1) {
+        memset(to, *pattern, bytes);
+        return;
+    }
+    size_t done = MIN(period, bytes);
+    for (size_t i = 0, phase = at % period; i < done; i++, phase++)
+        to[i] = pattern[phase < period ? phase : phase - period];
+    for (size_t source = done; done < bytes;) {
+        size_t step = MIN(source, bytes - done);
+        memcpy(to + done, to, step);
+        done += step;
+        if (source < 8 * KIB) source = done;
+    }
+}
+
+/* ---- Any command ----------------------------------------------------------------------------- */
+
+bool command_is_brief(const command *c) {
+    switch (c->kind) {
+    case COMMAND_LAUNCH:
+        return launch_cost(&c->launch) <= BRIEF_COST &&
+               c->launch.function->facts.stack_bytes <= CALLER_STACK_BYTES;
+    case COMMAND_COPY:
+        return copy_bytes(&c->copy) <= BRIEF_BYTES &&
+               copy_rows(&c->copy) <= BRIEF_BYTES / ROW_BYTES;
+    case COMMAND_FILL: return c->range.bytes <= BRIEF_BYTES;
+    default: return true;
+    }
+}
+
+division command_divide(const command *c) {
+    if (c->kind == COMMAND_LAUNCH)
+        return (division){group_count(&c->launch.grid), launch_cost(&c->launch) / TILE_COST};
+    size_t bytes = c->kind == COMMAND_COPY ? copy_bytes(&c->copy) : c->range.bytes;
+    size_t rows = c->kind == COMMAND_COPY ? copy_rows(&c->copy) : 1;
+    size_t tiles = (bytes + rows * ROW_BYTES) / TILE_BYTES;
+    if (rows == 1) tiles = MIN(tiles, MAX(bytes / COPY_TILE_BYTES, TILES_PER_THREAD));
+    return (division){divide_up(bytes, PIECE_BYTES), tiles};
+}
+
+bool command_run_units(const command *c, uint64_t first, uint64_t end, falx_error **err) {
+    if (c->kind == COMMAND_LAUNCH) return run_groups(c, first, end, err);
+    if (c->kind == COMMAND_COPY)
+        copy_part(&c->copy, first * PIECE_BYTES, MIN(end * PIECE_BYTES, copy_bytes(&c->copy)));
+    else fill_part(c, first * PIECE_BYTES, MIN(end * PIECE_BYTES, c->range.bytes));
+    return true;
+}
+
+bool command_run(const command *c, falx_error **err) {
+    if (c->kind == COMMAND_LAUNCH) return run_groups(c, 0, group_count(&c->launch.grid), err);
+    if (c->kind == COMMAND_FILL) fill_part(c, 0, c->range.bytes);
+    if (c->kind != COMMAND_COPY) return true; /* all memory is near the CPU, so hints do nothing */
+    if (copy_rows(&c->copy) == 1) memcpy(c->copy.to, c->copy.from, c->copy.extent[0]);
+    else copy_part(&c->copy, 0, copy_bytes(&c->copy));
+    return true;
+}

@@ -1,0 +1,304 @@
+/* The threads that share a command's tiles.
+ *
+ * A command runs in a slot. Its tiles are dealt out in equal shares, one to each seat, so that a
+ * core meets the same data from launch to launch; a thread that has finished its share takes from
+ * the others. Slots are never freed, so a thread may look at one at any time, but it may use the
+ * work there only after entering. The first to find no tile left closes the slot, and the last to
+ * leave a closed slot finishes the work. None of that takes a lock or allocates.
+ *
+ * Seat 0 belongs to whichever caller is waiting. While work has no caller, a stand-in sits there.
+ */
+#include <stdlib.h>
+
+#include "backends/cpu/cpu.h"
+#include "backends/cpu/tuning.h"
+
+enum { SLOT_COUNT = 64, SPINS_PER_LOOK = 16 };
+
+/* A slot's gate: these two bits, above the count of threads inside. */
+enum { OPEN = 1 << 30, BEGUN = 1 << 29, INSIDE = BEGUN - 1 };
+
+typedef struct share {
+    _Alignas(CACHE_LINE) atomic_uint taken;
+} share;
+
+typedef struct slot {
+    _Alignas(CACHE_LINE) atomic_uint gate;
+    uint32_t seats;
+    uint32_t tiles_per_seat;
+    work *work;
+    uint64_t units_per_tile;
+    uint64_t longer_tiles; /* so many of the first have one unit more */
+    _Atomic(falx_error *) error;
+    share *shares;
+} slot;
+
+struct pool {
+    _Alignas(CACHE_LINE) _Atomic uint64_t open; /* a bit for each slot that may have tiles left */
+    _Atomic uint64_t occupied;
+    atomic_uint posts;
+
+    _Alignas(CACHE_LINE) atomic_uint callers; /* that are assisting */
+    atomic_uint sleeping_callers;
+    atomic_uint visits;
+
+    _Alignas(CACHE_LINE) atomic_uint sleepers;
+    atomic_uint alarm;
+    atomic_uint stand_in_dormant;
+    atomic_bool running;
+    atomic_bool backed_up;
+    uint32_t threads;
+    bool assisted;
+    cpu_set_t cores;
+    atomic_uint seats_taken;
+
+    lock guard;    /* of starting threads, and of the backlog */
+    work *backlog; /* for which there was no slot */
+    work *backlog_end;
+
+    slot slots[SLOT_COUNT];
+};
+
+/* A thread at work: a waiting caller, the stand-in, or a plain worker. */
+typedef struct hand {
+    pool *pool;
+    uint32_t seat;
+    const waiter *waiter;
+    bool stands_in;
+} hand;
+
+static uint64_t bit_of(const pool *p, const slot *s) { return (uint64_t)1 << (s - p->slots); }
+
+/* ---- Posting --------------------------------------------------------------------------------- */
+
+static void rouse_stand_in(pool *p) {
+    if (p->stand_in_dormant && !p->callers && atomic_exchange(&p->stand_in_dormant, 0))
+        futex_wake(&p->stand_in_dormant, 1);
+}
+
+static void post(pool *p, slot *s, work *w) {
+    division d = command_divide(&w->command);
+    uint64_t tiles = MAX(1, MIN(d.units, d.worthwhile_tiles));
+    uint32_t seats = (uint32_t)MIN(tiles, p->threads);
+    s->seats = seats;
+    s->tiles_per_seat = (uint32_t)MIN(tiles / seats, TILES_PER_THREAD);
+    tiles = (uint64_t)seats * s->tiles_per_seat;
+    s->units_per_tile = d.units / tiles;
+    s->longer_tiles = d.units % tiles;
+    s->work = w;
+    for (uint32_t i = 0; i < seats; i++)
+        atomic_store_explicit(&s->shares[i].taken, 0, memory_order_relaxed);
+    /* The bit first: once the gate is open, a thread may finish and clear it. */
+    p->open |= bit_of(p, s);
+    p->posts++;
+    atomic_store_explicit(&s->gate, OPEN, memory_order_release);
+
+    if (p->sleepers) {
+        p->alarm++;
+        futex_wake(&p->alarm, (int)seats);
+    }
+    rouse_stand_in(p);
+}
+
+static slot *claim_slot(pool *p) {
+    uint64_t occupied = p->occupied;
+    while (~occupied) {
+        int index = __builtin_ctzll(~occupied);
+        if (atomic_compare_exchange_weak(&p->occupied, &occupied, occupied | (uint64_t)1 << index))
+            return &p->slots[index];
+    }
+    return NULL;
+}
+
+/* Adds `w`, if any, to the backlog, and moves what it can from there into slots. */
+static void work_off_backlog(pool *p, work *w) {
+    lock_acquire(&p->guard);
+    if (w) {
+        w->next = NULL;
+        *(p->backlog ? &p->backlog_end->next : &p->backlog) = w;
+        p->backlog_end = w;
+        p->backed_up = true;
+    }
+    for (slot *s; p->backlog && (s = claim_slot(p));) {
+        w = p->backlog;
+        p->backlog = w->next;
+        post(p, s, w);
+    }
+    p->backed_up = p->backlog != NULL;
+    lock_release(&p->guard);
+}
+
+/* ---- Working --------------------------------------------------------------------------------- */
+
+static bool enter(slot *s) {
+    unsigned gate = atomic_load_explicit(&s->gate, memory_order_relaxed);
+    while (gate & OPEN)
+        if (atomic_compare_exchange_weak(&s->gate, &gate, gate + 1)) return true;
+    return false;
+}
+
+static void leave(pool *p, slot *s, bool exhausted) {
+    if (exhausted && (p->open & bit_of(p, s))) p->open &= ~bit_of(p, s);
+    unsigned keep = exhausted ? ~(unsigned)OPEN : ~0U;
+    unsigned gate = atomic_load_explicit(&s->gate, memory_order_relaxed);
+    while (!atomic_compare_exchange_weak(&s->gate, &gate, (gate - 1) & keep)) continue;
+    if ((gate - 1) & keep & (OPEN | INSIDE)) return;
+
+    work *w = s->work;
+    falx_error *error = s->error ? atomic_exchange(&s->error, NULL) : NULL;
+    p->occupied &= ~bit_of(p, s);
+    if (p->backed_up) work_off_backlog(p, NULL);
+    w->finish(w, error);
+}
+
+static void run_tile(slot *s, uint64_t tile) {
+    uint64_t first = tile * s->units_per_tile + MIN(tile, s->longer_tiles);
+    uint64_t end = first + s->units_per_tile + (tile < s->longer_tiles);
+    falx_error *error = NULL;
+    falx_error *none = NULL;
+    if (!command_run_units(&s->work->command, first, end, &error) &&
+        !atomic_compare_exchange_strong(&s->error, &none, error))
+        falx_error_free(error);
+}
+
+static bool must_stop(const hand *h) {
+    if (h->waiter) return h->waiter->is_over(h->waiter);
+    return h->stands_in && h->pool->callers;
+}
+
+/* True if no tile is left. */
+static bool run_tiles(const hand *h, slot *s) {
+    if (s->work->begin && !(atomic_fetch_or(&s->gate, BEGUN) & BEGUN)) s->work->begin(s->work);
+    for (uint32_t i = 0, seat = h->seat % s->seats; i < s->seats; i++) {
+        atomic_uint *taken = &s->shares[seat].taken;
+        while (atomic_load_explicit(taken, memory_order_relaxed) < s->tiles_per_seat) {
+            if (h->stands_in && must_stop(h)) return false;
+            uint32_t tile = atomic_fetch_add_explicit(taken, 1, memory_order_relaxed);
+            if (tile < s->tiles_per_seat) run_tile(s, (uint64_t)seat * s->tiles_per_seat + tile);
+        }
+        if (++seat == s->seats) seat = 0;
+    }
+    return true;
+}
+
+static bool may_run(const hand *h, const work *w) {
+    if (!h->waiter) return true;
+    bool deep = w->command.kind == COMMAND_LAUNCH &&
+                w->command.launch.function->facts.stack_bytes > CALLER_STACK_BYTES;
+    return !deep && h->waiter->awaits(h->waiter, w);
+}
+
+/* Visits every open slot once. True if there was something for this thread. */
+static bool make_round(const hand *h) {
+    pool *p = h->pool;
+    bool worked = false;
+    for (uint64_t open = p->open; open; open &= open - 1) {
+        slot *s = &p->slots[__builtin_ctzll(open)];
+        if (!enter(s)) continue;
+        bool allowed = may_run(h, s->work);
+        leave(p, s, allowed && run_tiles(h, s));
+        worked |= allowed;
+    }
+    return worked;
+}
+
+/* Works until the thread must stop, or has found nothing for a while. */
+static void work_until_idle(const hand *h) {
+    pool *p = h->pool;
+    uint64_t idle_since = 0;
+    unsigned posts = p->posts;
+    for (unsigned spins = 1; !must_stop(h); spins++) {
+        if (make_round(h)) {
+            idle_since = spins = 0;
+            continue;
+        }
+        spin_pause();
+        if (spins % SPINS_PER_LOOK) continue;
+
+        /* After a post, others were quicker to the work, but more is coming. */
+        uint64_t now = clock_now();
+        if (!idle_since || (!h->waiter && posts != p->posts)) idle_since = now, posts = p->posts;
+        uint64_t idle = now - idle_since;
+        if (idle > (p->occupied & ~p->open ? SPIN_BUSY_NS : SPIN_NS)) return;
+        if (idle > YIELD_AFTER_NS) sched_yield();
+    }
+}
+
+void pool_assist(pool *p, const waiter *w) {
+    if (p->assisted) {
+        p->callers++;
+        p->visits++;
+        work_until_idle(&(hand){p, .waiter = w});
+        p->callers--;
+    }
+    bool sleeps = !w->is_over(w);
+    if (sleeps) p->sleeping_callers++;
+    if (p->open) rouse_stand_in(p);
+    if (!sleeps) return;
+    w->sleep(w);
+    p->sleeping_callers--;
+}
+
+/* ---- Threads --------------------------------------------------------------------------------- */
+
+static _Noreturn void be_worker(const hand *h) {
+    pool *p = h->pool;
+    for (;;) {
+        work_until_idle(h);
+        unsigned alarm = p->alarm;
+        p->sleepers++;
+        if (!p->open) futex_wait(&p->alarm, alarm, FOREVER);
+        p->sleepers--;
+    }
+}
+
+/* A caller that submits is likely to wait next, and a thread too many costs more than it brings.
+ * So the stand-in lets some time pass, unless the caller is known to be asleep. */
+static _Noreturn void be_stand_in(const hand *h) {
+    pool *p = h->pool;
+    for (;;) {
+        unsigned visits = p->visits;
+        if (!p->sleeping_callers) thread_sleep(NEGLECT_NS);
+        if (p->sleeping_callers || (p->open && visits == p->visits)) work_until_idle(h);
+        p->stand_in_dormant = 1;
+        if (p->open && !p->callers) p->stand_in_dormant = 0;
+        while (p->stand_in_dormant) futex_wait(&p->stand_in_dormant, 1, FOREVER);
+    }
+}
+
+static void *thread_main(void *argument) {
+    pool *p = argument;
+    sched_setaffinity(0, sizeof p->cores, &p->cores);
+    uint32_t seat = ++p->seats_taken % p->threads;
+    hand h = {p, seat, .stands_in = seat == 0 && p->assisted};
+    if (h.stands_in) be_stand_in(&h);
+    be_worker(&h);
+}
+
+/* A pool that could start only some of its threads works with those. */
+static bool start_threads(pool *p, falx_error **err) {
+    lock_acquire(&p->guard);
+    uint32_t started = 0;
+    while (!p->running && started < p->threads &&
+           thread_start("falx-cpu", WORKER_STACK_BYTES, thread_main, p, started ? NULL : err))
+        started++;
+    if (started) p->running = true;
+    lock_release(&p->guard);
+    return p->running;
+}
+
+bool pool_start(pool *p, work *w, falx_error **err) {
+    if (!p->running && !start_threads(p, err)) return false;
+    slot *s = p->backed_up ? NULL : claim_slot(p);
+    if (s) post(p, s, w);
+    else work_off_backlog(p, w);
+    return true;
+}
+
+pool *pool_create(uint32_t threads, const cpu_set_t *cores, bool assisted, falx_error **err) {
+    pool *p = aligned_alloc(CACHE_LINE, sizeof(pool) + sizeof(share) * threads * SLOT_COUNT);
+    if (!p) return fail_memory(err), NULL;
+    *p = (pool){.threads = threads, .assisted = assisted && threads > 1, .cores = *cores};
+    for (size_t i = 0; i < SLOT_COUNT; i++) p->slots[i].shares = (share *)(p + 1) + i * threads;
+    return p;
+}

@@ -1,0 +1,53 @@
+/* Events. One passes when its command does: then it has failed, or is complete, or is on a stream
+ * and will be complete when its fence is reached. */
+#pragma once
+
+#include "core/queue.h"
+
+typedef enum event_stage { STAGE_SUBMITTED, STAGE_RUNNING, STAGE_PASSED } event_stage;
+
+struct falx_event {
+    object header;
+    falx_queue *queue;
+    atomic_uint stage;          /* an event_stage, and a bit that says that a thread sleeps on it */
+    _Atomic(progress) progress; /* of the fence, as far as is known */
+    _Atomic(task *) waiting;
+    /* These are set before the event passes. */
+    uint64_t number;
+    falx_error *error;
+    native_stream *stream;
+    native_fence *fence;
+    native_fence *start_fence;
+    uint64_t times[3];
+};
+
+/* Tasks that can take their next step. */
+typedef struct agenda {
+    task *first;
+    task *last;
+} agenda;
+
+falx_event *event_create(falx_queue *queue, falx_error **err);
+
+/* The command has started on the host. */
+void event_begin(falx_event *event);
+
+/* Keeps `error`, and puts the tasks that waited on the agenda. */
+void event_pass(falx_event *event, falx_error *error, agenda *ready);
+
+/* Likewise for a command that succeeded before any other thread could know of its event. */
+void event_pass_unseen(falx_event *event);
+
+/* Has the task put on an agenda when the event passes. False if it has passed. */
+bool event_subscribe(falx_event *event, task *t);
+
+bool event_has_passed(const falx_event *event);
+
+/* For an event that has passed: true unless it is known that its stream has got beyond it. */
+static inline bool event_is_in_flight(const falx_event *event) {
+    return event->stream && event->progress != PROGRESS_DONE &&
+           event->queue->timeline->completed < event->number;
+}
+
+/* For an event that has passed without error: waits for the device. */
+bool event_land(falx_event *event, falx_error **err);

@@ -1,0 +1,329 @@
+/* A slab is one driver allocation, cut into equal blocks; a large block has a slab to itself.
+ * Records are kept apart from the memory, which the host may be unable to touch.
+ *
+ * A heap lists, by size class, its slabs that have a free block. A slab with no block in use is
+ * also on one idle list, oldest first, from which it goes back to the driver. A free never calls
+ * the driver: when much memory is idle or waiting for commands, a janitor looks after it.
+ */
+#include "core/heap.h"
+
+#include <stdlib.h>
+#include <sys/queue.h>
+
+#include "base/util.h"
+#include "core/address_map.h"
+#include "core/crew.h"
+#include "core/reclaim.h"
+
+#define SMALLEST_BLOCK ((size_t)64) /* a cache line, so that neighbours do not share one */
+#define WIDEST_TYPE ((size_t)128)   /* double16 */
+#define LARGEST_SHARED_BLOCK (256 * KIB)
+#define SLAB_BYTES (2 * MIB)     /* a huge page, and what CUDA rounds to */
+#define SLAB_BLOCKS 256          /* small classes take less than SLAB_BYTES at a time */
+#define IDLE_KEPT (64 * MIB)     /* stays in the pool for good */
+#define IDLE_GROWING (512 * MIB) /* stays while the pool asks the driver for more */
+#define JANITOR_PERIOD (20 * MILLISECOND)
+#define JANITOR_PATIENCE 50 /* periods for which an idle slab may wait to be used again */
+
+enum { KIND_COUNT = FALX_MEMORY_SHARED + 1, CLASS_STEPS = 4, CLASS_COUNT = 64 * CLASS_STEPS };
+
+typedef struct slab slab;
+
+typedef struct block {
+    deferred link; /* on its slab's free list, or waiting for commands */
+    slab *slab;
+    _Atomic size_t bytes; /* as asked for; zero unless allocated */
+} block;
+
+struct slab {
+    heap *heap;
+    void *allocation; /* as the driver gave it */
+    size_t allocation_bytes;
+    char *start;
+    size_t bytes;
+    size_t block_bytes;
+    uint32_t size_class;
+    uint32_t capacity;
+    uint32_t carved; /* blocks beyond these have never been used */
+    uint32_t used;
+    deferred *free;
+    uint64_t idle_since;
+    LIST_ENTRY(slab) in_class;
+    TAILQ_ENTRY(slab) in_idle;
+    block blocks[];
+};
+
+struct heap {
+    place *place;
+    falx_memory_kind kind;
+    LIST_HEAD(, slab) classes[CLASS_COUNT];
+};
+
+static lock guard;    /* of all heaps, slabs and the variables below */
+static lock trimming; /* held while slabs go back, so that their places stay open */
+static TAILQ_HEAD(, slab) idle = TAILQ_HEAD_INITIALIZER(idle);
+static size_t idle_bytes;
+static size_t waiting_bytes;
+static uint64_t period; /* the janitor's clock */
+static bool janitor_busy;
+
+/* ---- Slabs ----------------------------------------------------------------------------------- */
+
+/* Four classes to each doubling. Rounds `bytes` up if blocks of that class share slabs. */
+static uint32_t classify(size_t *bytes) {
+    uint32_t log = 63 - (uint32_t)__builtin_clzl(*bytes - 1);
+    size_t step = ((size_t)1 << log) / CLASS_STEPS;
+    uint32_t size_class = log * CLASS_STEPS + (uint32_t)((*bytes - 1) >> (log - 2)) % CLASS_STEPS;
+    if (*bytes <= LARGEST_SHARED_BLOCK) *bytes = align_up(*bytes, step);
+    else *bytes = align_up(*bytes, *bytes > 8 * SLAB_BYTES ? SLAB_BYTES : GRANULE);
+    return size_class;
+}
+
+static void slab_destroy(slab *s) {
+    const place *p = s->heap->place;
+    if (s->allocation)
+        p->backend->devices->deallocate(p->native, s->heap->kind, s->allocation,
+                                        s->allocation_bytes);
+    free(s);
+}
+
+static bool slab_allocate(slab *s, size_t alignment, falx_error **err) {
+    const place *p = s->heap->place;
+    const device_ops *ops = p->backend->devices;
+    s->allocation_bytes = s->bytes;
+    s->allocation = ops->allocate(p->native, s->heap->kind, s->bytes, alignment, err);
+    if ((uintptr_t)s->allocation % alignment) {
+        ops->deallocate(p->native, s->heap->kind, s->allocation, s->bytes);
+        s->allocation_bytes += alignment;
+        s->allocation = ops->allocate(p->native, s->heap->kind, s->allocation_bytes, 1, err);
+    }
+    s->start = (char *)align_up((uintptr_t)s->allocation, alignment);
+    return s->allocation != NULL;
+}
+
+static slab *slab_create(heap *h, uint32_t size_class, size_t block_bytes, size_t alignment,
+                         falx_error **err) {
+    size_t bytes = block_bytes;
+    if (block_bytes <= LARGEST_SHARED_BLOCK)
+        bytes = align_up(MIN(SLAB_BLOCKS * block_bytes, SLAB_BYTES), GRANULE);
+    size_t capacity = bytes / block_bytes;
+    slab *s = calloc(1, sizeof *s + capacity * sizeof(block));
+    if (!s) return fail_memory(err), NULL;
+    *s = (slab){.heap = h,
+                .bytes = bytes,
+                .block_bytes = block_bytes,
+                .size_class = size_class,
+                .capacity = (uint32_t)capacity};
+    if (slab_allocate(s, MAX(alignment, GRANULE), err) && address_map_set(s->start, bytes, s, err))
+        return s;
+    slab_destroy(s);
+    return NULL;
+}
+
+/* The functions from here to the next heading need the lock. */
+
+static void begin_idling(slab *s) {
+    TAILQ_INSERT_TAIL(&idle, s, in_idle);
+    idle_bytes += s->bytes;
+    s->idle_since = period;
+}
+
+static void end_idling(slab *s) {
+    TAILQ_REMOVE(&idle, s, in_idle);
+    idle_bytes -= s->bytes;
+}
+
+static void *take_block(slab *s, size_t bytes) {
+    block *b = s->free ? CONTAINER_OF(s->free, block, link) : &s->blocks[s->carved++];
+    s->free = b->link.next;
+    b->slab = s;
+    atomic_store_explicit(&b->bytes, bytes, memory_order_relaxed);
+    if (s->used++ == 0) end_idling(s);
+    if (s->used == s->capacity) LIST_REMOVE(s, in_class);
+    return s->start + (size_t)(b - s->blocks) * s->block_bytes;
+}
+
+static void return_block(block *b) {
+    slab *s = b->slab;
+    b->link.next = s->free;
+    s->free = &b->link;
+    if (s->used == s->capacity) LIST_INSERT_HEAD(&s->heap->classes[s->size_class], s, in_class);
+    if (--s->used == 0) begin_idling(s);
+}
+
+/* ---- Giving memory back to the driver -------------------------------------------------------- */
+
+/* Destroys slabs of one place, or of any, that were idle before a period, down to `keep` bytes. */
+static void trim(const place *only, size_t keep, uint64_t before) {
+    LIST_HEAD(, slab) doomed = LIST_HEAD_INITIALIZER(doomed);
+    lock_acquire(&trimming);
+    lock_acquire(&guard);
+    for (slab *s = TAILQ_FIRST(&idle), *next; s && idle_bytes > keep; s = next) {
+        next = TAILQ_NEXT(s, in_idle);
+        if (s->idle_since >= before || (only && s->heap->place != only)) continue;
+        end_idling(s);
+        LIST_REMOVE(s, in_class);
+        LIST_INSERT_HEAD(&doomed, s, in_class);
+        address_map_set(s->start, s->bytes, NULL, NULL);
+    }
+    lock_release(&guard);
+    for (slab *s = LIST_FIRST(&doomed), *next; s; s = next) {
+        next = LIST_NEXT(s, in_class);
+        slab_destroy(s);
+    }
+    lock_release(&trimming);
+}
+
+static bool is_cluttered(void) { return idle_bytes > IDLE_KEPT || waiting_bytes > IDLE_KEPT; }
+
+static void tidy(job *j, crew *on) {
+    (void)j, (void)on;
+    for (bool busy = true; busy;) {
+        thread_sleep(JANITOR_PERIOD);
+        reclaim_collect();
+        trim(NULL, IDLE_GROWING, UINT64_MAX);
+        if (period >= JANITOR_PATIENCE) trim(NULL, IDLE_KEPT, period - JANITOR_PATIENCE);
+        lock_acquire(&guard);
+        period++;
+        busy = janitor_busy = is_cluttered();
+        lock_release(&guard);
+    }
+}
+
+/* Releases the lock, and then the hold that a returned block had on its context. */
+static void finish_free(falx_context *context) {
+    static job janitor = {.run = tidy};
+    if (!janitor_busy && is_cluttered()) janitor_busy = crew_post(&service_crew, &janitor, NULL);
+    lock_release(&guard);
+    if (context && !context->header.permanent) falx_context_release(context);
+}
+
+static void release_block(deferred *link) {
+    block *b = CONTAINER_OF(link, block, link);
+    lock_acquire(&guard);
+    waiting_bytes -= b->slab->block_bytes;
+    return_block(b);
+    finish_free(b->slab->heap->place->context);
+}
+
+/* ---- Heaps ----------------------------------------------------------------------------------- */
+
+heap *heaps_create(place *p, falx_error **err) {
+    heap *heaps = calloc(KIND_COUNT, sizeof *heaps);
+    if (!heaps) return fail_memory(err), NULL;
+    for (falx_memory_kind kind = 0; kind < KIND_COUNT; kind++) {
+        heaps[kind].place = p;
+        heaps[kind].kind = kind;
+    }
+    return heaps;
+}
+
+void heaps_destroy(heap *heaps) {
+    if (heaps) trim(heaps->place, 0, UINT64_MAX);
+    free(heaps);
+}
+
+typedef struct request {
+    heap *heap;
+    size_t bytes;
+    size_t block_bytes;
+    size_t alignment;
+    uint32_t size_class;
+} request;
+
+static void *reuse(const request *r) {
+    lock_acquire(&guard);
+    slab *s = LIST_FIRST(&r->heap->classes[r->size_class]);
+    while (s && (s->block_bytes < r->block_bytes || ((uintptr_t)s->start & (r->alignment - 1))))
+        s = LIST_NEXT(s, in_class);
+    void *memory = s ? take_block(s, r->bytes) : NULL;
+    lock_release(&guard);
+    return memory;
+}
+
+static void *grow(const request *r, falx_error **err) {
+    slab *s = slab_create(r->heap, r->size_class, r->block_bytes, r->alignment, err);
+    if (!s) return NULL;
+    lock_acquire(&guard);
+    LIST_INSERT_HEAD(&r->heap->classes[r->size_class], s, in_class);
+    begin_idling(s);
+    void *memory = take_block(s, r->bytes);
+    lock_release(&guard);
+    return memory;
+}
+
+/* Each attempt costs more than the one before. */
+static void *find_room(const request *r, falx_error **err) {
+    reclaim_collect();
+    void *memory = reuse(r);
+    if (memory || (memory = grow(r, NULL))) return memory;
+    reclaim_settle();
+    if ((memory = reuse(r))) return memory;
+    trim(NULL, 0, UINT64_MAX);
+    return grow(r, err);
+}
+
+void *heap_alloc(place *p, falx_memory_kind kind, size_t bytes, size_t alignment,
+                 falx_error **err) {
+    /* A block is aligned as its size is, so round the size. Past a granule it gets its own slab. */
+    request r = {&p->heaps[kind], bytes};
+    r.alignment = MAX(alignment, bytes <= SMALLEST_BLOCK ? SMALLEST_BLOCK : WIDEST_TYPE);
+    r.block_bytes = r.alignment <= GRANULE ? align_up(bytes, r.alignment)
+                                           : MAX(bytes, LARGEST_SHARED_BLOCK + 1);
+    r.size_class = classify(&r.block_bytes);
+    void *memory = reuse(&r);
+    if (!memory) memory = find_room(&r, err);
+    if (memory) object_retain(p->context, OBJECT_CONTEXT);
+    return memory;
+}
+
+/* The block at an address of the pool's, or null in the slack at a slab's end. */
+static bool locate(const void *address, block **b, allocation *found) {
+    slab *s = address_map_get(address);
+    size_t offset = s ? (uintptr_t)address - (uintptr_t)s->start : 0;
+    if (!s || offset >= s->bytes) return false;
+    size_t index = offset / s->block_bytes;
+    *b = index < s->capacity ? &s->blocks[index] : NULL;
+    size_t bytes = *b ? atomic_load_explicit(&(*b)->bytes, memory_order_relaxed) : 0;
+    *found = (allocation){s->start + index * s->block_bytes, bytes, s->heap->kind, s->heap->place};
+    return true;
+}
+
+bool heap_peek(const void *address, allocation *found) {
+    block *b;
+    return locate(address, &b, found);
+}
+
+bool heap_find(const void *address, allocation *found) {
+    lock_acquire(&guard);
+    bool pooled = heap_peek(address, found);
+    lock_release(&guard);
+    return pooled;
+}
+
+bool heap_free(void *pointer, bool in_use, falx_error **err) {
+    block *b = NULL;
+    allocation a = {0};
+    lock_acquire(&guard);
+    bool pooled = locate(pointer, &b, &a);
+    if (!b || !a.bytes || a.start != pointer) {
+        lock_release(&guard);
+        if (!pooled)
+            return fail(err, FALX_INVALID, "free of %p: not an allocation of falx's", pointer);
+        if (!a.bytes) return fail(err, FALX_INVALID, "free of %p: it is already free", pointer);
+        return fail(err, FALX_INVALID, "free of %p: it points into the allocation at %p", pointer,
+                    (void *)a.start);
+    }
+
+    atomic_store_explicit(&b->bytes, 0, memory_order_relaxed);
+    if (in_use && !reclaim_is_quiet()) {
+        waiting_bytes += b->slab->block_bytes;
+        b->link.release = release_block;
+        finish_free(NULL);
+        reclaim_later(&b->link);
+    } else {
+        return_block(b);
+        finish_free(a.place->context);
+    }
+    return true;
+}

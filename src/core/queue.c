@@ -1,0 +1,190 @@
+/* Making, waiting for and destroying queues. task.c moves commands through them. */
+#include "core/queue.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#include "core/event.h"
+#include "core/reclaim.h"
+#include "core/task.h"
+
+static void drop_checkpoint(falx_queue *queue) {
+    for (uint32_t i = 0; i < queue->stream_count; i++) {
+        if (queue->checkpoint[i]) queue->stream_ops->release(queue->checkpoint[i]);
+        queue->checkpoint[i] = NULL;
+    }
+    queue->checkpoint_number = 0;
+}
+
+static void destroy(job *teardown, crew *on) {
+    (void)on;
+    falx_queue *queue = CONTAINER_OF(teardown, falx_queue, teardown);
+    if (queue->timeline) {
+        if (queue->timeline->completed < queue->timeline->passed) queue_drain(queue, NULL);
+        timeline_release(queue->timeline);
+    }
+    drop_checkpoint(queue);
+    for (uint32_t i = 0; i < queue->stream_count; i++)
+        queue->stream_ops->destroy(queue->streams[i]);
+    tasks_free(queue->spare_tasks);
+    failures_free(queue->failures);
+    falx_error_free(queue->poison);
+    falx_context_release(queue->info.context);
+    free(queue);
+    reclaim_collect();
+}
+
+static bool open_streams(falx_queue *queue, falx_error **err) {
+    uint32_t wanted = !queue->stream_ops ? 0 : queue->in_order ? 1 : MAX_STREAMS;
+    for (; queue->stream_count < wanted; queue->stream_count++) {
+        queue->streams[queue->stream_count] = queue->stream_ops->create(queue->place->native, err);
+        if (!queue->streams[queue->stream_count]) return false;
+    }
+    return true;
+}
+
+falx_queue *falx_queue_create(falx_device *device, const falx_queue_desc *desc, falx_error **err) {
+    falx_queue_desc storage;
+    place *p = NULL;
+    if (!(desc = desc_read(desc, &storage, sizeof storage, err)) ||
+        !flags_check(desc->flags, FALX_QUEUE_OUT_OF_ORDER | FALX_QUEUE_PROFILING, err) ||
+        !(p = place_open(desc->context, device, err)))
+        return NULL;
+
+    falx_queue *queue = aligned_alloc(_Alignof(falx_queue), sizeof *queue);
+    if (!queue) return fail_memory(err), NULL;
+    *queue = (falx_queue){
+        .info = {device, falx_context_retain(p->context), desc->flags},
+        .place = p,
+        .in_order = !(desc->flags & FALX_QUEUE_OUT_OF_ORDER),
+        .profiling = desc->flags & FALX_QUEUE_PROFILING,
+        .executor = p->backend->executor,
+        .stream_ops = p->backend->streams,
+        .on_error = desc->on_error ? desc->on_error : p->context->on_error,
+        .user = desc->on_error ? desc->user : p->context->user,
+        .wake_at = UINT64_MAX,
+        .teardown = {.run = destroy},
+    };
+    object_init(&queue->header, OBJECT_QUEUE);
+    TAILQ_INIT(&queue->unpassed);
+    if (open_streams(queue, err) && (queue->timeline = timeline_acquire(queue, err))) return queue;
+    destroy(&queue->teardown, NULL);
+    return NULL;
+}
+
+falx_queue *falx_queue_retain(falx_queue *queue) { return object_retain(queue, OBJECT_QUEUE); }
+
+void falx_queue_release(falx_queue *queue) {
+    if (!object_release(queue, OBJECT_QUEUE)) return;
+    bool running = queue->timeline->completed < queue->timeline->passed;
+    if (!running || !crew_post(&service_crew, &queue->teardown, NULL))
+        destroy(&queue->teardown, NULL);
+}
+
+const falx_queue_info *falx_queue_describe(falx_queue *queue, falx_error **err) {
+    return object_check(queue, OBJECT_QUEUE, err) ? &queue->info : NULL;
+}
+
+/* ---- Progress -------------------------------------------------------------------------------- */
+
+/* A stream that has failed runs nothing more, so its commands count as complete. */
+static bool checkpoint_reached(falx_queue *queue) {
+    for (uint32_t i = 0; i < queue->stream_count; i++)
+        if (queue->checkpoint[i] &&
+            queue->stream_ops->poll(queue->checkpoint[i], NULL) == PROGRESS_PENDING)
+            return false;
+    timeline_complete(queue->timeline, queue->checkpoint_number);
+    drop_checkpoint(queue);
+    return true;
+}
+
+void queue_poll(falx_queue *queue) {
+    if (!queue->stream_ops || !checkpoint_reached(queue)) return;
+    uint64_t passed = queue->timeline->passed;
+    if (queue->timeline->completed >= passed) return;
+    for (uint32_t i = 0; i < queue->stream_count; i++) {
+        queue->checkpoint[i] = queue->stream_ops->mark(queue->streams[i], false, NULL);
+        if (!queue->checkpoint[i]) queue->stream_ops->drain(queue->streams[i], NULL);
+    }
+    queue->checkpoint_number = passed;
+    checkpoint_reached(queue);
+}
+
+bool queue_drain(falx_queue *queue, falx_error **err) {
+    uint64_t passed = queue->timeline->passed;
+    bool ok = true;
+    for (uint32_t i = 0; i < queue->stream_count; i++)
+        ok &= queue->stream_ops->drain(queue->streams[i], ok ? err : NULL);
+    timeline_complete(queue->timeline, passed);
+    return ok;
+}
+
+/* ---- Waiting --------------------------------------------------------------------------------- */
+
+typedef struct queue_waiter {
+    waiter base;
+    falx_queue *queue;
+    uint64_t number;
+} queue_waiter;
+
+static bool has_passed(const waiter *base) {
+    const queue_waiter *w = (const queue_waiter *)base;
+    const timeline *t = w->queue->timeline;
+    return timeline_reached(t, &t->passed, w->number);
+}
+
+static bool is_earlier(const waiter *base, const work *other) {
+    const queue_waiter *w = (const queue_waiter *)base;
+    const task *t = (const task *)other;
+    return t->queue == w->queue && t->number <= w->number;
+}
+
+static void sleep_until_passed(const waiter *base) {
+    const queue_waiter *w = (const queue_waiter *)base;
+    falx_queue *queue = w->queue;
+    for (;;) {
+        unsigned seen = queue->wakeups;
+        uint64_t submitted = queue->timeline->submitted;
+        uint64_t goal = MIN(w->number, submitted);
+        uint64_t lowest = queue->wake_at;
+        while (goal < lowest && !atomic_compare_exchange_weak(&queue->wake_at, &lowest, goal))
+            continue;
+        if (has_passed(base)) return;
+        futex_wait(&queue->wakeups, seen, FOREVER);
+    }
+}
+
+void queue_wake(falx_queue *queue) {
+    queue->wake_at = UINT64_MAX;
+    queue->wakeups++;
+    futex_wake(&queue->wakeups, INT_MAX);
+}
+
+bool queue_await(falx_queue *queue, const waiter *w, falx_error **err) {
+    const work *own = task_running_here();
+    if (own && w->awaits(w, own))
+        return fail(err, FALX_INVALID,
+                    "a host task cannot wait for itself, or for what follows it");
+    if (queue && queue->executor) queue->executor->assist(queue->place->native, w);
+    else w->sleep(w);
+    return true;
+}
+
+bool falx_queue_wait(falx_queue *queue, falx_error **err) {
+    if (!object_check(queue, OBJECT_QUEUE, err)) return false;
+    queue_waiter w = {
+        {has_passed, is_earlier, sleep_until_passed}, queue, queue->timeline->submitted};
+    if (!has_passed(&w.base) && !queue_await(queue, &w.base, err)) return false;
+
+    falx_error *fault = NULL;
+    if (queue->stream_ops && !queue_drain(queue, &fault)) {
+        failure_record(queue, w.number, fault, true);
+        falx_error_free(fault);
+    }
+    reclaim_collect();
+    return failure_report(queue, err);
+}
+
+bool falx_queue_check(falx_queue *queue, falx_error **err) {
+    return object_check(queue, OBJECT_QUEUE, err) && failure_report(queue, err);
+}

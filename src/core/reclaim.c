@@ -1,0 +1,133 @@
+/* A release that must wait is put behind a horizon: the count of submitted commands of each busy
+ * queue. Counts only grow, so horizons are reached in the order in which they were made. */
+#include "core/reclaim.h"
+
+#include <stdlib.h>
+
+#include "core/queue.h"
+
+#define SETTLE_POLL (200 * MICROSECOND)
+#define SETTLE_PATIENCE (10 * SECOND)
+
+typedef struct note {
+    timeline *timeline;
+    uint64_t number;
+} note;
+
+typedef struct horizon {
+    struct horizon *next;
+    deferred *releases;
+    size_t count;
+    note notes[];
+} horizon;
+
+atomic_uint host_holds;
+
+static lock guard;
+static horizon *oldest;
+static horizon *newest;
+static deferred *unnoted; /* there was no memory for their horizon; a later one serves */
+static atomic_bool pending;
+static _Atomic uint64_t horizons_made;
+static _Atomic uint64_t horizons_released;
+
+static bool is_busy(const timeline *t) { return t->completed < t->submitted; }
+
+bool reclaim_is_quiet(void) {
+    for (const timeline *t = timeline_first(); t; t = t->next)
+        if (is_busy(t)) return false;
+    return true;
+}
+
+static horizon *horizon_now(void) {
+    size_t room = 2;
+    horizon *h = malloc(sizeof *h + room * sizeof(note));
+    if (!h) return NULL;
+    *h = (horizon){0};
+    for (timeline *t = timeline_first(); t; t = t->next) {
+        if (!is_busy(t)) continue;
+        if (h->count == room) {
+            horizon *grown = realloc(h, sizeof *h + (room *= 2) * sizeof(note));
+            if (!grown) return free(h), NULL;
+            h = grown;
+        }
+        h->notes[h->count++] = (note){t, t->submitted};
+    }
+    return h;
+}
+
+/* With the lock held. */
+static void note_unnoted(void) {
+    horizon *h = unnoted ? horizon_now() : NULL;
+    if (!h) return;
+    h->releases = unnoted;
+    unnoted = NULL;
+    *(oldest ? &newest->next : &oldest) = h;
+    newest = h;
+    horizons_made++;
+}
+
+void reclaim_later(deferred *d) {
+    lock_acquire(&guard);
+    d->next = unnoted;
+    unnoted = d;
+    note_unnoted();
+    atomic_store_explicit(&pending, true, memory_order_relaxed);
+    lock_release(&guard);
+}
+
+void reclaim_after_streams(const falx_context *context, deferred *d) {
+    if (!context->devices[0]->backend->streams || reclaim_is_quiet()) {
+        d->release(d);
+        return;
+    }
+    reclaim_later(d);
+    reclaim_collect();
+}
+
+/* A timeline that has not come as far as the horizon, or null. */
+static timeline *laggard(const horizon *h) {
+    for (const note *n = h->notes; n < h->notes + h->count; n++)
+        if (!timeline_reached(n->timeline, &n->timeline->completed, n->number)) return n->timeline;
+    return NULL;
+}
+
+/* True if asking its driver moved the timeline on. */
+static bool refresh(timeline *t) {
+    uint64_t before = t->completed;
+    lock_acquire(&t->guard);
+    if (t->queue) queue_poll(t->queue);
+    lock_release(&t->guard);
+    return t->completed != before;
+}
+
+void reclaim_collect(void) {
+    while (atomic_load_explicit(&pending, memory_order_relaxed)) {
+        lock_acquire(&guard);
+        note_unnoted();
+        horizon *h = oldest;
+        timeline *behind = h ? laggard(h) : NULL;
+        if (h && !behind) oldest = h->next;
+        atomic_store_explicit(&pending, oldest || unnoted, memory_order_relaxed);
+        lock_release(&guard);
+
+        if (!h || (behind && !refresh(behind))) return;
+        if (behind) continue;
+        for (deferred *d = h->releases, *next; d; d = next) {
+            next = d->next;
+            d->release(d);
+        }
+        free(h);
+        horizons_released++;
+    }
+}
+
+void reclaim_settle(void) {
+    reclaim_collect();
+    uint64_t goal = horizons_made;
+    for (uint64_t since = clock_now(); horizons_released < goal; reclaim_collect()) {
+        if (!host_holds) since = clock_now();
+        else if (clock_now() - since > SETTLE_PATIENCE) return;
+        thread_sleep(SETTLE_POLL);
+    }
+}

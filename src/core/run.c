@@ -1,0 +1,211 @@
+/* Taking tasks from their turn to their end.
+ *
+ * No thread schedules. Whichever thread makes a task ready takes it as far as it can: to an event
+ * that has not passed, where it subscribes; to the device; or to a crew, if the next step blocks.
+ * A task waits for one thing at a time, so waiting takes no memory. What becomes ready meanwhile
+ * goes on an agenda, so that a long chain is a loop and not a recursion.
+ */
+#include <limits.h>
+#include <stdio.h>
+
+#include "core/heap.h"
+#include "core/print.h"
+#include "core/reclaim.h"
+#include "core/task.h"
+
+/* How many tasks an application's thread takes on before it leaves the rest to falx's own. */
+enum { CALLER_BUDGET = 1024 };
+
+static _Thread_local const work *running_here;
+
+const work *task_running_here(void) { return running_here; }
+
+/* ---- Streams --------------------------------------------------------------------------------- */
+
+static bool follow_event(falx_queue *queue, native_stream *stream, const falx_event *event,
+                         falx_error **err) {
+    return event->stream == stream || !event_is_in_flight(event) ||
+           queue->stream_ops->follow(stream, event->fence, err);
+}
+
+static bool follow_stream(falx_queue *queue, native_stream *stream, native_stream *leader,
+                          falx_error **err) {
+    native_fence *fence = queue->stream_ops->mark(leader, false, err);
+    bool ok = fence && queue->stream_ops->follow(stream, fence, err);
+    if (fence) queue->stream_ops->release(fence);
+    return ok;
+}
+
+bool stream_issue(falx_queue *queue, native_stream *stream, const command *c,
+                  falx_event *const *after, size_t after_count, falx_event *event,
+                  falx_error **err) {
+    const stream_ops *ops = queue->stream_ops;
+    for (size_t i = 0; i < after_count; i++)
+        if (!follow_event(queue, stream, after[i], err)) return false;
+    if (event && queue->profiling && !(event->start_fence = ops->mark(stream, true, err)))
+        return false;
+    if (c->kind != COMMAND_EMPTY && !ops->issue(stream, c, err)) return false;
+    if (!event) return true;
+    if (!(event->fence = ops->mark(stream, queue->profiling, err))) return false;
+    event->stream = stream;
+    return true;
+}
+
+/* Out of order, the first stream is for barriers alone. A chain of commands stays on one of the
+ * others, and independent commands take turns. */
+static native_stream *choose_stream(const task *t) {
+    falx_queue *queue = t->queue;
+    if (queue->in_order || t->is_barrier) return queue->streams[0];
+    for (uint32_t i = 0; i < t->after_count; i++) {
+        const falx_event *e = t->after[i];
+        if (e->queue == queue && e->stream && e->stream != queue->streams[0]) return e->stream;
+    }
+    return queue->streams[1 + queue->next_stream++ % (queue->stream_count - 1)];
+}
+
+/* A barrier may join the other streams before it, and holds them after it. */
+static bool run_on_stream(task *t, falx_error **err) {
+    falx_queue *queue = t->queue;
+    native_stream *stream = choose_stream(t);
+    for (uint32_t i = 1; t->after_all && i < queue->stream_count; i++)
+        if (!follow_stream(queue, stream, queue->streams[i], err)) return false;
+    if (!stream_issue(queue, stream, &t->work.command, t->after, t->after_count, t->event, err))
+        return false;
+    for (uint32_t i = 1; t->is_barrier && i < queue->stream_count; i++)
+        if (!follow_event(queue, queue->streams[i], t->event, err)) return false;
+    return !command_prints(&t->work.command) || queue->stream_ops->drain(stream, err);
+}
+
+/* ---- The steps of a task --------------------------------------------------------------------- */
+
+static void conclude(task *t, falx_error *error, agenda *ready) {
+    void *printed =
+        command_prints(&t->work.command) ? t->work.command.launch.grid.print_buffer : NULL;
+    if (printed) {
+        print_buffer_flush(printed, stdout);
+        heap_free(printed, false, NULL);
+    }
+    if (error) failure_record(t->queue, t->number, error, false);
+    task_retire(t, error, ready);
+}
+
+static void begin_work(work *w) { event_begin(((task *)w)->event); }
+
+static void finish_work(work *w, falx_error *error) {
+    agenda ready = {0};
+    conclude((task *)w, error, &ready);
+    tasks_advance(&ready, NULL);
+}
+
+static bool give_print_buffer(task *t, falx_error **err) {
+    void *buffer = heap_alloc(t->queue->place, FALX_MEMORY_HOST, PRINT_BUFFER_BYTES, 0, err);
+    if (buffer) print_buffer_reset(buffer);
+    t->work.command.launch.grid.print_buffer = buffer;
+    return buffer != NULL;
+}
+
+static void run_host_task(task *t, falx_error **err) {
+    falx_queue *queue = t->queue;
+    /* The first stream has all earlier work, or, out of order, the barriers. */
+    if (queue->stream_ops && !queue->stream_ops->drain(queue->streams[0], err)) return;
+    if (t->event) event_begin(t->event);
+    running_here = &t->work;
+    host_holds++;
+    t->work.command.host_task.run(t->work.command.host_task.user, err);
+    host_holds--;
+    running_here = NULL;
+    error_prefix(err, "host task");
+}
+
+/* Returns false if the task is still running when this returns. */
+static bool run(task *t, falx_error **err) {
+    falx_queue *queue = t->queue;
+    const command *c = &t->work.command;
+    for (uint32_t i = 0; i < t->after_count; i++)
+        if ((c->kind == COMMAND_HOST_TASK || host_must_await(queue, t->after[i])) &&
+            !event_land(t->after[i], err))
+            return true;
+    if (command_prints(c) && !give_print_buffer(t, err)) return true;
+
+    if (c->kind == COMMAND_HOST_TASK) {
+        run_host_task(t, err);
+    } else if (queue->stream_ops) {
+        run_on_stream(t, err);
+    } else if (queue->executor->is_brief(c)) {
+        if (t->event) event_begin(t->event);
+        queue->executor->run(c, err);
+    } else {
+        t->work.begin = t->event ? begin_work : NULL;
+        t->work.finish = finish_work;
+        return !queue->executor->start(queue->place->native, &t->work, err);
+    }
+    return true;
+}
+
+/* Skips the task if something before it has failed. */
+static bool skip_if_doomed(task *t, agenda *ready) {
+    falx_error *cause = NULL;
+    bool poisoned = !failure_spares(t->queue, t->number, t->after_all, &cause);
+    for (uint32_t i = 0; !cause && i < t->after_count; i++)
+        if (t->after[i]->error) (void)fail_like(&cause, t->after[i]->error);
+    if (!cause) return false;
+
+    /* A long chain of skips names the first cause once. */
+    static const char skipped[] = "skipped after a failed command";
+    if (strncmp(falx_error_message(cause), skipped, sizeof skipped - 1) != 0)
+        error_prefix(&cause, "%s", skipped);
+    if (!poisoned) failure_record(t->queue, t->number, cause, true);
+    if (t->is_barrier) failure_block(t->queue, t->number);
+    task_retire(t, cause, ready);
+    return true;
+}
+
+/* False if the task has been left with something that will put it on an agenda again. */
+static bool is_unblocked(task *t) {
+    if (t->barrier && event_subscribe(t->barrier, t)) return false;
+    for (; t->after_passed < t->after_count; t->after_passed++)
+        if (event_subscribe(t->after[t->after_passed], t)) return false;
+    return !t->after_all || t->queue->in_order || order_is_first(t);
+}
+
+/* The crew that the task needs because running it blocks, or null. */
+static crew *crew_needed(const task *t) {
+    const command *c = &t->work.command;
+    if (c->kind == COMMAND_HOST_TASK) return &host_crew;
+    if (t->queue->stream_ops && command_prints(c)) return &service_crew;
+    for (uint32_t i = 0; i < t->after_count; i++)
+        if (host_must_await(t->queue, t->after[i])) return &service_crew;
+    return NULL;
+}
+
+static void resume(job *j, crew *on) {
+    agenda ready = {0};
+    agenda_add(&ready, CONTAINER_OF(j, task, job));
+    tasks_advance(&ready, on);
+}
+
+static bool hand_over(task *t, crew *to, falx_error **err) {
+    t->job.run = resume;
+    return crew_post(to, &t->job, err);
+}
+
+static void step(task *t, agenda *ready, const crew *on) {
+    if (!is_unblocked(t)) return;
+    if (t->event) t->event->number = t->number;
+    falx_error *error = NULL;
+    crew *needed = crew_needed(t);
+    if (needed && (needed != on || ready->first)) {
+        if (!hand_over(t, needed, &error)) conclude(t, error, ready);
+    } else if (!skip_if_doomed(t, ready) && run(t, &error)) {
+        conclude(t, error, ready);
+    }
+}
+
+void tasks_advance(agenda *ready, crew *on) {
+    for (size_t done = 0; ready->first; done++) {
+        task *t = ready->first;
+        ready->first = t->next;
+        if (done < CALLER_BUDGET || thread_is_ours() || !hand_over(t, &service_crew, NULL))
+            step(t, ready, on);
+    }
+}

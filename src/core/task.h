@@ -1,0 +1,97 @@
+/* A task is a command that the core holds, from its submission until it passes. */
+#pragma once
+
+#include "core/event.h"
+
+/* Enough for the arguments and events of most commands. */
+enum { TASK_ROOM = 192 };
+
+struct task {
+    work work;
+    falx_queue *queue;
+    falx_event *event; /* null unless someone needs one */
+    uint64_t number;
+    task *next; /* on an agenda, among an event's subscribers, or among the spares */
+    turn turn;
+    TAILQ_ENTRY(task) in_unpassed;
+    job job;
+    falx_program *program; /* kept alive for the command */
+    falx_event **after;
+    uint32_t after_count;
+    uint32_t after_passed;
+    bool is_barrier;
+    bool after_all;      /* a barrier without a list */
+    bool parked;         /* such a barrier, waiting to be first among the unpassed */
+    falx_event *barrier; /* the barrier that it follows on an out-of-order queue */
+    void *spill;         /* holds what does not fit the room */
+    _Alignas(16) char room[TASK_ROOM];
+};
+
+/* A validated command, and how it is ordered. */
+typedef struct submission {
+    command command;
+    falx_program *program;
+    falx_event *const *after;
+    size_t after_count;
+    falx_event **event;
+    bool is_barrier;
+} submission;
+
+/* Checks `sync` and copies it into the submission. */
+bool submission_order(submission *s, const falx_sync *sync, falx_error **err);
+
+/* The one way by which commands reach a queue. */
+bool queue_submit(falx_queue *queue, const submission *s, falx_error **err);
+
+/* Copies the submission, and retains what it uses. Has an event if `with_event`. */
+task *task_create(falx_queue *queue, const submission *s, bool with_event, falx_error **err);
+
+/* Gives the task its place in its queue. From here on it may run and vanish at any moment. */
+void task_enlist(task *t, agenda *ready);
+
+/* Takes tasks as far as they can go without blocking. `on` is the crew of this thread, if any. */
+void tasks_advance(agenda *ready, crew *on);
+
+/* The task is over: lets go of what it holds, and puts what waited for it on the agenda. */
+void task_retire(task *t, falx_error *error, agenda *ready);
+
+void tasks_free(task *spares);
+
+/* The host task that this thread is running, or null. */
+const work *task_running_here(void);
+
+static inline void agenda_add(agenda *ready, task *t) {
+    t->next = NULL;
+    *(ready->first ? &ready->last->next : &ready->first) = t;
+    ready->last = t;
+}
+
+/* ---- Order within a queue (order.c) ---------------------------------------------------------- */
+
+/* Takes the turn of an in-order queue if it is idle and nothing on it has failed. */
+bool order_take_idle_turn(falx_queue *queue);
+void order_pass_turn(falx_queue *queue, turn *own, agenda *ready);
+
+/* Counts one more command of an in-order queue as passed. The caller has the turn. */
+void order_count_passed(falx_queue *queue, uint64_t number);
+
+/* For a barrier without a list on an out-of-order queue: false if it must wait to be first. */
+bool order_is_first(task *t);
+
+void order_leave(task *t, agenda *ready);
+
+/* ---- Running (run.c) ------------------------------------------------------------------------- */
+
+/* True if the queue's device cannot itself wait for the event, which has passed. */
+static inline bool host_must_await(const falx_queue *queue, const falx_event *event) {
+    return event_is_in_flight(event) && event->queue->stream_ops != queue->stream_ops;
+}
+
+/* Hands a command to a stream, behind the events, which have passed. */
+bool stream_issue(falx_queue *queue, native_stream *stream, const command *c,
+                  falx_event *const *after, size_t after_count, falx_event *event,
+                  falx_error **err);
+
+static inline bool command_prints(const command *c) {
+    return c->kind == COMMAND_LAUNCH && (c->launch.function->facts.flags & KERNEL_PRINTS);
+}

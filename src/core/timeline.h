@@ -1,0 +1,37 @@
+/* How far each queue has come, readable without a lock.
+ *
+ * A command is submitted; it passes when the core is done with it; it is complete when the device
+ * is too. The last two differ only on streams. Each count covers a prefix of the queue's commands.
+ * Timelines are never freed, and a later queue carries on from the counts that it finds.
+ */
+#pragma once
+
+#include "base/sync.h"
+#include "base/util.h"
+
+typedef struct timeline {
+    _Alignas(CACHE_LINE) _Atomic uint64_t submitted;
+    _Alignas(CACHE_LINE) _Atomic uint64_t passed;
+    _Atomic uint64_t completed;
+    _Alignas(CACHE_LINE) struct timeline *next;
+    lock guard; /* while it is held, `queue` stays alive */
+    falx_queue *queue;
+} timeline;
+
+timeline *timeline_acquire(falx_queue *queue, falx_error **err);
+/* All that was submitted is complete. */
+void timeline_release(timeline *t);
+
+/* The first of all timelines, in use or not. */
+timeline *timeline_first(void);
+
+/* True once `count` has reached a `submitted` read earlier. A refused command takes its number
+ * back, so that one may have been too high. */
+static inline bool timeline_reached(const timeline *t, const _Atomic uint64_t *count,
+                                    uint64_t number) {
+    uint64_t now = *count;
+    return now >= number || now >= t->submitted;
+}
+
+/* Raises `completed`. */
+void timeline_complete(timeline *t, uint64_t number);
