@@ -21,6 +21,8 @@ add_executable(falx_compiler main.c)
 target_link_libraries(falx_compiler PRIVATE falx_stages)
 set_target_properties(falx_compiler PROPERTIES OUTPUT_NAME falx-compiler
                       RUNTIME_OUTPUT_DIRECTORY ${FALX_PRIVATE_DIR})
+# The library tells compilers apart by this.
+target_link_options(falx_compiler PRIVATE LINKER:--build-id)
 add_dependencies(falx falx_compiler)
 
 include(builtins/builtins.cmake OPTIONAL)

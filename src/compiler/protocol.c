@@ -22,7 +22,7 @@ void layout_saved_unit(wire *w, void *item) {
     wire_blob(w, &u->code);
 }
 
-static void layout_unit(wire *w, void *item) {
+void layout_unit(wire *w, void *item) {
     unit *u = item;
     layout_saved_unit(w, u);
     wire_string(w, &u->folder);

@@ -106,7 +106,7 @@ typedef struct answer {
     product made;
 } answer;
 
-wire_layout layout_saved_unit, layout_request, layout_product, layout_answer;
+wire_layout layout_saved_unit, layout_unit, layout_request, layout_product, layout_answer;
 
 /* What a dependency records of the file that is at `path` now. */
 digest dependency_content(const char *path);

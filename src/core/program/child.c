@@ -1,0 +1,222 @@
+/* The host program is not ours. It may reap children or ignore SIGCHLD, so the outcome is what
+ * arrives on the socket and never an exit status. It may have closed its standard streams, blocked
+ * signals or preloaded a library, and the child inherits none of that. */
+#include "core/program/child.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/sync.h"
+#include "core/program/cache.h"
+
+#define MAX_LOG_BYTES MIB
+enum { DEFAULT_SECONDS = 300 };
+
+static char compiler_path[PATH_MAX + 32];
+
+/* Runs at load, while a relative path to the library still means what it did to the loader. */
+__attribute__((constructor)) static void locate_compiler(void) {
+    Dl_info info;
+    if (dladdr(compiler_path, &info) && realpath(info.dli_fname, compiler_path))
+        snprintf(strrchr(compiler_path, '/'), 32, "/falx/falx-compiler");
+}
+
+/* The executable's first page holds its build id, a hash of all the rest. */
+bool child_identity(digest *identity, falx_error **err) {
+    char page[4 * KIB];
+    int fd = open(compiler_path, O_RDONLY | O_CLOEXEC);
+    ssize_t got = fd < 0 ? -1 : TEMP_FAILURE_RETRY(read(fd, page, sizeof page));
+    if (got < 0) (void)fail_errno(err, FALX_RUNTIME, "cannot read the compiler, %s", compiler_path);
+    else
+        *identity =
+            digest_join(digest_of(page, (size_t)got), digest_of(FALX_VERSION, sizeof FALX_VERSION));
+    if (fd >= 0) close(fd);
+    return got >= 0;
+}
+
+/* ---- Running it ------------------------------------------------------------------------------ */
+
+/* The first three become the child's standard streams. */
+enum { REQUEST, THEIR_END, LOG, OUR_END, STREAM_COUNT };
+
+static bool open_streams(blob encoded, int streams[STREAM_COUNT], falx_error **err) {
+    int ends[2] = {-1, -1};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+        (void)fail_errno(err, FALX_RUNTIME, "cannot make a socket for the compiler");
+    streams[OUR_END] = ends[0];
+    streams[THEIR_END] = ends[1];
+    streams[REQUEST] = memory_file("falx-request", encoded.data, encoded.bytes, err);
+    streams[LOG] = memory_file("falx-log", NULL, 0, err);
+
+    bool ok = true;
+    for (int *fd = streams; fd < streams + STREAM_COUNT; fd++) {
+        if (*fd >= 0 && *fd <= STDERR_FILENO) {
+            int low = *fd;
+            *fd = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+            if (*fd < 0) (void)fail_errno(err, FALX_RUNTIME, "cannot start the compiler");
+            close(low);
+        }
+        ok = ok && *fd >= 0;
+    }
+    return ok;
+}
+
+static char **environment_without_preload(arena *memory, falx_error **err) {
+    size_t count = 0;
+    while (environ && environ[count]) count++;
+    char **kept = (char **)arena_alloc(memory, count + 1, sizeof *kept, err);
+    for (size_t i = 0, next = 0; kept && i < count; i++)
+        if (strncmp(environ[i], "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
+            kept[next++] = environ[i];
+    return kept;
+}
+
+/* In a process group of its own, so that it and its tools can be ended together. */
+static bool start(const int streams[STREAM_COUNT], char **environment, pid_t *child,
+                  falx_error **err) {
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(
+        &attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
+
+    posix_spawn_file_actions_t actions;
+    int failure = posix_spawn_file_actions_init(&actions);
+    for (int i = 0; i <= LOG && !failure; i++)
+        failure = posix_spawn_file_actions_adddup2(&actions, streams[i], i);
+    if (!failure) failure = posix_spawn_file_actions_addclosefrom_np(&actions, LOG + 1);
+    char *argv[] = {compiler_path, SERVE_OPTION, NULL};
+    if (!failure)
+        failure = posix_spawn(child, compiler_path, &actions, &attributes, argv, environment);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    errno = failure;
+    return !failure ||
+           fail_errno(err, FALX_RUNTIME, "cannot start the compiler, %s", compiler_path);
+}
+
+typedef enum outcome { ANSWERED, HUNG_UP, TIMED_OUT, NO_ROOM } outcome;
+
+static outcome receive(int fd, void *data, size_t bytes, uint64_t deadline) {
+    for (size_t done = 0; done < bytes;) {
+        uint64_t now = clock_now();
+        if (now >= deadline) return TIMED_OUT;
+        int wait_ms = (int)MIN(divide_up(deadline - now, MILLISECOND), INT_MAX);
+        if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, wait_ms) <= 0) continue;
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, (char *)data + done, bytes - done));
+        if (got <= 0) return HUNG_UP;
+        done += (size_t)got;
+    }
+    return ANSWERED;
+}
+
+static outcome receive_answer(int fd, uint64_t deadline, arena *memory, blob *encoded) {
+    uint64_t length = 0;
+    outcome result = receive(fd, &length, sizeof length, deadline);
+    if (result != ANSWERED) return result;
+    *encoded = (blob){length <= GIB ? arena_alloc(memory, length, 1, NULL) : NULL, length};
+    return encoded->data ? receive(fd, encoded->data, length, deadline) : NO_ROOM;
+}
+
+static uint32_t time_limit(void) {
+    const char *text = getenv("FALX_BUILD_SECONDS");
+    long seconds = text ? strtol(text, NULL, 10) : 0;
+    return seconds > 0 ? (uint32_t)MIN(seconds, INT_MAX) : DEFAULT_SECONDS;
+}
+
+static bool await_answer(pid_t child, int fd, arena *memory, answer *reply, falx_error **err) {
+    uint32_t seconds = time_limit();
+    blob encoded = {0};
+    outcome result = receive_answer(fd, clock_now() + seconds * SECOND, memory, &encoded);
+    /* Only while the socket is open is the child sure to be alive, and its id still its own. */
+    if (result == TIMED_OUT) kill(-child, SIGKILL);
+    shutdown(fd, SHUT_RDWR);
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+
+    switch (result) {
+    case NO_ROOM: return fail_memory(err);
+    case TIMED_OUT:
+        return fail(err, FALX_BUILD,
+                    "the compiler was stopped after %u s; FALX_BUILD_SECONDS sets this limit",
+                    seconds);
+    case HUNG_UP:
+        return fail(err, FALX_BUILD, "the compiler crashed%s%s", WIFSIGNALED(status) ? ": " : "",
+                    WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "");
+    case ANSWERED: break;
+    }
+    if (!wire_decode(layout_answer, reply, memory, encoded, NULL))
+        return fail(err, FALX_RUNTIME, "cannot read the answer of %s", compiler_path);
+    return reply->code == FALX_OK || fail(err, reply->code, "%s", reply->message);
+}
+
+static const char *read_log(int fd, arena *memory) {
+    size_t bytes = MIN((size_t)MAX(lseek(fd, 0, SEEK_END), 0), MAX_LOG_BYTES);
+    char *log = arena_alloc(memory, bytes + 1, 1, NULL);
+    if (!log || pread(fd, log, bytes, 0) < 0) return "";
+    while (bytes && log[bytes - 1] == '\n') log[--bytes] = '\0';
+    return log;
+}
+
+static bool run(blob encoded, arena *memory, answer *reply, falx_error **err) {
+    int streams[STREAM_COUNT];
+    pid_t child = 0;
+    falx_error *error = NULL;
+    char **environment = environment_without_preload(memory, &error);
+    if (open_streams(encoded, streams, &error) && environment &&
+        start(streams, environment, &child, &error)) {
+        close(streams[THEIR_END]);
+        streams[THEIR_END] = -1;
+        await_answer(child, streams[OUR_END], memory, reply, &error);
+    }
+    reply->log = child ? read_log(streams[LOG], memory) : "";
+    for (int i = 0; i < STREAM_COUNT; i++)
+        if (streams[i] >= 0) close(streams[i]);
+    if (!error) return true;
+    error_format(err, falx_error_code(error), "%s%s%s", falx_error_message(error),
+                 *reply->log ? "\n" : "", reply->log);
+    falx_error_free(error);
+    return false;
+}
+
+/* ---- Asking ---------------------------------------------------------------------------------- */
+
+bool child_ask(const request *asked, arena *memory, answer *reply, falx_error **err) {
+    arena scratch = {0};
+    blob encoded;
+    digest key;
+    bool ok =
+        child_identity(&key, err) && wire_encode(layout_request, asked, &scratch, &encoded, err);
+    if (ok) key = digest_join(key, digest_of(encoded.data, encoded.bytes));
+    if (ok && !cache_find(key, memory, reply)) {
+        ok = run(encoded, memory, reply, err);
+        if (ok && !reply->fleeting) cache_store(key, reply);
+    }
+    arena_free(&scratch);
+    return ok;
+}
+
+bool child_build(unit *units, uint32_t count, target goal, uint32_t request_flags, arena *memory,
+                 answer *reply, falx_error **err) {
+    request asked = {goal, request_flags, &(part){.units = units, .unit_count = count}, 1};
+    if (!child_ask(&asked, memory, reply, err)) return false;
+    for (uint32_t i = 0; i < MIN(count, reply->unit_count); i++) {
+        if (reply->units[i].whole_source.bytes) units[i].code = reply->units[i].whole_source;
+        if (reply->units[i].bitcode.bytes) units[i].bitcode = reply->units[i].bitcode;
+        units[i].folder = NULL;
+    }
+    return true;
+}

@@ -1,0 +1,125 @@
+/* Loading code onto a device, and unloading it. */
+#include <stdlib.h>
+
+#include "core/program/program.h"
+#include "core/transfer.h"
+
+image *image_new(place *where, arena *memory, falx_error **err) {
+    image *i = calloc(1, sizeof *i);
+    if (!i) {
+        arena_free(memory);
+        (void)fail_memory(err);
+        return NULL;
+    }
+    atomic_init(&i->references, 1);
+    i->place = where;
+    i->memory = *memory;
+    falx_context_retain(where->context);
+    return i;
+}
+
+static void destroy(deferred *unloading) {
+    image *i = CONTAINER_OF(unloading, image, unloading);
+    for (form *f = i->newest, *earlier; f; f = earlier) {
+        earlier = f->earlier;
+        form_discard(f, i->place);
+    }
+    falx_context_release(i->place->context);
+    arena_free(&i->memory);
+    free((void *)i->providers);
+    free(i);
+}
+
+void image_release(image *i) {
+    if (atomic_fetch_sub(&i->references, 1) != 1) return;
+    i->unloading.release = destroy;
+    reclaim_after_streams(i->place->context, &i->unloading);
+}
+
+form *form_new(falx_error **err) {
+    form *f = calloc(1, sizeof *f);
+    if (f) f->log = "";
+    else (void)fail_memory(err);
+    return f;
+}
+
+void form_discard(form *f, const place *where) {
+    if (!f) return;
+    if (f->module) where->backend->modules->unload(f->module);
+    arena_free(&f->memory);
+    free(f);
+}
+
+static int compare_with_own(const void *name, const void *variable) {
+    return ((const variable_facts *)variable)->part ? -1 : compare_names(name, variable);
+}
+
+ptrdiff_t form_find_variable(const form *f, const char *name) {
+    const variable_facts *found =
+        f->made.variable_count ? bsearch((const void *)&name, f->made.variables,
+                                         f->made.variable_count, sizeof *found, compare_with_own)
+                               : NULL;
+    return found ? found - f->made.variables : -1;
+}
+
+/* Points the slot at the variable's home, or makes this form its home if it has none. */
+static bool place_variable(form *f, size_t index, image *const *parts, falx_error **err) {
+    const variable_facts *variable = &f->made.variables[index];
+    if (!*variable->storage) return true;
+    place *where = parts[0]->place;
+    const form *owner = parts[variable->part]->newest;
+    ptrdiff_t known = owner ? form_find_variable(owner, variable->name) : -1;
+    void *home = known >= 0 ? owner->addresses[known] : NULL;
+
+    size_t bytes = 0;
+    void *found = where->backend->modules->variable(
+        f->module, home ? variable->slot : variable->storage, &bytes, err);
+    f->addresses[index] = home ? home : found;
+    return found && (!home || place_copy(where, found, (const void *)&home, sizeof home, err));
+}
+
+static bool bind_kernels(form *f, const place *where, falx_error **err) {
+    f->functions = arena_alloc(&f->memory, f->made.kernel_count, sizeof *f->functions, err);
+    if (!f->functions) return false;
+    for (uint32_t i = 0; i < f->made.kernel_count; i++) {
+        f->functions[i] = (function){f->made.kernels[i], NULL, MAX_GROUP_SIZE};
+        if (!f->made.import_count &&
+            !where->backend->modules->bind(f->module, &f->functions[i], err))
+            return false;
+    }
+    return true;
+}
+
+bool form_load(form *f, image *const *parts, falx_error **err) {
+    const place *where = parts[0]->place;
+    code_span code = {f->made.code.data, f->made.code.bytes};
+    if (code.bytes && !(f->module = where->backend->modules->load(where->native, &code, 1, err)))
+        return false;
+    f->addresses =
+        (void **)arena_alloc(&f->memory, f->made.variable_count, sizeof *f->addresses, err);
+    if (!f->addresses) return false;
+    for (size_t i = 0; i < f->made.variable_count; i++)
+        if (!place_variable(f, i, parts, err)) return false;
+    return bind_kernels(f, where, err);
+}
+
+bool form_load_vendor(form *f, const image *i, const unit *units, falx_error **err) {
+    const module_ops *modules = i->place->backend->modules;
+    code_span *pieces = arena_alloc(&f->memory, i->unit_count, sizeof *pieces, err);
+    if (!pieces) return false;
+    for (uint32_t n = 0; n < i->unit_count; n++) {
+        if (is_vendor_code(&units[n]) && !modules->reflect)
+            return fail(err, FALX_UNSUPPORTED, "%s is code for NVIDIA GPUs, and cannot run on %s",
+                        units[n].name, i->place->device->id);
+        if (is_vendor_code(&units[n]) != is_vendor_code(units))
+            return fail(err, FALX_UNSUPPORTED,
+                        "PTX and cubins cannot be linked with OpenCL C or SPIR-V");
+        pieces[n] = (code_span){units[n].code.data, units[n].code.bytes};
+    }
+    const kernel_facts *kernels = NULL;
+    size_t count = 0;
+    f->module = modules->load(i->place->native, pieces, i->unit_count, err);
+    if (!f->module || !modules->reflect(f->module, &kernels, &count, err)) return false;
+    f->made = (product){.kernels = (kernel_facts *)kernels, .kernel_count = (uint32_t)count};
+    return bind_kernels(f, i->place, err);
+}

@@ -1,0 +1,211 @@
+#include "core/program/input.h"
+
+#include <ctype.h>
+#include <elf.h>
+#include <libgen.h>
+#include <spirv/unified1/spirv.h>
+
+#include "core/object.h"
+
+#define FATBIN_MAGIC "\x50\xed\x55\xba"
+
+static bool begins(blob code, const char *magic) {
+    return code.bytes >= strlen(magic) && memcmp(code.data, magic, strlen(magic)) == 0;
+}
+
+/* ---- SPIR-V ---------------------------------------------------------------------------------- */
+
+enum { SPIRV_HEADER_WORDS = 5 };
+
+static bool is_swapped_spirv(blob code) { return begins(code, "\x07\x23\x02\x03"); }
+static bool is_spirv(blob code) {
+    return begins(code, "\x03\x02\x23\x07") || is_swapped_spirv(code);
+}
+
+/* Zero past the end. */
+static uint32_t word_at(blob code, size_t index) {
+    uint32_t word = 0;
+    if (index < code.bytes / sizeof word)
+        memcpy(&word, code.data + index * sizeof word, sizeof word);
+    return is_swapped_spirv(code) ? __builtin_bswap32(word) : word;
+}
+
+/* The first instruction from `at` on with this opcode, before the functions. Zero if none. */
+static size_t find_instruction(blob code, size_t at, SpvOp opcode) {
+    for (uint32_t first; (first = word_at(code, at)) >> SpvWordCountShift;
+         at += first >> SpvWordCountShift) {
+        if ((first & SpvOpCodeMask) == opcode) return at;
+        if ((first & SpvOpCodeMask) == SpvOpFunction) break;
+    }
+    return 0;
+}
+
+/* The first instruction with this opcode whose word `index` is `value`. */
+static size_t find_with(blob code, size_t at, SpvOp opcode, size_t index, uint32_t value) {
+    while ((at = find_instruction(code, at, opcode)) && word_at(code, at + index) != value)
+        at += word_at(code, at) >> SpvWordCountShift;
+    return at;
+}
+
+static size_t next_spec_id(blob code, size_t after) {
+    size_t at = after ? after + (word_at(code, after) >> SpvWordCountShift) : SPIRV_HEADER_WORDS;
+    return find_with(code, at, SpvOpDecorate, 2, SpvDecorationSpecId);
+}
+
+/* Zero if there is no such constant. */
+static size_t constant_size(blob code, uint32_t id) {
+    size_t at = next_spec_id(code, 0);
+    while (at && word_at(code, at + 3) != id) at = next_spec_id(code, at);
+    if (!at) return 0;
+    size_t constant = find_with(code, at, SpvOpSpecConstant, 2, word_at(code, at + 1));
+    if (!constant) return sizeof(bool);
+    size_t type = find_with(code, at, SpvOpTypeInt, 1, word_at(code, constant + 1));
+    if (!type) type = find_with(code, at, SpvOpTypeFloat, 1, word_at(code, constant + 1));
+    uint32_t bits = type ? word_at(code, type + 2) : 0;
+    return bits <= 64 ? bits / 8 : 0;
+}
+
+bool unit_set_constant(unit *u, arena *memory, uint32_t id, const void *value, size_t bytes,
+                       falx_error **err) {
+    size_t size = u->format == FORMAT_SPIRV ? constant_size(u->code, id) : 0;
+    if (!size) return fail(err, FALX_INVALID, "%s has no specialization constant %u", u->name, id);
+    if (bytes != size)
+        return fail(err, FALX_INVALID, "specialization constant %u has %zu bytes, not %zu", id,
+                    size, bytes);
+    if (!value) return fail(err, FALX_INVALID, "the constant's value is null");
+
+    if (!u->constants) {
+        size_t most = 0;
+        for (size_t at = 0; (at = next_spec_id(u->code, at));) most++;
+        u->constants = arena_alloc(memory, most, sizeof *u->constants, err);
+        if (!u->constants) return false;
+    }
+    spec_constant *slot = u->constants;
+    spec_constant *end = slot + u->constant_count;
+    while (slot < end && slot->id < id) slot++;
+    if (slot == end || slot->id != id) {
+        memmove(slot + 1, slot, (size_t)(end - slot) * sizeof *slot);
+        u->constant_count++;
+    }
+    *slot = (spec_constant){id, (uint32_t)bytes, 0};
+    memcpy(&slot->bits, value, bytes);
+    return true;
+}
+
+/* ---- Text ------------------------------------------------------------------------------------ */
+
+/* Drops a byte-order mark, and the terminators that arrays and old editors leave. */
+static blob trim_text(blob text) {
+    static const char mark[] = "\xef\xbb\xbf";
+    if (begins(text, mark)) text = (blob){text.data + strlen(mark), text.bytes - strlen(mark)};
+    while (text.bytes && strchr("\x1a", text.data[text.bytes - 1])) text.bytes--;
+    return text;
+}
+
+static bool is_wide_text(blob code) {
+    const char *c = code.data;
+    bool unmarked = code.bytes >= 4 && !c[0] != !c[1] && !c[0] == !c[2] && !c[1] == !c[3];
+    return unmarked || begins(code, "\xff\xfe") || begins(code, "\xfe\xff");
+}
+
+static bool is_text(blob text) {
+    return text.bytes && !memchr(text.data, '\0', text.bytes) &&
+           (isspace((unsigned char)text.data[0]) || !iscntrl((unsigned char)text.data[0]));
+}
+
+/* PTX opens with its version, after any comments. */
+static bool is_ptx(const char *text) {
+    for (;;) {
+        text += strspn(text, " \t\r\n");
+        const char *closer = strncmp(text, "//", 2) == 0   ? "\n"
+                             : strncmp(text, "/*", 2) == 0 ? "*/"
+                                                           : NULL;
+        if (!closer) return strncmp(text, ".version", strlen(".version")) == 0;
+        text = strstr(text + 2, closer);
+        if (!text) return false;
+        text += strlen(closer);
+    }
+}
+
+/* ---- Telling them apart ---------------------------------------------------------------------- */
+
+static bool is_cubin(blob code) {
+    Elf64_Half machine = 0;
+    size_t at = offsetof(Elf64_Ehdr, e_machine);
+    if (code.bytes >= at + sizeof machine) memcpy(&machine, code.data + at, sizeof machine);
+    return begins(code, FATBIN_MAGIC) || (begins(code, ELFMAG) && machine == EM_CUDA);
+}
+
+static bool classify(const falx_program_desc *desc, unit *u, falx_error **err) {
+    blob text = trim_text(u->code);
+    if (desc->opencl_c && !is_wide_text(u->code)) u->format = FORMAT_SOURCE;
+    else if (is_spirv(u->code)) u->format = FORMAT_SPIRV;
+    else if (is_cubin(u->code)) u->format = FORMAT_CUBIN;
+    else if (!u->code.bytes) return fail(err, FALX_INVALID, "it is empty");
+    else if (is_wide_text(u->code))
+        return fail(err, FALX_INVALID, "it is UTF-16 or UTF-32 text; save it as UTF-8");
+    else if (is_text(text) && is_ptx(text.data)) u->format = FORMAT_PTX;
+    else if (is_text(text) && desc->path) u->format = FORMAT_SOURCE;
+    else
+        return fail(err, FALX_INVALID,
+                    "it has an unknown format: not %sSPIR-V, PTX, a cubin or a saved binary",
+                    desc->path ? "OpenCL C, " : "");
+    if (u->format == FORMAT_SOURCE || u->format == FORMAT_PTX) u->code = text;
+    return true;
+}
+
+static bool fetch_code(const falx_program_desc *desc, arena *memory, blob *code, falx_error **err) {
+    if (desc->path) {
+        if (blob_read_path(code, desc->path, MAX_CODE_BYTES))
+            return arena_adopt(memory, code->data, err);
+        if (errno == ENOMEM) return fail_memory(err);
+        falx_code cause = errno == ENOENT   ? FALX_NOT_FOUND
+                          : errno == EACCES ? FALX_PERMISSION
+                                            : FALX_INVALID;
+        if (errno != EFBIG) return fail(err, cause, "%s", strerror(errno));
+    } else {
+        code->bytes = desc->opencl_c ? strlen(desc->opencl_c) : desc->code_bytes;
+        if (code->bytes <= MAX_CODE_BYTES)
+            return (code->data = arena_copy(memory, desc->code ? desc->code : desc->opencl_c,
+                                            code->bytes, err));
+    }
+    return fail(err, FALX_INVALID, "it is over the limit of %zu MiB", MAX_CODE_BYTES / MIB);
+}
+
+static bool read_code(const falx_program_desc *desc, const char *name, arena *memory, input *in,
+                      falx_error **err) {
+    blob code = {0};
+    if (!fetch_code(desc, memory, &code, err)) return false;
+    if (!desc->opencl_c && container_is(code)) {
+        in->binary = code;
+        return container_read(code, memory, &in->content, err);
+    }
+    unit *u = arena_alloc(memory, 1, sizeof *u, err);
+    char *path = arena_format(memory, err, "%s", desc->path ? desc->path : "");
+    if (!u || !path) return false;
+    *u = (unit){.name = arena_format(memory, err, "%s", name),
+                .options = arena_format(memory, err, "%s", desc->options ? desc->options : ""),
+                .code = code,
+                .folder = dirname(path)};
+    if (!u->name || !u->options || !classify(desc, u, err)) return false;
+    in->content = (saved_binary){.units = u, .unit_count = 1};
+    if (u->format == FORMAT_CUBIN) in->binary = code;
+    return true;
+}
+
+bool build_flags_check(falx_build_flags flags, falx_error **err) {
+    return flags_check(flags, FALX_BUILD_OPEN_SYMBOLS, err);
+}
+
+bool input_read(const falx_program_desc *desc, arena *memory, input *in, falx_error **err) {
+    falx_program_desc storage;
+    desc = desc_read(desc, &storage, sizeof storage, err);
+    if (!desc || !build_flags_check(desc->flags, err)) return false;
+    if (!!desc->opencl_c + !!desc->code + !!desc->path != 1)
+        return fail(err, FALX_INVALID, "give exactly one of opencl_c, code and path");
+
+    const char *name = desc->name ? desc->name : desc->path;
+    if (!name) name = desc->opencl_c ? "<source>" : "<code>";
+    *in = (input){.context = desc->context, .flags = desc->flags};
+    return read_code(desc, name, memory, in, err) || fail_while(err, "%s", name);
+}

@@ -1,0 +1,211 @@
+/* Giving an executable a new form: to link it dynamically, or to let the host at its constants.
+ *
+ * Everything is inlined, so a dynamic link builds the program again together with the units of its
+ * providers. Only variables are really shared. */
+#include <stdlib.h>
+
+#include "core/program/child.h"
+#include "core/program/program.h"
+
+/* One for all programs, since a relink reads and changes several, and is rare. */
+static lock relinking;
+
+/* A new form that is loaded, and that launches do not use yet. */
+typedef struct relink {
+    falx_program *program;
+    image **reached; /* the program's own image, then all that it imports from, at any remove */
+    size_t count;
+    form *form;
+} relink;
+
+static size_t index_of(const relink *r, const image *wanted) {
+    size_t i = 0;
+    while (i < r->count && r->reached[i] != wanted) i++;
+    return i;
+}
+
+static bool reach(relink *r, image *i, falx_error **err) {
+    if (index_of(r, i) < r->count) return true;
+    image **grown = (image **)reallocarray((void *)r->reached, r->count + 1, sizeof *grown);
+    if (!grown) return fail_memory(err);
+    r->reached = grown;
+    r->reached[r->count++] = i;
+    return true;
+}
+
+static bool describe_part(relink *r, const image *i, part *p, falx_error **err) {
+    const product *made = &i->original->made;
+    *p = (part){i->units, i->unit_count, NULL, i->providers ? made->import_count : 0,
+                i->shares_constants};
+    p->bindings = arena_alloc(&r->form->memory, p->binding_count, sizeof *p->bindings, err);
+    for (uint32_t n = 0; p->bindings && n < p->binding_count; n++)
+        p->bindings[n] = (binding){made->imports[n], (uint32_t)index_of(r, i->providers[n])};
+    return p->bindings != NULL;
+}
+
+static bool relink_prepare(relink *r, falx_error **err) {
+    image *own = r->program->image;
+    if (!(r->form = form_new(err)) || !reach(r, own, err)) return false;
+    for (size_t n = 0; n < r->count; n++) {
+        const image *i = r->reached[n];
+        for (uint32_t m = 0; i->providers && m < i->original->made.import_count; m++)
+            if (!reach(r, i->providers[m], err)) return false;
+    }
+    bool open = own->original->made.import_count && !own->providers;
+    request asked = {own->place->device->target, open ? REQUEST_OPEN_SYMBOLS : 0,
+                     arena_alloc(&r->form->memory, r->count, sizeof(part), err),
+                     (uint32_t)r->count};
+    if (!asked.parts) return false;
+    for (size_t n = 0; n < r->count; n++)
+        if (!describe_part(r, r->reached[n], &asked.parts[n], err)) return false;
+
+    answer reply = {0};
+    if (!child_ask(&asked, &r->form->memory, &reply, err)) return false;
+    r->form->made = reply.made;
+    return form_load(r->form, r->reached, err);
+}
+
+static void relink_commit(relink *r) {
+    falx_program *program = r->program;
+    r->form->earlier = program->image->newest;
+    program->image->newest = r->form;
+    /* Imports are resolved once, so any later relink reaches the same images. */
+    if (!program->held && r->count > 1) {
+        program->held_count = r->count - 1;
+        program->held = (image **)memmove((void *)r->reached, (void *)(r->reached + 1),
+                                          program->held_count * sizeof *r->reached);
+        for (size_t i = 0; i < program->held_count; i++) program->held[i]->references++;
+        r->reached = NULL;
+    }
+    if (!r->form->made.import_count) kernels_switch(program, r->form);
+    r->form = NULL;
+}
+
+static void relink_end(relink *r) {
+    form_discard(r->form, r->program->image->place);
+    free((void *)r->reached);
+}
+
+/* ---- Dynamic linking ------------------------------------------------------------------------- */
+
+static bool exports(const image *i, const char *name) {
+    const product *made = &i->original->made;
+    return made->export_count && bsearch((const void *)&name, (const void *)made->exports,
+                                         made->export_count, sizeof name, compare_names);
+}
+
+static image *find_provider(const image *importer, const char *name, falx_program *const *programs,
+                            size_t count, falx_error **err) {
+    image *provider = NULL;
+    for (size_t n = 0; n < count; n++) {
+        image *candidate = programs[n]->image;
+        if (candidate == provider || !exports(candidate, name)) continue;
+        if (provider) {
+            error_format(err, FALX_BUILD,
+                         "\"%s\", which %s imports, is defined twice: in %s and in %s", name,
+                         importer->units->name, provider->units->name, candidate->units->name);
+            return NULL;
+        }
+        provider = candidate;
+    }
+    if (!provider)
+        error_format(err, FALX_BUILD,
+                     "\"%s\", which %s imports, is defined by none of the programs", name,
+                     importer->units->name);
+    return provider;
+}
+
+static bool bind_imports(relink *r, falx_program *const *programs, size_t count, falx_error **err) {
+    image *importer = r->program->image;
+    const product *made = &importer->original->made;
+    importer->providers = (image **)calloc(made->import_count, sizeof *importer->providers);
+    if (!importer->providers) return fail_memory(err);
+    for (uint32_t i = 0; i < made->import_count; i++)
+        if (!(importer->providers[i] =
+                  find_provider(importer, made->imports[i], programs, count, err)))
+            return false;
+    return true;
+}
+
+/* All the programs change, or none. */
+static bool link_dynamic(falx_program *const *programs, size_t count, relink *relinks,
+                         falx_error **err) {
+    size_t open = 0;
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        if (!programs[i]->image->original->made.import_count || programs[i]->image->providers)
+            continue;
+        relinks[open].program = programs[i];
+        ok = bind_imports(&relinks[open++], programs, count, err);
+    }
+    for (size_t i = 0; ok && i < open; i++) ok = relink_prepare(&relinks[i], err);
+    for (size_t i = 0; i < open; i++) {
+        image *importer = relinks[i].program->image;
+        if (ok) {
+            relink_commit(&relinks[i]);
+        } else {
+            free((void *)importer->providers);
+            importer->providers = NULL;
+        }
+        relink_end(&relinks[i]);
+    }
+    return ok;
+}
+
+bool falx_program_link_dynamic(falx_program *const *programs, size_t count, falx_error **err) {
+    if (!call_allowed(err) || !programs_check(programs, count, err)) return false;
+    for (size_t i = 0; i < count; i++)
+        if (!program_check_executable(programs[i], err)) return fail_while(err, "input %zu", i);
+    relink *relinks = calloc(count, sizeof *relinks);
+    if (!relinks) return fail_memory(err);
+    lock_acquire(&relinking);
+    bool ok = link_dynamic(programs, count, relinks, err);
+    lock_release(&relinking);
+    free(relinks);
+    return ok;
+}
+
+/* ---- Variables ------------------------------------------------------------------------------- */
+
+static bool share_constants(falx_program *program, falx_error **err) {
+    relink r = {.program = program};
+    program->image->shares_constants = true;
+    bool ok = relink_prepare(&r, err);
+    if (ok) relink_commit(&r);
+    program->image->shares_constants = ok;
+    relink_end(&r);
+    return ok;
+}
+
+static void *find_variable(falx_program *program, const char *name, size_t *bytes,
+                           falx_error **err) {
+    const image *i = program->image;
+    const form *f = i->newest;
+    if (is_vendor_code(i->units))
+        return i->place->backend->modules->variable(f->module, name, bytes, err);
+    ptrdiff_t index = form_find_variable(f, name);
+    if (index < 0 || !f->made.variables[index].exported) {
+        error_format(err, FALX_NOT_FOUND, "the program %s \"%s\"",
+                     index < 0 ? "has no variable" : "does not export its static variable", name);
+        return NULL;
+    }
+    *bytes = f->made.variables[index].bytes;
+    if (f->addresses[index]) return f->addresses[index];
+    return share_constants(program, err) ? i->newest->addresses[form_find_variable(i->newest, name)]
+                                         : NULL;
+}
+
+void *falx_program_variable(falx_program *program, const char *name, size_t *bytes,
+                            falx_error **err) {
+    if (!program_check_executable(program, err)) return NULL;
+    if (!name) {
+        error_format(err, FALX_INVALID, "the variable's name is null");
+        return NULL;
+    }
+    size_t size = 0;
+    lock_acquire(&relinking);
+    void *address = find_variable(program, name, &size, err);
+    lock_release(&relinking);
+    if (address && bytes) *bytes = size;
+    return address;
+}
