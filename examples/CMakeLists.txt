@@ -1,0 +1,24 @@
+# Each example finds its kernels beside itself, in this folder.
+set(folder ${PROJECT_BINARY_DIR}/examples)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${folder})
+
+add_executable(first first.c)
+target_link_libraries(first PRIVATE falx)
+
+add_library(example_support STATIC example.c)
+target_include_directories(example_support PUBLIC .)
+target_link_libraries(example_support PUBLIC falx m)
+
+# The benchmarks solve the same problem.
+add_library(poisson_problem STATIC poisson/problem.c)
+target_include_directories(poisson_problem PUBLIC poisson)
+target_link_libraries(poisson_problem PUBLIC m)
+
+add_executable(poisson poisson/poisson.c)
+target_link_libraries(poisson PRIVATE example_support poisson_problem)
+configure_file(poisson/poisson.cl ${folder} COPYONLY)
+configure_file(poisson/grid.h ${folder} COPYONLY)
+
+falx_add_test(example_first first)
+set_tests_properties(example_first PROPERTIES PASS_REGULAR_EXPRESSION "^[a-z_]+:[0-9]+ says 42\n$")
+falx_add_test(example_poisson poisson 256)

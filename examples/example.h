@@ -1,0 +1,13 @@
+/* What the larger examples have in common. */
+#pragma once
+
+#include <falx/falx.h>
+
+/* Calls `run` for each visible device and prints any error that it sets. Returns an exit status. */
+int example_on_every_device(void (*run)(falx_device *device, void *user, falx_error **err),
+                            void *user);
+
+/* The path of a file beside the running program. It lasts until the next call. */
+const char *example_file(const char *name);
+
+double example_seconds(void);

@@ -1,0 +1,156 @@
+/* The demo: solves Poisson's equation by conjugate gradients on every device, checks each answer on
+ * the host, and draws the last. The kernels are in poisson.cl.
+ *
+ *     poisson [SIDE]
+ */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "example.h"
+#include "problem.h"
+
+static const double tolerance = 1e-6; /* for |b - A x| / |b| */
+enum { ITERATIONS_PER_CHECK = 50, MAX_SIDE = 16384 };
+
+typedef struct problem {
+    unsigned side;
+    double *b, *x, *r; /* grids in ordinary memory */
+} problem;
+
+typedef struct solver {
+    unsigned side;
+    falx_queue *queue;
+    falx_program *program;
+    double *x, *r, *p, *q; /* grids on the device */
+    double *rows;          /* a sum for each row */
+    cg_scalars *scalars;
+} solver;
+
+static solver solver_create(falx_device *device, unsigned side, falx_error **err) {
+    solver s = {.side = side, .queue = falx_queue_create(device, NULL, err)};
+    s.program =
+        falx_build(device, FALX_DESC(falx_program_desc, .path = example_file("poisson.cl")), err);
+    s.x = falx_alloc(device, FALX_MEMORY_DEVICE, GRID_CELLS(side), sizeof *s.x, err);
+    s.r = falx_alloc(device, FALX_MEMORY_DEVICE, GRID_CELLS(side), sizeof *s.r, err);
+    s.p = falx_alloc(device, FALX_MEMORY_DEVICE, GRID_CELLS(side), sizeof *s.p, err);
+    s.q = falx_alloc(device, FALX_MEMORY_DEVICE, GRID_CELLS(side), sizeof *s.q, err);
+    s.rows = falx_alloc(device, FALX_MEMORY_DEVICE, side, sizeof *s.rows, err);
+    s.scalars = falx_alloc(device, FALX_MEMORY_DEVICE, 1, sizeof *s.scalars, err);
+    return s;
+}
+
+static void solver_destroy(solver *s, falx_error **err) {
+    void *memory[] = {s->x, s->r, s->p, s->q, s->rows, s->scalars};
+    for (size_t i = 0; i < sizeof memory / sizeof *memory; i++) falx_free(memory[i], err);
+    falx_program_release(s->program);
+    falx_queue_release(s->queue);
+}
+
+/* Submits one iteration. It is the same five launches every time. */
+static void iterate(const solver *s, falx_error **err) {
+    falx_arg side = falx_u32(s->side), rows = falx_ptr(s->rows), scalars = falx_ptr(s->scalars);
+    falx_arg x = falx_ptr(s->x), r = falx_ptr(s->r), p = falx_ptr(s->p), q = falx_ptr(s->q);
+
+#define LAUNCH(name, groups, ...)                                                                  \
+    falx_launch(                                                                                   \
+        s->queue,                                                                                  \
+        FALX_DESC(falx_launch_desc, .kernel = falx_program_kernel(s->program, name, err),          \
+                  .global = {(size_t)(groups) * GROUP}, .local = {GROUP}, FALX_ARGS(__VA_ARGS__)), \
+        NULL, err)
+
+    LAUNCH("apply", s->side, side, p, q, rows);
+    LAUNCH("choose_step", 1, side, rows, scalars);
+    LAUNCH("advance", s->side, side, scalars, p, q, x, r, rows);
+    LAUNCH("choose_turn", 1, side, rows, scalars);
+    LAUNCH("turn", s->side, side, scalars, r, p);
+}
+
+/* Solves A x = b, starting from x = 0. Returns the number of iterations. */
+static unsigned solve(const solver *s, const double *b, double *x, falx_error **err) {
+    size_t cells = GRID_CELLS(s->side), bytes = cells * sizeof *b;
+    cg_scalars scalars = {.r_dot_r = problem_dot(s->side, b, b)};
+    double goal = scalars.r_dot_r * (tolerance / 2) * (tolerance / 2); /* with room for rounding */
+
+    falx_fill(s->queue, s->x, &(double){0}, sizeof *x, cells, NULL, err);
+    falx_copy(s->queue, s->r, b, bytes, NULL, err);
+    falx_copy(s->queue, s->p, s->r, bytes, NULL, err);
+    falx_copy(s->queue, s->scalars, &scalars, sizeof scalars, NULL, err);
+
+    /* About 2.5 iterations for each row are needed. The limit is for a device that is wrong. */
+    unsigned done = 0;
+    while (falx_queue_wait(s->queue, err) && scalars.r_dot_r > goal && done < 10 * s->side) {
+        for (int i = 0; i < ITERATIONS_PER_CHECK; i++, done++) iterate(s, err);
+        falx_copy(s->queue, &scalars, s->scalars, sizeof scalars, NULL, err);
+    }
+
+    falx_copy(s->queue, x, s->x, bytes, NULL, err);
+    falx_queue_wait(s->queue, err);
+    return done;
+}
+
+static void solve_and_check(falx_device *device, void *user, falx_error **err) {
+    problem *task = user;
+    solver s = solver_create(device, task->side, err);
+    double start = example_seconds();
+    unsigned iterations = solve(&s, task->b, task->x, err);
+    double seconds = example_seconds() - start;
+    solver_destroy(&s, err);
+    if (*err) return;
+
+    problem_residual(task->side, task->b, task->x, task->r);
+    double residual =
+        sqrt(problem_dot(task->side, task->r, task->r) / problem_dot(task->side, task->b, task->b));
+    bool solved = residual <= tolerance;
+    const falx_device_info *info = falx_device_describe(device, err);
+    printf("%-13s %10u %9.1e %8.3f   %s\n", info->id, iterations, residual, seconds, info->name);
+    if (!solved) falx_error_set(err, FALX_RUNTIME, "the residual is too large");
+}
+
+/* Draws the potential in bands, from '@' at its lowest to '#' at its highest. */
+static void draw(unsigned side, const double *x) {
+    enum { WIDTH = 64, HEIGHT = 20, BANDS = 5 };
+    static const char shades[2 * BANDS + 2] = "@Oo,. -=+*#";
+    double peak = 0;
+    for (size_t i = 0; i < GRID_CELLS(side); i++) peak = fmax(peak, fabs(x[i]));
+
+    for (unsigned line = 0; line < HEIGHT; line++) {
+        putchar('\n');
+        for (unsigned place = 0; place < WIDTH; place++) {
+            unsigned column = (2 * place + 1) * side / (2 * WIDTH);
+            unsigned row = (2 * line + 1) * side / (2 * HEIGHT);
+            putchar(shades[BANDS + lround(BANDS * x[GRID_INDEX(side, column, row)] / peak)]);
+        }
+    }
+    putchar('\n');
+}
+
+int main(int argc, char **argv) {
+    char *rest = "";
+    unsigned long side = argc > 1 ? strtoul(argv[1], &rest, 10) : 1024;
+    if (argc > 2 || *rest || side == 0 || side % GROUP != 0 || side > MAX_SIDE) {
+        fprintf(stderr, "usage: poisson [SIDE], a multiple of %d up to %d\n", GROUP, MAX_SIDE);
+        return 2;
+    }
+
+    problem task = {.side = (unsigned)side,
+                    .b = problem_charges((unsigned)side),
+                    .x = calloc(GRID_CELLS(side), sizeof(double)),
+                    .r = calloc(GRID_CELLS(side), sizeof(double))};
+    int status = EXIT_FAILURE;
+    if (task.b && task.x && task.r) {
+        printf("Two charges in a grounded box: %lu unknowns, by conjugate gradients.\n",
+               side * side);
+        printf("The host works out each residual, which must be below %g.\n\n", tolerance);
+        printf("%-13s %10s %9s %8s\n", "device", "iterations", "residual", "seconds");
+        status = example_on_every_device(solve_and_check, &task);
+    } else {
+        perror("poisson");
+    }
+    if (status == EXIT_SUCCESS) draw(task.side, task.x);
+
+    free(task.b);
+    free(task.x);
+    free(task.r);
+    return status;
+}
