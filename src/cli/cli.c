@@ -1,7 +1,9 @@
 #include "cli.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 __attribute__((format(printf, 1, 0))) static void complain(const char *format, va_list values) {
     fputs("falx: ", stderr);
@@ -45,4 +47,9 @@ int cli_option(int argc, char **argv, const char *letters, const struct option *
     argv[0] = command;
     if (option == '?') point_to_help(command);
     return option;
+}
+
+int cli_finish(int status) {
+    if (fflush(stdout) == 0 && !ferror(stdout)) return status;
+    return cli_fail("cannot write to standard output: %s", strerror(errno));
 }

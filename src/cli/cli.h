@@ -27,3 +27,6 @@ int cli_report(falx_error *error);
 /* As getopt_long, except that a bad option has been reported as by cli_usage when it returns '?'.
  * The caller then returns EXIT_USAGE. */
 int cli_option(int argc, char **argv, const char *letters, const struct option *options);
+
+/* What main returns: `status`, unless a write to standard output has failed. */
+int cli_finish(int status);

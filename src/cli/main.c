@@ -1,11 +1,7 @@
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "cli.h"
-
-#pragma weak command_compile
-#pragma weak command_cache
 
 static const struct command {
     const char *name;
@@ -36,7 +32,7 @@ static void print_help(void) {
 static int dispatch(int argc, char **argv) {
     if (argc < 1) return cli_usage(NULL, "no command given");
     for (const struct command *command = commands; command->name; command++)
-        if (strcmp(argv[0], command->name) == 0 && command->run) return command->run(argc, argv);
+        if (strcmp(argv[0], command->name) == 0) return command->run(argc, argv);
 
     bool help = strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0;
     if (!help && strcmp(argv[0], "--version") != 0)
@@ -48,9 +44,4 @@ static int dispatch(int argc, char **argv) {
     return EXIT_SUCCESS;
 }
 
-int main(int argc, char **argv) {
-    int status = dispatch(argc - 1, argv + 1);
-    if (fflush(stdout) != 0 || ferror(stdout))
-        return cli_fail("cannot write to standard output: %s", strerror(errno));
-    return status;
-}
+int main(int argc, char **argv) { return cli_finish(dispatch(argc - 1, argv + 1)); }

@@ -1,0 +1,103 @@
+/* Finding the peers of a device. */
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "driver.h"
+
+/* Asks the worker who it is. `origin` names the peer in a message until then. */
+static void add_peer(bench_sheet *sheet, bench_side peer, const char *origin) {
+    report_progress(sheet->device->id, "looking for peers", origin);
+    answer reply = worker_run(&peer, (const char *[]){sheet->device->id, NULL}, false);
+    if (reply.outcome == FAILED) report_note("leaving out %s: %s", origin, reply.text);
+    snprintf(peer.name, sizeof peer.name, "%.*s", NAME_BYTES - 1, reply.text);
+
+    bool wanted = reply.outcome == MEASURED && sheet->side_count < MAX_SIDES;
+    for (size_t i = 0; wanted && i < sheet->side_count; i++)
+        wanted = strcmp(sheet->sides[i].name, peer.name) != 0;
+    if (wanted) sheet->sides[sheet->side_count++] = peer;
+    else free(peer.vendors);
+}
+
+static void add_icd(bench_sheet *sheet, const char *path) {
+    bench_side peer = {.worker = "./side-opencl", .vendors = scratch_folder()};
+    char target[PATH_MAX], link[PATH_MAX];
+    snprintf(link, sizeof link, "%s/peer.icd", peer.vendors);
+    if (realpath(path, target) && symlink(target, link) == 0) {
+        add_peer(sheet, peer, path);
+        return;
+    }
+    report_note("leaving out %s: there is no such file", path);
+    free(peer.vendors);
+}
+
+/* Returns how many files match. The folder's name is not a pattern. */
+static size_t add_icds(bench_sheet *sheet, const char *folder, const char *pattern) {
+    char full[2 * PATH_MAX + NAME_MAX], *end = full;
+    for (const char *c = folder; *c && c < folder + PATH_MAX; c++) {
+        if (strchr("*?[\\", *c)) *end++ = '\\';
+        *end++ = *c;
+    }
+    snprintf(end, NAME_MAX, "/%s", pattern);
+
+    glob_t found = {0};
+    size_t count = glob(full, 0, NULL, &found) == 0 ? found.gl_pathc : 0;
+    for (size_t i = 0; i < count; i++) add_icd(sheet, found.gl_pathv[i]);
+    globfree(&found);
+    return count;
+}
+
+static char *copy_variable(const char *name) {
+    const char *value = getenv(name);
+    char *copy = strdup(value ? value : "");
+    if (!copy) report_fatal(name);
+    return copy;
+}
+
+/* A prefix holds a peer, or folders that each hold one. */
+static size_t add_prefix(bench_sheet *sheet, const char *prefix) {
+    size_t count = add_icds(sheet, prefix, "etc/OpenCL/vendors/*.icd");
+    return count + add_icds(sheet, prefix, "*/etc/OpenCL/vendors/*.icd");
+}
+
+static void add_opencl_peers(bench_sheet *sheet) {
+    /* Running a worker changes the variable. */
+    char *vendors = copy_variable("OCL_ICD_VENDORS"), *prefixes = copy_variable("FALX_PEERS");
+    const char *suffix = strrchr(vendors, '.');
+    if (suffix && strcmp(suffix, ".icd") == 0) add_icd(sheet, vendors);
+    else if (*vendors && add_icds(sheet, vendors, "*.icd") == 0)
+        report_note("OCL_ICD_VENDORS: no ICD in %s", vendors);
+
+    char *rest = NULL;
+    for (char *prefix = strtok_r(prefixes, ":", &rest); prefix; prefix = strtok_r(NULL, ":", &rest))
+        if (add_prefix(sheet, prefix) == 0) report_note("FALX_PEERS: no peer in %s", prefix);
+    free(prefixes);
+    free(vendors);
+
+    char made[PATH_MAX + NAME_MAX]; /* by `make peers` */
+    snprintf(made, sizeof made, "%s/../../../peers", workers_folder());
+    add_prefix(sheet, made);
+    add_icds(sheet, "/etc/OpenCL/vendors", "*.icd");
+}
+
+static bool is_built(const char *worker) {
+    char path[PATH_MAX + NAME_MAX];
+    snprintf(path, sizeof path, "%s/%s", workers_folder(), worker);
+    return access(path, X_OK) == 0;
+}
+
+void sheet_find_sides(bench_sheet *sheet) {
+    sheet->sides[sheet->side_count++] = (bench_side){.name = "falx", .worker = "./side-falx"};
+    const char *advice = "'make peers' installs PoCL and Intel's OpenCL";
+    if (sheet->device->backend == FALX_BACKEND_CUDA) {
+        advice = "falx must be built with nvcc on the PATH";
+        if (is_built("side-cuda")) add_peer(sheet, (bench_side){.worker = "./side-cuda"}, "CUDA");
+    } else if (is_built("side-opencl")) {
+        add_opencl_peers(sheet);
+    } else {
+        advice = "falx must be built with the OpenCL headers and loader";
+    }
+    if (sheet->side_count == 1) report_note("no peer for %s: %s", sheet->device->id, advice);
+}

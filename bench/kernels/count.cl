@@ -1,0 +1,2 @@
+/* The least that a kernel can do and still show that every launch ran. */
+kernel void count(global uint *counter) { *counter += 1; }

@@ -1,0 +1,67 @@
+/* The rows of `falx bench`, and what passes between its driver and its workers.
+ *
+ * A side is falx or a peer. Each has a worker program: the rows (worker/), which are written once
+ * over side.h, linked with that side's implementation of it (sides/). The driver starts a worker
+ * for every sample, so no two runtimes share a process, and none can crash another:
+ *
+ *     WORKER DEVICE                                    prints the side's name
+ *     WORKER DEVICE ROW SETTING THREADS START SOURCE   prints "COST SETTING SETTING'S NAME"
+ *
+ * SETTING is an index, or ANY_SETTING to try all and keep the best. THREADS is how many the CPU
+ * offers, START is when the driver started the worker, and SOURCE is the path of the row's kernels.
+ * The answer goes to ANSWER_FD, as peers print on standard output. A worker that fails says why on
+ * standard error.
+ *
+ * To add a row, list it here and define measure_NAME in worker/. */
+#pragma once
+
+enum { ANY_SETTING = -1, ANSWER_FD = 3, EXIT_NOT_OFFERED = 3 };
+
+typedef enum row_trait {
+    ROW_TUNED = 1 << 0,    /* every setting is tried; otherwise the first serves */
+    ROW_EVENTS = 1 << 1,   /* each command must make an event, and wait for the one before */
+    ROW_ASYNC = 1 << 2,    /* a submission must not wait for its command */
+    ROW_SINGLE = 1 << 3,   /* a wait follows every command */
+    ROW_CPU = 1 << 4,      /* for CPU devices only */
+    ROW_COLD = 1 << 5,     /* each sample starts with empty kernel caches */
+    ROW_WARM = 1 << 6,     /* a first sample fills the caches, and is dropped */
+    ROW_PER_FILE = 1 << 7, /* a geometric mean over source files, which the user may name */
+    ROW_LONG = 1 << 8,     /* one sample is enough */
+} row_trait;
+
+/* clang-format off */
+/* ROW(name, unit, source, traits, summary). Lower is better in every row. */
+#define ROWS(ROW) \
+    ROW(submit,       "us",   "count.cl",   ROW_TUNED, \
+        "a launch of one work-item, in order") \
+    ROW(submit_busy,  "us",   "churn.cl",   ROW_TUNED | ROW_ASYNC, \
+        "the call alone, while the queue runs a long kernel") \
+    ROW(roundtrip,    "us",   "count.cl",   ROW_TUNED | ROW_SINGLE, \
+        "a launch and a wait") \
+    ROW(pool_launch,  "us",   "churn.cl",   ROW_TUNED | ROW_SINGLE | ROW_CPU, \
+        "a launch and a wait, less 20 us of work for every thread") \
+    ROW(event_chain,  "us",   "count.cl",   ROW_TUNED | ROW_EVENTS, \
+        "a launch that waits for the event of the one before") \
+    ROW(small_copy,   "us",   "count.cl",   ROW_TUNED | ROW_SINGLE, \
+        "a copy of 64 bytes to the device and a wait") \
+    ROW(alloc,        "us",   "count.cl",   ROW_TUNED, \
+        "allocating and freeing 4 KiB") \
+    ROW(backlog_100k, "us",   "count.cl",   ROW_TUNED | ROW_ASYNC, \
+        "a launch among 100,000 that the host holds back") \
+    ROW(backlog_1m,   "us",   "count.cl",   ROW_TUNED | ROW_ASYNC | ROW_LONG, \
+        "the same among a million") \
+    ROW(idle_cpu,     "us/s", "churn.cl",   ROW_LONG, \
+        "CPU time that the runtime uses with nothing to do") \
+    ROW(warm_start,   "ms",   "count.cl",   ROW_WARM, \
+        "from the start of a process to its first result") \
+    ROW(cold_start,   "ms",   "count.cl",   ROW_COLD, \
+        "the same with an empty kernel cache") \
+    ROW(start_memory, "MiB",  "count.cl",   ROW_WARM, \
+        "peak memory of a warm start") \
+    ROW(cold_build,   "ms",   "poisson.cl", ROW_PER_FILE | ROW_COLD, \
+        "building a program that is not in the cache") \
+    ROW(cached_build, "ms",   "poisson.cl", ROW_PER_FILE | ROW_WARM, \
+        "building one that is") \
+    ROW(solver,       "us",   "poisson.cl", ROW_TUNED, \
+        "an iteration of the demo's solver, on a million unknowns")
+/* clang-format on */

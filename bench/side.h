@@ -1,0 +1,71 @@
+/* What a row may ask of a runtime. Each side implements this in the fastest way that its API
+ * allows, and offers a setting for each way that might be the fastest.
+ *
+ * There is one device and one queue, and commands take effect in the order of submission. A call
+ * that fails ends the process through side_fail. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct side_memory side_memory;
+typedef struct side_program side_program;
+typedef struct side_call side_call;
+
+enum { SIDE_MAX_ARGS = 8 };
+
+typedef struct side_arg {
+    enum { SIDE_END, SIDE_MEMORY, SIDE_U32 } type;
+    union {
+        side_memory *memory;
+        uint32_t u32;
+    } value;
+} side_arg;
+
+#define MEMORY(x) ((side_arg){SIDE_MEMORY, {.memory = (x)}})
+#define U32(x) ((side_arg){SIDE_U32, {.u32 = (x)}})
+
+typedef struct side_call_desc {
+    const char *kernel;
+    size_t groups;
+    size_t group_size;
+    side_arg args[SIDE_MAX_ARGS + 1];
+} side_call_desc;
+
+/* Opens the device that stands for this one of falx's. Returns the side's name and version. */
+const char *side_open(const char *device_id);
+
+extern const int side_setting_count;
+
+/* Makes a new queue, and returns the setting's name. Returns null if the device lacks the setting,
+ * or it does not suit a row with these traits. Memory and calls do not outlive their setting. */
+const char *side_configure(int setting, unsigned row_traits);
+
+/* Builds the OpenCL C file, or finds the side's own form of its kernels. */
+side_program *side_load(const char *path);
+/* Builds the file until it is ready to launch. `cached` says that it has been built before. */
+void side_build(const char *path, bool cached);
+
+side_memory *side_alloc(size_t bytes);
+void side_free(side_memory *memory);
+
+/* These two wait for the copy. */
+void side_write(side_memory *to, const void *from, size_t bytes);
+void side_read(void *to, side_memory *from, size_t bytes);
+
+/* Does all that can be done once for many launches. */
+side_call *side_prepare(side_program *program, const side_call_desc *desc);
+void side_discard(side_call *call);
+
+void side_launch(side_call *call);
+void side_wait(void);
+
+/* Commands submitted after side_hold do not start before side_resume. */
+void side_hold(void);
+void side_resume(void);
+
+/* The worker supplies these. */
+_Noreturn void side_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+_Noreturn void side_not_offered(const char *reason);
+void *side_calloc(size_t bytes);

@@ -1,0 +1,113 @@
+/* Plain CUDA: the runtime API, one stream, and kernels that nvcc built (kernels/kernels.cu). */
+#include <cuda_runtime_api.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "rows.h"
+#include "side.h"
+
+const void *cuda_kernel_named(const char *name);
+
+struct side_call {
+    const void *kernel;
+    side_call_desc desc;
+    void *args[SIDE_MAX_ARGS];
+};
+
+static int ordinal;
+static cudaStream_t stream;
+static cudaEvent_t event; /* links a chain; null for other rows */
+static bool pooled;
+
+#define CHECK(call) check(call, #call)
+
+static void check(cudaError_t status, const char *call) {
+    if (status != cudaSuccess) side_fail("%s: %s", call, cudaGetErrorString(status));
+}
+
+const char *side_open(const char *device_id) {
+    static const char prefix[] = "cuda:";
+    if (strncmp(device_id, prefix, strlen(prefix)) != 0) side_not_offered("not a CUDA device");
+    ordinal = (int)strtol(device_id + strlen(prefix), NULL, 10);
+    CHECK(cudaSetDevice(ordinal));
+
+    static char name[32];
+    snprintf(name, sizeof name, "CUDA %d.%d", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
+    return name;
+}
+
+const int side_setting_count = 2;
+
+const char *side_configure(int setting, unsigned row_traits) {
+    pooled = setting == 1;
+    if (pooled) {
+        cudaMemPool_t pool;
+        if (cudaDeviceGetDefaultMemPool(&pool, ordinal) != cudaSuccess) return NULL;
+        CHECK(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold,
+                                      &(uint64_t){UINT64_MAX}));
+    }
+    if (stream) CHECK(cudaStreamDestroy(stream));
+    CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    if (row_traits & ROW_EVENTS && !event)
+        CHECK(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+    return pooled ? "memory pool" : "cudaMalloc";
+}
+
+side_program *side_load(const char *path) {
+    (void)path;
+    return NULL;
+}
+
+void side_build(const char *path, bool cached) {
+    (void)path;
+    (void)cached;
+    side_not_offered("nvcc builds kernels ahead of time");
+}
+
+side_memory *side_alloc(size_t bytes) {
+    void *memory = NULL;
+    if (pooled) CHECK(cudaMallocAsync(&memory, bytes, stream));
+    else CHECK(cudaMalloc(&memory, bytes));
+    return memory;
+}
+
+void side_free(side_memory *memory) {
+    if (pooled) CHECK(cudaFreeAsync(memory, stream));
+    else CHECK(cudaFree(memory));
+}
+
+void side_wait(void) { CHECK(cudaStreamSynchronize(stream)); }
+
+void side_write(side_memory *to, const void *from, size_t bytes) {
+    CHECK(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream));
+    side_wait();
+}
+
+void side_read(void *to, side_memory *from, size_t bytes) {
+    CHECK(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream));
+    side_wait();
+}
+
+side_call *side_prepare(side_program *program, const side_call_desc *desc) {
+    (void)program;
+    side_call *call = side_calloc(sizeof *call);
+    call->desc = *desc;
+    call->kernel = cuda_kernel_named(desc->kernel);
+    if (!call->kernel) side_fail("no CUDA kernel is named %s", desc->kernel);
+    for (int i = 0; i < SIDE_MAX_ARGS; i++) call->args[i] = &call->desc.args[i].value;
+    return call;
+}
+
+void side_discard(side_call *call) { free(call); }
+
+void side_launch(side_call *call) {
+    dim3 grid = {(unsigned)call->desc.groups, 1, 1},
+         block = {(unsigned)call->desc.group_size, 1, 1};
+    if (event) CHECK(cudaStreamWaitEvent(stream, event, 0));
+    CHECK(cudaLaunchKernel(call->kernel, grid, block, call->args, 0, stream));
+    if (event) CHECK(cudaEventRecord(event, stream));
+}
+
+void side_hold(void) { side_not_offered("a launch blocks once the driver's queue is full"); }
+void side_resume(void) { side_fail("nothing is held"); }

@@ -1,0 +1,125 @@
+/* falx, through its public API. It has no settings to choose among, except which kind of queue
+ * carries a chain of events. */
+#include <falx/falx.h>
+#include <semaphore.h>
+#include <stdlib.h>
+
+#include "rows.h"
+#include "side.h"
+
+struct side_call {
+    falx_launch_desc desc;
+    falx_arg args[SIDE_MAX_ARGS];
+};
+
+static falx_error *err;
+static falx_device *device;
+static falx_queue *queue;
+static bool chained;
+static falx_event *last; /* of a chain */
+static sem_t resumed;
+
+static void check(void) {
+    if (err) side_fail("%s", falx_error_message(err));
+}
+
+const char *side_open(const char *device_id) {
+    device = falx_device_open(device_id, &err);
+    check();
+    sem_init(&resumed, 0, 0);
+    return "falx";
+}
+
+const int side_setting_count = 2;
+
+const char *side_configure(int setting, unsigned row_traits) {
+    bool out_of_order = setting == 1;
+    chained = row_traits & ROW_EVENTS;
+    if (out_of_order && !chained) return NULL;
+    falx_queue_release(queue);
+    queue = falx_queue_create(
+        device, FALX_DESC(falx_queue_desc, .flags = out_of_order ? FALX_QUEUE_OUT_OF_ORDER : 0),
+        &err);
+    check();
+    return out_of_order ? "out of order" : "in order";
+}
+
+side_program *side_load(const char *path) {
+    falx_program *program = falx_build(device, FALX_DESC(falx_program_desc, .path = path), &err);
+    check();
+    return (side_program *)program;
+}
+
+void side_build(const char *path, bool cached) {
+    (void)cached;
+    side_load(path);
+}
+
+side_memory *side_alloc(size_t bytes) {
+    side_memory *memory = falx_alloc(device, FALX_MEMORY_DEVICE, 1, bytes, &err);
+    check();
+    return memory;
+}
+
+void side_free(side_memory *memory) {
+    falx_free(memory, &err);
+    check();
+}
+
+void side_wait(void) {
+    falx_queue_wait(queue, &err);
+    check();
+    if (last) falx_event_release(last);
+    last = NULL;
+}
+
+static void copy(void *to, const void *from, size_t bytes) {
+    if (last) side_wait();
+    falx_copy(queue, to, from, bytes, NULL, &err);
+    side_wait();
+}
+
+void side_write(side_memory *to, const void *from, size_t bytes) { copy(to, from, bytes); }
+void side_read(void *to, side_memory *from, size_t bytes) { copy(to, from, bytes); }
+
+side_call *side_prepare(side_program *program, const side_call_desc *desc) {
+    side_call *call = side_calloc(sizeof *call);
+    size_t count = 0;
+    for (const side_arg *arg = desc->args; arg->type != SIDE_END; arg++)
+        call->args[count++] =
+            arg->type == SIDE_MEMORY ? falx_ptr(arg->value.memory) : falx_u32(arg->value.u32);
+    call->desc =
+        *FALX_DESC(falx_launch_desc,
+                   .kernel = falx_program_kernel((falx_program *)program, desc->kernel, &err),
+                   .global = {desc->groups * desc->group_size}, .local = {desc->group_size},
+                   .args = call->args, .arg_count = count);
+    check();
+    return call;
+}
+
+void side_discard(side_call *call) { free(call); }
+
+/* An error stays in `err` until the wait. */
+void side_launch(side_call *call) {
+    if (!chained) {
+        falx_launch(queue, &call->desc, NULL, &err);
+        return;
+    }
+    falx_event *event = NULL;
+    falx_launch(queue, &call->desc,
+                FALX_SYNC(.after = &last, .after_count = last != NULL, .event = &event), &err);
+    falx_event_release(last);
+    last = event;
+}
+
+static void await_resume(void *user, falx_error **task_err) {
+    (void)user;
+    if (sem_wait(&resumed) != 0) falx_error_set(task_err, FALX_RUNTIME, "the hold was cut short");
+}
+
+void side_hold(void) {
+    falx_host_task(queue, FALX_DESC(falx_host_task_desc, .run = await_resume), NULL, &err);
+    check();
+}
+
+void side_resume(void) { sem_post(&resumed); }

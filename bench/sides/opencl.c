@@ -1,0 +1,254 @@
+/* An OpenCL CPU runtime. The driver shows the loader one ICD at a time.
+ *
+ * A setting is a kind of queue, a kind of memory, and whether commands make events. An out-of-order
+ * queue keeps the order of side.h through those events, so it can do without them only where a row
+ * has one command pending at a time. */
+#define CL_TARGET_OPENCL_VERSION 300
+#include <CL/cl.h>
+#include <CL/cl_ext.h>
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "rows.h"
+#include "side.h"
+
+enum { IN_ORDER, OUT_OF_ORDER, THREAD_LOCAL, QUEUE_KINDS };
+enum { BUFFERS, SVM, USM, MEMORY_KINDS };
+
+struct side_call {
+    cl_kernel kernel;
+    size_t global, local;
+};
+
+static cl_platform_id platform;
+static cl_device_id device;
+static cl_context context;
+static cl_command_queue queue;
+static int queue_kind, memory_kind;
+static bool with_events;
+
+static cl_event last; /* of the latest command, with events */
+static cl_event hold;
+
+static struct {
+    clDeviceMemAllocINTEL_fn alloc;
+    clMemFreeINTEL_fn free;
+    clEnqueueMemcpyINTEL_fn copy;
+    clSetKernelArgMemPointerINTEL_fn set_arg;
+} usm;
+
+#define CHECK(call) check(call, #call)
+
+static void check(cl_int status, const char *what) {
+    if (status != CL_SUCCESS) side_fail("%s: OpenCL error %d", what, status);
+}
+
+const char *side_open(const char *device_id) {
+    (void)device_id;
+    if (clGetPlatformIDs(1, &platform, NULL) != CL_SUCCESS) side_fail("its library does not load");
+    if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_CPU, 1, &device, NULL) != CL_SUCCESS)
+        side_not_offered("it has no CPU device");
+    cl_int status;
+    context = clCreateContext(NULL, 1, &device, NULL, NULL, &status);
+    check(status, "clCreateContext");
+
+    static char name[600];
+    char title[256], version[256];
+    CHECK(clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof title, title, NULL));
+    CHECK(clGetDeviceInfo(device, CL_DRIVER_VERSION, sizeof version, version, NULL));
+    /* Two numbers of a version such as 2025.20.10.0.23_160000 tell peers apart. */
+    size_t major = strspn(version, "0123456789");
+    if (version[major] == '.') version[major + 1 + strspn(version + major + 1, "0123456789")] = 0;
+    snprintf(name, sizeof name, "%s %s",
+             strstr(title, "Portable Computing") ? "PoCL"
+             : strstr(title, "Intel")            ? "Intel"
+                                                 : title,
+             version);
+    return name;
+}
+
+/* ---- Settings -------------------------------------------------------------------------------- */
+
+static bool has_extension(const char *name) {
+    static char extensions[1 << 16];
+    CHECK(clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS, sizeof extensions, extensions, NULL));
+    return strstr(extensions, name) != NULL;
+}
+
+static bool find_usm_call(void *slot, const char *name) {
+    void *address = clGetExtensionFunctionAddressForPlatform(platform, name);
+    memcpy(slot, (void *)&address, sizeof address);
+    return address != NULL;
+}
+
+static bool has_memory_kind(int kind) {
+    cl_device_svm_capabilities svm = 0;
+    if (kind == SVM) clGetDeviceInfo(device, CL_DEVICE_SVM_CAPABILITIES, sizeof svm, &svm, NULL);
+    if (kind != USM) return kind == BUFFERS || svm != 0;
+    return has_extension("cl_intel_unified_shared_memory") &&
+           find_usm_call((void *)&usm.alloc, "clDeviceMemAllocINTEL") &&
+           find_usm_call((void *)&usm.free, "clMemFreeINTEL") &&
+           find_usm_call((void *)&usm.copy, "clEnqueueMemcpyINTEL") &&
+           find_usm_call((void *)&usm.set_arg, "clSetKernelArgMemPointerINTEL");
+}
+
+const int side_setting_count = 2 * MEMORY_KINDS * QUEUE_KINDS;
+
+const char *side_configure(int setting, unsigned row_traits) {
+    static const char *const memory_names[] = {"buffers", "SVM", "USM"};
+    static const struct {
+        const char *name;
+        cl_command_queue_properties properties;
+    } queues[] = {
+        {"in order", 0},
+        {"out of order", CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE},
+        {"thread-local", CL_QUEUE_THREAD_LOCAL_EXEC_ENABLE_INTEL},
+    };
+    with_events = setting % 2;
+    memory_kind = setting / 2 % MEMORY_KINDS;
+    queue_kind = setting / 2 / MEMORY_KINDS;
+    bool needs_events =
+        row_traits & ROW_EVENTS || (queue_kind == OUT_OF_ORDER && !(row_traits & ROW_SINGLE));
+    if ((needs_events && !with_events) || !has_memory_kind(memory_kind)) return NULL;
+    /* On such a queue each call waits for its command. */
+    if (queue_kind == THREAD_LOCAL &&
+        (row_traits & ROW_ASYNC || !has_extension("cl_intel_exec_by_local_thread")))
+        return NULL;
+
+    if (queue) CHECK(clReleaseCommandQueue(queue));
+    const cl_queue_properties properties[] = {CL_QUEUE_PROPERTIES, queues[queue_kind].properties,
+                                              0};
+    queue = clCreateCommandQueueWithProperties(context, device, properties, NULL);
+    if (!queue) return NULL;
+
+    static char name[64];
+    snprintf(name, sizeof name, "%s, %s%s", queues[queue_kind].name, memory_names[memory_kind],
+             with_events ? ", events" : "");
+    return name;
+}
+
+/* ---- Programs -------------------------------------------------------------------------------- */
+
+static char *read_text(const char *path) {
+    char *text = NULL;
+    FILE *file = fopen(path, "r");
+    if (!file || getdelim(&text, &(size_t){0}, 0, file) < 0)
+        side_fail("cannot read %s: %s", path, strerror(errno));
+    fclose(file);
+    return text;
+}
+
+side_program *side_load(const char *path) {
+    char *text = read_text(path), folder[PATH_MAX], options[PATH_MAX + 8];
+    snprintf(folder, sizeof folder, "%s", path);
+    snprintf(options, sizeof options, "-I \"%s\"", dirname(folder));
+
+    cl_int status;
+    cl_program program = clCreateProgramWithSource(context, 1, (const char **)&text, NULL, &status);
+    check(status, "clCreateProgramWithSource");
+    free(text);
+    if (clBuildProgram(program, 1, &device, options, NULL, NULL) != CL_SUCCESS)
+        side_fail("it cannot build %s", path);
+    return (side_program *)program;
+}
+
+/* PoCL puts off making machine code until a launch, or until it is asked for the binary. */
+void side_build(const char *path, bool cached) {
+    cl_program program = (cl_program)side_load(path);
+    size_t bytes;
+    if (!cached)
+        CHECK(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, NULL));
+}
+
+side_call *side_prepare(side_program *program, const side_call_desc *desc) {
+    cl_int status;
+    cl_kernel kernel = clCreateKernel((cl_program)program, desc->kernel, &status);
+    check(status, "clCreateKernel");
+    for (cl_uint i = 0; desc->args[i].type != SIDE_END; i++) {
+        const side_arg *arg = &desc->args[i];
+        if (arg->type == SIDE_U32) CHECK(clSetKernelArg(kernel, i, sizeof(cl_uint), &arg->value));
+        else if (memory_kind == SVM) CHECK(clSetKernelArgSVMPointer(kernel, i, arg->value.memory));
+        else if (memory_kind == USM) CHECK(usm.set_arg(kernel, i, arg->value.memory));
+        else CHECK(clSetKernelArg(kernel, i, sizeof(cl_mem), &arg->value));
+    }
+    side_call *call = side_calloc(sizeof *call);
+    *call = (side_call){kernel, desc->groups * desc->group_size, desc->group_size};
+    return call;
+}
+
+void side_discard(side_call *call) {
+    CHECK(clReleaseKernel(call->kernel));
+    free(call);
+}
+
+/* ---- Memory ---------------------------------------------------------------------------------- */
+
+side_memory *side_alloc(size_t bytes) {
+    void *memory;
+    if (memory_kind == SVM) memory = clSVMAlloc(context, CL_MEM_READ_WRITE, bytes, 0);
+    else if (memory_kind == USM) memory = usm.alloc(context, device, NULL, bytes, 0, NULL);
+    else memory = clCreateBuffer(context, CL_MEM_READ_WRITE, bytes, NULL, NULL);
+    if (!memory) side_fail("cannot allocate %zu bytes", bytes);
+    return memory;
+}
+
+void side_free(side_memory *memory) {
+    if (memory_kind == SVM) clSVMFree(context, memory);
+    else if (memory_kind == USM) CHECK(usm.free(context, memory));
+    else CHECK(clReleaseMemObject((cl_mem)memory));
+}
+
+/* ---- Commands -------------------------------------------------------------------------------- */
+
+static cl_event next;
+
+/* The last three arguments of a command, which `keep_event` must follow. */
+#define ORDER last != NULL, last ? &last : NULL, with_events ? &next : NULL
+
+static void keep_event(void) {
+    if (last) CHECK(clReleaseEvent(last));
+    last = next;
+    next = NULL;
+}
+
+void side_launch(side_call *call) {
+    CHECK(clEnqueueNDRangeKernel(queue, call->kernel, 1, NULL, &call->global, &call->local, ORDER));
+    keep_event();
+}
+
+void side_wait(void) {
+    if (last) CHECK(clWaitForEvents(1, &last));
+    else CHECK(clFinish(queue));
+    keep_event();
+}
+
+static void copy(void *to, const void *from, size_t bytes, bool reading) {
+    cl_bool block = !with_events;
+    if (memory_kind == SVM) CHECK(clEnqueueSVMMemcpy(queue, block, to, from, bytes, ORDER));
+    else if (memory_kind == USM) CHECK(usm.copy(queue, block, to, from, bytes, ORDER));
+    else if (reading) CHECK(clEnqueueReadBuffer(queue, (cl_mem)from, block, 0, bytes, to, ORDER));
+    else CHECK(clEnqueueWriteBuffer(queue, to, block, 0, bytes, from, ORDER));
+    keep_event();
+    side_wait(); /* A blocking write may return once it has read its source. */
+}
+
+void side_write(side_memory *to, const void *from, size_t bytes) { copy(to, from, bytes, false); }
+void side_read(void *to, side_memory *from, size_t bytes) { copy(to, from, bytes, true); }
+
+void side_hold(void) {
+    side_wait();
+    cl_int status;
+    hold = clCreateUserEvent(context, &status);
+    check(status, "clCreateUserEvent");
+    CHECK(clEnqueueBarrierWithWaitList(queue, 1, &hold, NULL));
+}
+
+void side_resume(void) {
+    CHECK(clSetUserEventStatus(hold, CL_COMPLETE));
+    CHECK(clReleaseEvent(hold));
+}

@@ -1,0 +1,98 @@
+/* A worker takes one sample of one row. See rows.h for its arguments. */
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "worker.h"
+
+static const struct row {
+    const char *name;
+    unsigned traits;
+    double (*measure)(const bench_job *job);
+} rows[] = {
+#define LIST_ROW(name, unit, source, traits, summary) {#name, traits, measure_##name},
+    ROWS(LIST_ROW){0}};
+
+/* A worker ends with _exit, as some peers take long to shut down with work pending. */
+void side_fail(const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    vfprintf(stderr, format, values);
+    va_end(values);
+    fputc('\n', stderr);
+    _exit(EXIT_FAILURE);
+}
+
+void side_not_offered(const char *reason) {
+    fprintf(stderr, "%s\n", reason);
+    _exit(EXIT_NOT_OFFERED);
+}
+
+void *side_calloc(size_t bytes) {
+    void *memory = calloc(1, bytes);
+    if (!memory) side_fail("out of memory");
+    return memory;
+}
+
+double time_batches(const bench_job *job, void (*batch)(void *state), void *state) {
+    enum { MIN_BATCHES = 3, MAX_BATCHES = 10000 };
+    static double samples[MAX_BATCHES];
+    batch(state); /* which may compile, start threads or fault in pages */
+
+    size_t count = 0;
+    double now = now_us(), end = now + (job->trial ? 20e3 : 100e3);
+    while (count < MIN_BATCHES || (now < end && count < MAX_BATCHES)) {
+        double start = now;
+        batch(state);
+        now = now_us();
+        samples[count++] = now - start;
+    }
+    return median(samples, count);
+}
+
+static int choose_setting(const struct row *row, bench_job trial) {
+    int suitable = 0, best = ANY_SETTING;
+    for (int setting = 0; setting < side_setting_count; setting++) {
+        if (!side_configure(setting, row->traits)) continue;
+        if (!(row->traits & ROW_TUNED)) return setting;
+        suitable++;
+        best = setting;
+    }
+    if (suitable < 2) return best;
+
+    trial.trial = true;
+    double least = INFINITY;
+    for (int setting = 0; setting < side_setting_count; setting++) {
+        if (!side_configure(setting, row->traits)) continue;
+        double cost = row->measure(&trial);
+        if (cost >= least) continue;
+        least = cost;
+        best = setting;
+    }
+    return best;
+}
+
+int main(int argc, char **argv) {
+    if (argc != 2 && argc != 7) side_fail("this program is for 'falx bench' to run");
+    const char *name = side_open(argv[1]);
+    if (argc == 2) _exit(dprintf(ANSWER_FD, "%s\n", name) < 0);
+
+    const struct row *row = rows;
+    while (row->name && strcmp(row->name, argv[2]) != 0) row++;
+    if (!row->name) side_fail("unknown row '%s'", argv[2]);
+
+    bench_job job = {.threads = (unsigned)strtoul(argv[4], NULL, 10),
+                     .start_us = strtod(argv[5], NULL),
+                     .source = argv[6]};
+    if (!(row->traits & ROW_PER_FILE)) job.program = side_load(job.source);
+
+    int setting = (int)strtol(argv[3], NULL, 10);
+    if (setting == ANY_SETTING) setting = choose_setting(row, job);
+    const char *setting_name = setting < 0 ? NULL : side_configure(setting, row->traits);
+    if (!setting_name) side_not_offered("it has no setting that suits the row");
+
+    double cost = row->measure(&job);
+    _exit(dprintf(ANSWER_FD, "%.9g %d %s\n", cost, setting, setting_name) < 0);
+}

@@ -1,0 +1,46 @@
+/* What the rows share. A row sets up its work, times it, checks the result, gives back what it
+ * took, and returns its cost in the row's unit. */
+#pragma once
+
+#include "rows.h"
+#include "side.h"
+#include "timing.h"
+
+typedef struct bench_job {
+    const char *source;
+    side_program *program; /* from `source`, unless the row times builds */
+    unsigned threads;
+    double start_us; /* when the driver started this process */
+    bool trial;      /* the cost only serves to choose a setting, so be brief */
+} bench_job;
+
+#define DECLARE_ROW(name, ...) double measure_##name(const bench_job *job);
+ROWS(DECLARE_ROW)
+
+/* Runs `batch` over and over, and returns the median of its microseconds. */
+double time_batches(const bench_job *job, void (*batch)(void *state), void *state);
+
+/* A counter on the device, and a kernel of one work-item that adds one to it. */
+typedef struct counter {
+    side_memory *memory;
+    side_call *call;
+    uint32_t launches;
+} counter;
+
+counter counter_create(const bench_job *job);
+void counter_launch(counter *count, unsigned times);
+/* Waits, and fails unless every launch ran once. */
+void counter_finish(counter *count);
+
+/* Work-groups of one work-item, each of which works through a chain of `steps` steps. */
+typedef struct churn {
+    side_memory *results;
+    side_call *call;
+    unsigned items, steps;
+} churn;
+
+churn churn_create(const bench_job *job, unsigned items, unsigned steps);
+/* Waits, and fails unless the results are right. */
+void churn_finish(churn *work);
+/* The microseconds that a step takes in this side's code, alone on the device. */
+double churn_step_us(const bench_job *job);
