@@ -1,0 +1,76 @@
+/* Math on the CPU, from SLEEF. Its names end in their error bound in tenths of a ULP, and the
+ * faster _u35 serves wherever OpenCL allows that much. */
+#include "math.h"
+
+#define UNARY(name, bound)                         \
+    UNARY_FROM_SLEEF(float, name, name##f_##bound) \
+    UNARY_FROM_SLEEF(double, name, name##_##bound)
+#define BINARY(name, bound)                         \
+    BINARY_FROM_SLEEF(float, name, name##f_##bound) \
+    BINARY_FROM_SLEEF(double, name, name##_##bound)
+
+UNARY(acos, u35)
+UNARY(asin, u35)
+UNARY(atan, u35)
+UNARY(atanh, u10)
+UNARY(cbrt, u10)
+UNARY(erf, u10)
+UNARY(erfc, u15)
+UNARY(expm1, u10)
+BINARY(atan2, u35)
+BINARY(hypot, u35)
+
+UNARY_FROM_SLEEF(double, exp, exp_u10)
+UNARY_FROM_SLEEF(double, exp2, exp2_u10)
+UNARY_FROM_SLEEF(double, exp10, exp10_u10)
+UNARY_FROM_SLEEF(double, log, log_u10)
+UNARY_FROM_SLEEF(double, log2, log2_u10)
+UNARY_FROM_SLEEF(double, log10, log10_u10)
+UNARY_FROM_SLEEF(double, sin, sin_u35)
+UNARY_FROM_SLEEF(double, cos, cos_u35)
+UNARY_FROM_SLEEF(double, tan, tan_u35)
+UNARY_FROM_SLEEF(double, tanh, tanh_u35)
+BINARY_FROM_SLEEF(double, pow, pow_u10)
+
+OVERLOAD double sincos(double x, private double *cosine) {
+    *cosine = cos(x);
+    return sin(x);
+}
+
+/* SLEEF gives these up short of the type's range. From `limit` on, `beyond` is as accurate. */
+#define UP_TO(T, name, sleef_name, limit, beyond)        \
+    PURE T __falx_sleef_##sleef_name(T);                 \
+    OVERLOAD T name(T x) {                               \
+        if (UNLIKELY(fabs(x) > (T)limit)) return beyond; \
+        return __falx_sleef_##sleef_name(x);             \
+    }
+
+#define FULL_RANGE(T, f, exp_limit)                                             \
+    static OVERLOAD T half_of_exp(T x) {                                        \
+        T root = exp(fabs(x) / 2);                                              \
+        return root / 2 * root;                                                 \
+    }                                                                           \
+    UP_TO(T, cosh, cosh##f##_u35, exp_limit, half_of_exp(x))                    \
+    UP_TO(T, sinh, sinh##f##_u35, exp_limit, copysign(half_of_exp(x), x))       \
+    UP_TO(T, acosh, acosh##f##_u10, 1e18, log(x) + (T)M_LN2)                    \
+    UP_TO(T, asinh, asinh##f##_u10, 1e18, copysign(log(fabs(x)) + (T)M_LN2, x)) \
+    UP_TO(T, log1p, log1p##f##_u10, 1e18, log(x))
+
+FULL_RANGE(float, f, 88)
+FULL_RANGE(double, , 709)
+
+OVERLOAD float rsqrt(float x) { return 1 / sqrt(x); }
+
+UNARY_AS(float, native_cos, cos)
+UNARY_AS(float, native_exp, exp)
+UNARY_AS(float, native_exp2, exp2)
+UNARY_AS(float, native_exp10, exp10)
+UNARY_AS(float, native_log, log)
+UNARY_AS(float, native_log2, log2)
+UNARY_AS(float, native_log10, log10)
+UNARY_AS(float, native_rsqrt, rsqrt)
+UNARY_AS(float, native_sin, sin)
+UNARY_AS(float, native_sqrt, sqrt)
+UNARY_AS(float, native_tan, tan)
+OVERLOAD float native_recip(float x) { return 1 / x; }
+OVERLOAD float native_divide(float x, float y) { return x / y; }
