@@ -4,8 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { MAX_TESTS = 512, MAX_DEVICES = 16, MAX_KEPT = 4096 };
+enum { MAX_TESTS = 512, MAX_DEVICES = 16, MAX_KEPT = 4096, SCENARIO_SECONDS = 120 };
 
 typedef struct test_case {
     const char *name;
@@ -41,7 +42,7 @@ void test_expect_error(falx_code code, const char *text, const char *file, int l
     if (!expected) _fail(file, line);
 }
 
-static void *keep(void *thing, void (*release)(void *)) {
+void *test_keep(void *thing, void (*release)(void *)) {
     assert_ok();
     assert_true(kept_count < MAX_KEPT);
     kept[kept_count].release = release;
@@ -56,7 +57,7 @@ static void release_memory(void *memory) { falx_free(memory, &err); }
 falx_program *test_program(const char *source, const char *options) {
     const falx_program_desc *desc =
         FALX_DESC(falx_program_desc, .opencl_c = source, .options = options);
-    if (!fixture.via_spirv) return keep(falx_build(fixture.device, desc, &err), release_program);
+    if (!fixture.via_spirv) return test_keep(falx_build(fixture.device, desc, &err), release_program);
 
     falx_translation *spirv = falx_translate(
         FALX_DESC(falx_translate_desc, .inputs = &desc, .input_count = 1, .target = "spirv"), &err);
@@ -65,7 +66,7 @@ falx_program *test_program(const char *source, const char *options) {
         fixture.device,
         FALX_DESC(falx_program_desc, .code = spirv->code, .code_bytes = spirv->code_bytes), &err);
     falx_translation_free(spirv);
-    return keep(program, release_program);
+    return test_keep(program, release_program);
 }
 
 falx_kernel *test_kernel(const char *source, const char *name) {
@@ -75,12 +76,12 @@ falx_kernel *test_kernel(const char *source, const char *name) {
 }
 
 falx_queue *test_queue(falx_queue_flags flags) {
-    return keep(falx_queue_create(fixture.device, FALX_DESC(falx_queue_desc, .flags = flags), &err),
+    return test_keep(falx_queue_create(fixture.device, FALX_DESC(falx_queue_desc, .flags = flags), &err),
                 release_queue);
 }
 
 void *test_alloc(falx_memory_kind kind, size_t count, size_t size) {
-    void *memory = keep(falx_alloc(fixture.device, kind, count, size, &err), release_memory);
+    void *memory = test_keep(falx_alloc(fixture.device, kind, count, size, &err), release_memory);
     falx_fill(fixture.queue, memory, "", 1, count * size, NULL, &err);
     falx_queue_wait(fixture.queue, &err);
     assert_ok();
@@ -129,11 +130,23 @@ static int run_group(const char *title, const char *glob, test_scope least, test
 
 static bool needs_devices(void) {
     for (size_t i = 0; i < test_count; i++)
-        if (tests[i].scope != RUN_ONCE) return true;
+        if (tests[i].scope > RUN_ONCE) return true;
     return false;
 }
 
+static int run_scenario(const char *name) {
+    alarm(SCENARIO_SECONDS);
+    setenv("CMOCKA_TEST_ABORT", "1", 1);
+    for (test_case *test = tests; test < tests + test_count; test++) {
+        if (test->scope != RUN_IN_CHILD || strcmp(test->name, name) != 0) continue;
+        test->body();
+        return clean_up(NULL) != 0;
+    }
+    return 2;
+}
+
 int main(int argc, char **argv) {
+    if (argc == 3 && strcmp(argv[1], "--scenario") == 0) return run_scenario(argv[2]);
     const char *glob = argc > 1 ? argv[1] : "*";
     int failures = run_group("no device", glob, RUN_ONCE, RUN_ONCE);
     if (!needs_devices()) return failures != 0;

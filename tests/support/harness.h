@@ -9,7 +9,7 @@
 /* cmocka needs the headers above. */
 #include <cmocka.h>
 
-typedef enum test_scope { RUN_ONCE, RUN_PER_DEVICE, RUN_PER_ROUTE } test_scope;
+typedef enum test_scope { RUN_IN_CHILD, RUN_ONCE, RUN_PER_DEVICE, RUN_PER_ROUTE } test_scope;
 
 void test_register(const char *name, void (*body)(void), test_scope scope);
 
@@ -55,6 +55,9 @@ void test_expect_error(falx_code code, const char *text, const char *file, int l
         assert_error(code, text);        \
         assert_false(accepted_);         \
     } while (0)
+
+/* Has `thing` released when the test ends, the last first, and returns it. Fails on an error. */
+void *test_keep(void *thing, void (*release)(void *));
 
 /* These are for the fixture's device, fail the test on an error, and last until it ends. */
 falx_program *test_program(const char *source, const char *options);

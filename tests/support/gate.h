@@ -1,0 +1,57 @@
+/* Holding a queue up, to see what waits and what does not. */
+#pragma once
+
+#include <semaphore.h>
+#include <stdatomic.h>
+
+#include "support/harness.h"
+
+/* A host task that blocks until the test opens it, or ends. */
+typedef struct gate {
+    sem_t reached;
+    sem_t opened;
+    falx_event *event;
+    bool fails; /* set before opening */
+} gate;
+
+gate *gate_submit(falx_queue *queue);
+/* Returns when the host task is running. */
+void gate_reach(gate *g);
+void gate_open(gate *g);
+
+/* Gives work that wrongly ignores a gate the time to show itself. */
+void test_pause(void);
+
+/* A slot for an event that is released when the test ends. */
+falx_event **test_event(void);
+
+/* Fails unless the event stays unfinished for a while. */
+#define assert_held(event)                                                        \
+    do {                                                                          \
+        test_pause();                                                             \
+        assert_int_equal(falx_event_get_state(event, &err), FALX_EVENT_SUBMITTED); \
+    } while (0)
+
+#define assert_finishes(event)                                                   \
+    do {                                                                         \
+        falx_event_wait(event, &err);                                            \
+        assert_ok();                                                             \
+        assert_int_equal(falx_event_get_state(event, &err), FALX_EVENT_COMPLETE); \
+    } while (0)
+
+#define assert_drains(queue)          \
+    do {                              \
+        falx_queue_wait(queue, &err); \
+        assert_ok();                  \
+    } while (0)
+
+/* Submits a host task, or a fill of one int, and returns its event. */
+falx_event *test_call(falx_queue *queue, void (*run)(void *, falx_error **), void *user,
+                      falx_event *after);
+falx_event *test_store(falx_queue *queue, int *to, int value, falx_event *after);
+
+/* A host task that adds one to an atomic_int. */
+void count_call(void *counter, falx_error **error);
+
+/* Runs `run` on so many threads at once, each with its index, and joins them. */
+void test_in_parallel(size_t threads, void (*run)(size_t index, void *user), void *user);
