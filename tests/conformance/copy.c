@@ -1,4 +1,5 @@
-/* Copies, fills and hints, each compared with the same done by hand. No test here needs a kernel. */
+/* Copies, fills and hints, each compared with the same done by hand. No test here needs a kernel.
+ */
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,7 +14,8 @@ typedef struct area {
 } area;
 
 static area area_create(falx_memory_kind kind, uint64_t *seed) {
-    area a = {kind ? test_alloc(kind, BYTES, 1) : test_keep(malloc(BYTES), free), test_keep(malloc(BYTES), free)};
+    area a = {kind ? test_alloc(kind, BYTES, 1) : test_keep(malloc(BYTES), free),
+              test_keep(malloc(BYTES), free)};
     for (size_t i = 0; i < BYTES; i++) a.model[i] = (char)test_random(seed);
     falx_copy(fixture.queue, a.memory, a.model, BYTES, NULL, &err);
     assert_drains(fixture.queue);
@@ -30,7 +32,9 @@ static void assert_as_modelled(area a) {
 static size_t below(size_t limit, uint64_t *seed) { return test_random(seed) % limit; }
 
 /* From one to `most`, and as often tiny as large. */
-static size_t any_size(size_t most, uint64_t *seed) { return 1 + below(1 + (most - 1) / ((size_t)1 << below(4, seed) * 5), seed); }
+static size_t any_size(size_t most, uint64_t *seed) {
+    return 1 + below(1 + (most - 1) / ((size_t)1 << below(4, seed) * 5), seed);
+}
 
 static void copy_plain(area to, area from, uint64_t *seed) {
     size_t bytes = any_size(BYTES, seed);
@@ -41,7 +45,9 @@ static void copy_plain(area to, area from, uint64_t *seed) {
 }
 
 static void copy_strided(area to, area from, uint64_t *seed) {
-    falx_strided_desc d = {sizeof d, to.memory + below(99, seed), from.memory + below(99, seed),
+    falx_strided_desc d = {sizeof d,
+                           to.memory + below(99, seed),
+                           from.memory + below(99, seed),
                            {1 + below(900, seed), 1 + below(60, seed), 1 + below(8, seed)}};
     size_t *pitches[] = {d.to_pitch, d.from_pitch};
     for (int side = 0; side < 2; side++) {
@@ -52,16 +58,20 @@ static void copy_strided(area to, area from, uint64_t *seed) {
     for (size_t z = 0; z < d.extent[2]; z++)
         for (size_t y = 0; y < d.extent[1]; y++)
             memcpy(to.model + ((char *)d.to - to.memory) + z * d.to_pitch[1] + y * d.to_pitch[0],
-                   from.model + ((const char *)d.from - from.memory) + z * d.from_pitch[1] + y * d.from_pitch[0], d.extent[0]);
+                   from.model + ((const char *)d.from - from.memory) + z * d.from_pitch[1] +
+                       y * d.from_pitch[0],
+                   d.extent[0]);
 }
 
 static void fill(area to, uint64_t *seed) {
     char pattern[128];
     size_t bytes = below(2, seed) ? (size_t)1 << below(8, seed) : 1 + below(128, seed);
     size_t period = below(3, seed) ? bytes : 2;
-    for (size_t i = 0; i < bytes; i++) pattern[i] = (char)(i < period ? test_random(seed) : (uint64_t)pattern[i - period]);
+    for (size_t i = 0; i < bytes; i++)
+        pattern[i] = (char)(i < period ? test_random(seed) : (uint64_t)pattern[i - period]);
     size_t count = any_size(BYTES / bytes, seed);
-    size_t offset = below(BYTES - count * bytes + 1, seed) & (below(2, seed) ? ~(size_t)15 : ~(size_t)0);
+    size_t offset =
+        below(BYTES - count * bytes + 1, seed) & (below(2, seed) ? ~(size_t)15 : ~(size_t)0);
     falx_fill(fixture.queue, to.memory + offset, pattern, bytes, count, NULL, &err);
     for (size_t i = 0; i < count; i++) memcpy(to.model + offset + i * bytes, pattern, bytes);
 }
@@ -85,8 +95,11 @@ TEST(a_strided_copy_has_default_pitches_and_may_interleave_with_its_source) {
     char *x = test_alloc(FALX_MEMORY_HOST, 17, 1);
     char packed[7] = "";
     memcpy(x, "ab..cd..ef..gh..", 17);
-    falx_copy_strided(fixture.queue, FALX_DESC(falx_strided_desc, x + 2, x, {2, 4, 1}, {4}, {4}), NULL, &err);
-    falx_copy_strided(fixture.queue, FALX_DESC(falx_strided_desc, packed, x + 1, {1, 2, 3}, .from_pitch = {2}), NULL, &err);
+    falx_copy_strided(fixture.queue, FALX_DESC(falx_strided_desc, x + 2, x, {2, 4, 1}, {4}, {4}),
+                      NULL, &err);
+    falx_copy_strided(fixture.queue,
+                      FALX_DESC(falx_strided_desc, packed, x + 1, {1, 2, 3}, .from_pitch = {2}),
+                      NULL, &err);
     assert_drains(fixture.queue);
     assert_string_equal(x, "ababcdcdefefghgh");
     assert_string_equal(packed, "bbddff");
@@ -113,7 +126,8 @@ TEST(usm_5_a_length_of_zero_still_takes_part_in_ordering) {
     falx_copy(queue, NULL, NULL, 0, FALX_SYNC(FALX_AFTER(g->event), .event = e[0]), &err);
     falx_fill(queue, NULL, "a", 1, 0, FALX_SYNC(FALX_AFTER(*e[0]), .event = e[1]), &err);
     falx_prefetch(queue, NULL, 0, FALX_SYNC(FALX_AFTER(*e[1]), .event = e[2]), &err);
-    falx_copy_strided(queue, FALX_DESC(falx_strided_desc, .extent = {4, 0, 1}), FALX_SYNC(FALX_AFTER(*e[2]), .event = e[3]), &err);
+    falx_copy_strided(queue, FALX_DESC(falx_strided_desc, .extent = {4, 0, 1}),
+                      FALX_SYNC(FALX_AFTER(*e[2]), .event = e[3]), &err);
     assert_held(*e[3]);
     gate_open(g);
     assert_finishes(*e[3]);
@@ -126,9 +140,11 @@ TEST(bad_ranges_are_refused_and_the_queue_stays_usable) {
     char host[200] = "text";
     falx_event *untouched = NULL;
     falx_free(freed, &err);
-    assert_refused(falx_copy(q, NULL, x, 1, FALX_SYNC(.event = &untouched), &err), FALX_INVALID, "copy: the destination is null");
+    assert_refused(falx_copy(q, NULL, x, 1, FALX_SYNC(.event = &untouched), &err), FALX_INVALID,
+                   "copy: the destination is null");
     assert_null(untouched);
-    assert_refused(falx_copy(q, host, x + 50, 51, NULL, &err), FALX_INVALID, "51 bytes at offset 50 reach past the end of the source, which has 100");
+    assert_refused(falx_copy(q, host, x + 50, 51, NULL, &err), FALX_INVALID,
+                   "51 bytes at offset 50 reach past the end of the source, which has 100");
     assert_refused(falx_copy(q, freed, host, 1, NULL, &err), FALX_INVALID, "has been freed");
     assert_refused(falx_copy(q, x, x + 9, 10, NULL, &err), FALX_INVALID, "overlap");
     assert_refused(falx_copy(q, host, x, SIZE_MAX, NULL, &err), FALX_INVALID, "wrap around");
@@ -136,10 +152,18 @@ TEST(bad_ranges_are_refused_and_the_queue_stays_usable) {
     assert_refused(falx_fill(q, x, host, 129, 1, NULL, &err), FALX_INVALID, "129 bytes");
     assert_refused(falx_fill(q, x, NULL, 1, 1, NULL, &err), FALX_INVALID, "pattern is null");
     assert_refused(falx_fill(q, x, host, 4, SIZE_MAX / 2, NULL, &err), FALX_INVALID, "overflows");
-    assert_refused(falx_copy_strided(q, FALX_DESC(falx_strided_desc, x, host, {8, 2, 1}, {7}), NULL, &err), FALX_INVALID, "row pitch is 7");
-    assert_refused(falx_copy_strided(q, FALX_DESC(falx_strided_desc, x, host, {8, 2, 2}, {8, 90}), NULL, &err), FALX_INVALID, "106 bytes");
-    assert_refused(falx_copy_strided(q, FALX_DESC(falx_strided_desc, x, x + 3, {2, 4, 1}, {4}, {4}), NULL, &err), FALX_INVALID, "overlap");
-    assert_refused(falx_copy_strided(q, FALX_DESC(falx_strided_desc, x, host, {8, SIZE_MAX / 4, 2}), NULL, &err), FALX_INVALID, "overflows");
+    assert_refused(
+        falx_copy_strided(q, FALX_DESC(falx_strided_desc, x, host, {8, 2, 1}, {7}), NULL, &err),
+        FALX_INVALID, "row pitch is 7");
+    assert_refused(
+        falx_copy_strided(q, FALX_DESC(falx_strided_desc, x, host, {8, 2, 2}, {8, 90}), NULL, &err),
+        FALX_INVALID, "106 bytes");
+    assert_refused(falx_copy_strided(q, FALX_DESC(falx_strided_desc, x, x + 3, {2, 4, 1}, {4}, {4}),
+                                     NULL, &err),
+                   FALX_INVALID, "overlap");
+    assert_refused(falx_copy_strided(q, FALX_DESC(falx_strided_desc, x, host, {8, SIZE_MAX / 4, 2}),
+                                     NULL, &err),
+                   FALX_INVALID, "overflows");
 
     falx_copy(q, x, host, 5, NULL, &err);
     falx_copy(q, host + 100, x, 5, NULL, &err);
@@ -149,8 +173,10 @@ TEST(bad_ranges_are_refused_and_the_queue_stays_usable) {
 
 TEST(usm_1_a_gpus_memory_is_out_of_reach_of_other_contexts) {
     if (fixture.info->features & FALX_FEATURE_INTEGRATED) return;
-    falx_context *other = falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device)), &err);
-    falx_queue *queue = falx_queue_create(fixture.device, FALX_DESC(falx_queue_desc, .context = other), &err);
+    falx_context *other =
+        falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device)), &err);
+    falx_queue *queue =
+        falx_queue_create(fixture.device, FALX_DESC(falx_queue_desc, .context = other), &err);
     char *x = test_alloc(FALX_MEMORY_DEVICE, 1, 1);
     assert_refused(falx_fill(queue, x, "a", 1, 1, NULL, &err), FALX_INVALID, "in another context");
     falx_queue_release(queue);

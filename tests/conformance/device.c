@@ -12,9 +12,12 @@ enum { MANY = 64 };
 
 TEST(a_device_describes_itself) {
     const falx_device_info *info = fixture.info;
-    assert_true(strlen(info->name) > 0 && strlen(info->vendor) > 0 && strlen(info->architecture) > 0);
-    assert_memory_equal(info->id, falx_backend_name(info->backend), strlen(falx_backend_name(info->backend)));
-    assert_true(info->compute_units >= 1 && info->max_group_size >= 256 && info->sub_group_size >= 4);
+    assert_true(strlen(info->name) > 0 && strlen(info->vendor) > 0 &&
+                strlen(info->architecture) > 0);
+    assert_memory_equal(info->id, falx_backend_name(info->backend),
+                        strlen(falx_backend_name(info->backend)));
+    assert_true(info->compute_units >= 1 && info->max_group_size >= 256 &&
+                info->sub_group_size >= 4);
     assert_true(info->local_memory_bytes >= 32768);
     assert_in_range(info->max_allocation_bytes, 1 << 20, info->global_memory_bytes);
     assert_int_equal(falx_platform_describe(info->platform, &err)->backend, info->backend);
@@ -35,7 +38,8 @@ TEST(sel_6_an_id_selects_exactly_its_device) {
 
 TEST_ONCE(sel_6_the_default_is_the_first_gpu_else_the_first_cpu) {
     falx_device *expected = NULL;
-    if (!falx_device_list("*:gpu", &expected, 1, &err)) falx_device_list("*:cpu", &expected, 1, &err);
+    if (!falx_device_list("*:gpu", &expected, 1, &err))
+        falx_device_list("*:cpu", &expected, 1, &err);
     falx_device *device = falx_device_open(NULL, &err);
     assert_non_null(device);
     assert_ptr_equal(device, expected);
@@ -63,7 +67,8 @@ SCENARIO(nothing_visible) {
 
 SCENARIO(bad_thread_count) {
     unsetenv("ONEAPI_DEVICE_SELECTOR");
-    assert_refused(falx_backend_probe(FALX_BACKEND_CPU, &err), FALX_INVALID, "FALX_THREADS is \"many\"");
+    assert_refused(falx_backend_probe(FALX_BACKEND_CPU, &err), FALX_INVALID,
+                   "FALX_THREADS is \"many\"");
 }
 
 TEST_ONCE(sel_1_the_environment_is_obeyed) {
@@ -96,25 +101,31 @@ TEST(que_1_a_queue_has_a_context_that_holds_its_device) {
     assert_int_equal(info->flags, 0);
 
     falx_device *all[MANY];
-    falx_context *own = falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device)), &err);
+    falx_context *own =
+        falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device)), &err);
     assert_int_equal(falx_context_devices(own, all, MANY, &err), 1);
     assert_ptr_equal(all[0], fixture.device);
     for (size_t i = falx_device_list(NULL, all, MANY, &err); i-- > 0;)
         if (all[i] != fixture.device)
-            assert_refused(falx_queue_create(all[i], FALX_DESC(falx_queue_desc, .context = own), &err),
-                           FALX_INVALID, "is not in the context");
+            assert_refused(
+                falx_queue_create(all[i], FALX_DESC(falx_queue_desc, .context = own), &err),
+                FALX_INVALID, "is not in the context");
     falx_context_release(own);
 }
 
 TEST(a_context_needs_distinct_devices_of_one_platform) {
     assert_refused(falx_context_create(NULL, &err), FALX_INVALID, "needs a device");
-    assert_refused(falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device, fixture.device)), &err),
-                   FALX_INVALID, "listed twice");
+    assert_refused(
+        falx_context_create(
+            FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device, fixture.device)), &err),
+        FALX_INVALID, "listed twice");
     falx_device *all[MANY];
     for (size_t i = falx_device_list(NULL, all, MANY, &err); i-- > 0;)
         if (falx_device_describe(all[i], &err)->backend != fixture.info->backend)
-            assert_refused(falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device, all[i])), &err),
-                           FALX_INVALID, "different platforms");
+            assert_refused(
+                falx_context_create(
+                    FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device, all[i])), &err),
+                FALX_INVALID, "different platforms");
 }
 
 /* ---- Sub-devices ----------------------------------------------------------------------------- */
@@ -122,7 +133,9 @@ TEST(a_context_needs_distinct_devices_of_one_platform) {
 #define PARTITION(device, parts, ...) \
     falx_device_partition(device, FALX_DESC(falx_partition_desc, __VA_ARGS__), parts, MANY, &err)
 
-static uint32_t units_of(falx_device *device) { return falx_device_describe(device, &err)->compute_units; }
+static uint32_t units_of(falx_device *device) {
+    return falx_device_describe(device, &err)->compute_units;
+}
 
 SCENARIO(seven_threads) {
     scenario_open();
@@ -136,7 +149,8 @@ SCENARIO(seven_threads) {
 
     /* A part runs its parent's kernels on its parent's memory. */
     int *x = test_alloc(FALX_MEMORY_SHARED, 1 << 20, sizeof *x);
-    falx_kernel *kernel = test_kernel("kernel void k(global int *x) { x[get_global_id(0)] += 3; }", "k");
+    falx_kernel *kernel =
+        test_kernel("kernel void k(global int *x) { x[get_global_id(0)] += 3; }", "k");
     fixture.device = parts[1];
     fixture.queue = test_queue(0);
     test_run(.kernel = kernel, .global = {1 << 20}, FALX_ARGS(falx_ptr(x)));
@@ -144,8 +158,10 @@ SCENARIO(seven_threads) {
 
     assert_refused(PARTITION(parts[1], parts, .equally = 3), FALX_INVALID, "more than its 2");
     assert_refused(PARTITION(parts[1], parts, FALX_COUNTS(1, 0)), FALX_INVALID, "part 1 has no");
-    assert_refused(PARTITION(parts[1], parts, FALX_COUNTS(1), .equally = 1), FALX_INVALID, "exactly one");
-    assert_refused(PARTITION(parts[0], parts, .domain = FALX_DOMAIN_NEXT), FALX_UNSUPPORTED, "does not divide");
+    assert_refused(PARTITION(parts[1], parts, FALX_COUNTS(1), .equally = 1), FALX_INVALID,
+                   "exactly one");
+    assert_refused(PARTITION(parts[0], parts, .domain = FALX_DOMAIN_NEXT), FALX_UNSUPPORTED,
+                   "does not divide");
 }
 
 /* The cores that threads have to themselves. */
@@ -185,7 +201,9 @@ TEST(each_part_has_its_own_cores) {
 TEST(a_cpu_can_be_partitioned) {
     falx_device *parts[MANY];
     if (fixture.info->backend == FALX_BACKEND_CPU) assert_scenario(seven_threads, "FALX_THREADS=7");
-    else assert_refused(PARTITION(fixture.device, parts, .equally = 1), FALX_UNSUPPORTED, fixture.info->id);
+    else
+        assert_refused(PARTITION(fixture.device, parts, .equally = 1), FALX_UNSUPPORTED,
+                       fixture.info->id);
 }
 
 SCENARIO(parts_as_roots) {
@@ -196,21 +214,25 @@ SCENARIO(parts_as_roots) {
     assert_ptr_equal(falx_device_open("*:cpu", &err), parts[0]);
     assert_ptr_equal(falx_device_open("native_cpu:0.1", &err), parts[1]);
     assert_int_equal(falx_device_list("native_cpu:0", NULL, 0, &err), 0);
-    assert_int_equal(falx_context_devices(falx_device_context(parts[0], &err), NULL, 0, &err), count);
+    assert_int_equal(falx_context_devices(falx_device_context(parts[0], &err), NULL, 0, &err),
+                     count);
 }
 
 TEST(sel_4_paths_name_affinity_domains) {
     falx_device *parts[MANY];
     char path[80];
     snprintf(path, sizeof path, "%s.*", fixture.info->id);
-    size_t count = falx_device_partition(fixture.device, FALX_DESC(falx_partition_desc, .domain = FALX_DOMAIN_NEXT), parts, MANY, NULL);
+    size_t count = falx_device_partition(fixture.device,
+                                         FALX_DESC(falx_partition_desc, .domain = FALX_DOMAIN_NEXT),
+                                         parts, MANY, NULL);
     assert_int_equal(falx_device_list(path, NULL, 0, &err), count);
     if (!count || count > MANY) return;
 
     uint32_t units = 0;
     for (size_t i = 0; i < count; i++) {
         units += units_of(parts[i]);
-        assert_ptr_equal(falx_device_open(falx_device_describe(parts[i], &err)->id, &err), parts[i]);
+        assert_ptr_equal(falx_device_open(falx_device_describe(parts[i], &err)->id, &err),
+                         parts[i]);
     }
     assert_int_equal(units, fixture.info->compute_units);
     assert_scenario(parts_as_roots, "ONEAPI_DEVICE_SELECTOR=native_cpu:0.*");

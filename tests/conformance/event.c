@@ -41,7 +41,8 @@ TEST(an_event_can_replace_the_one_that_it_follows) {
     int *x = test_alloc(FALX_MEMORY_HOST, 1, sizeof *x);
     falx_event *first = test_store(fixture.queue, x, 1, NULL);
     falx_event *event = first;
-    falx_fill(fixture.queue, x, &(int){2}, sizeof *x, 1, FALX_SYNC(.after = &event, .after_count = 1, .event = &event), &err);
+    falx_fill(fixture.queue, x, &(int){2}, sizeof *x, 1,
+              FALX_SYNC(.after = &event, .after_count = 1, .event = &event), &err);
     assert_ptr_not_equal(event, first);
     assert_finishes(event);
     assert_int_equal(*x, 2);
@@ -51,7 +52,8 @@ TEST(an_event_can_replace_the_one_that_it_follows) {
 TEST(que_7_times_need_a_profiling_queue) {
     falx_event **event = test_event();
     falx_barrier(fixture.queue, FALX_SYNC(.event = event), &err);
-    assert_refused(falx_event_time(*event, FALX_TIME_END, &err), FALX_INVALID, "FALX_QUEUE_PROFILING");
+    assert_refused(falx_event_time(*event, FALX_TIME_END, &err), FALX_INVALID,
+                   "FALX_QUEUE_PROFILING");
     assert_refused(falx_event_time(*event, 3, &err), FALX_INVALID, "moment 3");
 }
 
@@ -66,7 +68,8 @@ TEST(que_7_times_are_ordered_and_on_the_host_clock) {
     falx_fill(queue, x, "a", 1, 1, FALX_SYNC(.event = events[0]), &err);
     falx_fill(queue, x, "abc", 3, BYTES / 3, FALX_SYNC(.event = events[1]), &err);
     falx_barrier(queue, FALX_SYNC(.event = events[2]), &err);
-    falx_host_task(queue, FALX_DESC(falx_host_task_desc, .run = count_call, .user = &calls), FALX_SYNC(.event = events[3]), &err);
+    falx_host_task(queue, FALX_DESC(falx_host_task_desc, .run = count_call, .user = &calls),
+                   FALX_SYNC(.event = events[3]), &err);
 
     uint64_t previous_end = 0;
     for (size_t i = 0; i < 4; i++) {

@@ -16,15 +16,20 @@ static const char source[] = "kernel void add(global int *x) { x[get_global_id(0
 TEST(gen_1_handles_are_checked) {
     static const uint64_t junk[16] = {42};
     assert_refused(falx_queue_wait(NULL, &err), FALX_INVALID, "the queue is null");
-    assert_refused(falx_queue_wait((falx_queue *)fixture.device, &err), FALX_INVALID, "is in fact a falx_device");
+    assert_refused(falx_queue_wait((falx_queue *)fixture.device, &err), FALX_INVALID,
+                   "is in fact a falx_device");
     assert_refused(falx_event_wait((falx_event *)junk, &err), FALX_INVALID, "not a handle");
     assert_refused(falx_queue_create(NULL, NULL, &err), FALX_INVALID, "the device is null");
-    assert_refused(falx_alloc(NULL, FALX_MEMORY_HOST, 1, 1, &err), FALX_INVALID, "the device is null");
-    assert_refused(falx_launch(fixture.queue, NULL, NULL, &err), FALX_INVALID, "the kernel is null");
-    assert_refused(falx_host_task(fixture.queue, NULL, NULL, &err), FALX_INVALID, "function is null");
+    assert_refused(falx_alloc(NULL, FALX_MEMORY_HOST, 1, 1, &err), FALX_INVALID,
+                   "the device is null");
+    assert_refused(falx_launch(fixture.queue, NULL, NULL, &err), FALX_INVALID,
+                   "the kernel is null");
+    assert_refused(falx_host_task(fixture.queue, NULL, NULL, &err), FALX_INVALID,
+                   "function is null");
     assert_refused(falx_barrier(fixture.queue, FALX_SYNC(FALX_AFTER(NULL)), &err), FALX_INVALID,
                    "dependency 0: the event is null");
-    assert_refused(falx_barrier(fixture.queue, FALX_SYNC(.after_count = 2), &err), FALX_INVALID, "list of 2 events");
+    assert_refused(falx_barrier(fixture.queue, FALX_SYNC(.after_count = 2), &err), FALX_INVALID,
+                   "list of 2 events");
     assert_false(falx_queue_wait(NULL, NULL));
     falx_queue_release(NULL);
     falx_event_release((falx_event *)fixture.queue);
@@ -56,28 +61,40 @@ TEST(descriptors_may_be_older_or_newer_than_the_library) {
     falx_queue_release(queue);
 
     newer.later = 1;
-    assert_refused(falx_queue_create(fixture.device, &newer.known, &err), FALX_INVALID, "unknown to falx");
+    assert_refused(falx_queue_create(fixture.device, &newer.known, &err), FALX_INVALID,
+                   "unknown to falx");
     newer.known.struct_size = offsetof(falx_queue_desc, flags);
     queue = falx_queue_create(fixture.device, &newer.known, &err);
     assert_int_equal(falx_queue_describe(queue, &err)->flags, 0);
     falx_queue_release(queue);
 
     newer.known.struct_size = 0;
-    assert_refused(falx_queue_create(fixture.device, &newer.known, &err), FALX_INVALID, "struct_size is 0");
-    assert_refused(falx_queue_create(fixture.device, FALX_DESC(falx_queue_desc, .flags = 64), &err), FALX_INVALID, "0x40");
+    assert_refused(falx_queue_create(fixture.device, &newer.known, &err), FALX_INVALID,
+                   "struct_size is 0");
+    assert_refused(falx_queue_create(fixture.device, FALX_DESC(falx_queue_desc, .flags = 64), &err),
+                   FALX_INVALID, "0x40");
 }
 
 TEST(gen_2_pending_commands_keep_their_objects) {
-    falx_context *context = falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device)), &err);
-    falx_queue *queue = falx_queue_create(fixture.device, FALX_DESC(falx_queue_desc, .context = context), &err);
-    falx_program *program = falx_build(fixture.device, FALX_DESC(falx_program_desc, .context = context, .opencl_c = source), &err);
-    int *x = falx_alloc_with(fixture.device, FALX_DESC(falx_alloc_desc, .context = context, .kind = FALX_MEMORY_DEVICE, .bytes = N * sizeof *x), &err);
+    falx_context *context =
+        falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device)), &err);
+    falx_queue *queue =
+        falx_queue_create(fixture.device, FALX_DESC(falx_queue_desc, .context = context), &err);
+    falx_program *program = falx_build(
+        fixture.device, FALX_DESC(falx_program_desc, .context = context, .opencl_c = source), &err);
+    int *x = falx_alloc_with(fixture.device,
+                             FALX_DESC(falx_alloc_desc, .context = context,
+                                       .kind = FALX_MEMORY_DEVICE, .bytes = N * sizeof *x),
+                             &err);
     int result = 0;
     falx_event **done = test_event();
 
     gate *g = gate_submit(fixture.queue);
     falx_fill(queue, x, &(int){41}, sizeof *x, N, FALX_SYNC(FALX_AFTER(g->event)), &err);
-    falx_launch(queue, FALX_DESC(falx_launch_desc, .kernel = falx_program_kernel(program, "add", &err), .global = {N}, FALX_ARGS(falx_ptr(x))), NULL, &err);
+    falx_launch(queue,
+                FALX_DESC(falx_launch_desc, .kernel = falx_program_kernel(program, "add", &err),
+                          .global = {N}, FALX_ARGS(falx_ptr(x))),
+                NULL, &err);
     falx_copy(queue, &result, x + N - 1, sizeof result, FALX_SYNC(.event = done), &err);
     falx_free(x, &err);
     falx_program_release(program);
@@ -91,7 +108,8 @@ TEST(gen_2_pending_commands_keep_their_objects) {
 static bool is_mapped(const char *library) {
     FILE *maps = fopen("/proc/self/maps", "re");
     bool found = false;
-    for (char line[1024]; maps && fgets(line, sizeof line, maps);) found |= strstr(line, library) != NULL;
+    for (char line[1024]; maps && fgets(line, sizeof line, maps);)
+        found |= strstr(line, library) != NULL;
     if (maps) fclose(maps);
     return found;
 }
@@ -123,7 +141,10 @@ static void prepare(void) {
 }
 
 static bool submit_add(falx_error **error) {
-    return falx_launch(fixture.queue, FALX_DESC(falx_launch_desc, .kernel = add, .global = {N}, FALX_ARGS(falx_ptr(numbers))), NULL, error);
+    return falx_launch(
+        fixture.queue,
+        FALX_DESC(falx_launch_desc, .kernel = add, .global = {N}, FALX_ARGS(falx_ptr(numbers))),
+        NULL, error);
 }
 
 SCENARIO(exit_while_busy) {
@@ -183,7 +204,8 @@ SCENARIO(fork_later) {
             assert_refused(submit_add(&err), FALX_RUNTIME, "forked");
             assert_refused(falx_queue_wait(fixture.queue, &err), FALX_RUNTIME, "forked");
             assert_refused(falx_device_open(NULL, &err), FALX_RUNTIME, "forked");
-            assert_refused(falx_alloc(fixture.device, FALX_MEMORY_HOST, 1, 1, &err), FALX_RUNTIME, "forked");
+            assert_refused(falx_alloc(fixture.device, FALX_MEMORY_HOST, 1, 1, &err), FALX_RUNTIME,
+                           "forked");
             falx_free(numbers, &err);
             falx_queue_release(fixture.queue);
             /* The leak checker cannot follow threads that did not come along. */

@@ -9,12 +9,14 @@ static const char source[] =
     "#define AT(d) (get_global_id(d) - get_global_offset(d))\n"
     "#define INDEX ((AT(2) * get_global_size(1) + AT(1)) * get_global_size(0) + AT(0))\n"
     "kernel void ids(global uint4 *out) {\n"
-    "    out[INDEX] += (uint4)(get_global_id(0), get_global_id(1), get_global_id(2), get_work_dim());\n"
+    "    out[INDEX] += (uint4)(get_global_id(0), get_global_id(1), get_global_id(2), "
+    "get_work_dim());\n"
     "}\n"
     "kernel void groups(global uint4 *out) {\n"
     "    uint id[3];\n"
     "    for (int d = 0; d < 3; d++) {\n"
-    "        id[d] = get_group_id(d) * get_local_size(d) + get_local_id(d) + get_global_offset(d);\n"
+    "        id[d] = get_group_id(d) * get_local_size(d) + get_local_id(d) + "
+    "get_global_offset(d);\n"
     "        if (get_num_groups(d) * get_local_size(d) != get_global_size(d)) id[d] = ~0u;\n"
     "    }\n"
     "    out[INDEX] += (uint4)(id[0], id[1], id[2], get_work_dim());\n"
@@ -43,13 +45,16 @@ static const char source[] =
 
 static falx_kernel *kernel(const char *name) { return test_kernel(source, name); }
 
-static bool launch(const falx_launch_desc *desc) { return falx_launch(fixture.queue, desc, NULL, &err); }
+static bool launch(const falx_launch_desc *desc) {
+    return falx_launch(fixture.queue, desc, NULL, &err);
+}
 
 #define LAUNCH(...) launch(FALX_DESC(falx_launch_desc, __VA_ARGS__))
 
 /* Every item runs once, with its own ids, and none beyond the range. */
 static void assert_covers(falx_launch_desc d, uint32_t dimensions) {
-    size_t size[3] = {d.global[0], dimensions > 1 ? d.global[1] : 1, dimensions > 2 ? d.global[2] : 1};
+    size_t size[3] = {d.global[0], dimensions > 1 ? d.global[1] : 1,
+                      dimensions > 2 ? d.global[2] : 1};
     size_t items = size[0] * size[1] * size[2];
     uint32_t (*out)[4] = test_alloc(FALX_MEMORY_SHARED, items + 4096, sizeof *out);
     d.struct_size = sizeof d;
@@ -65,8 +70,8 @@ static void assert_covers(falx_launch_desc d, uint32_t dimensions) {
 }
 
 TEST(ranges_of_any_shape_are_covered_exactly) {
-    static const size_t shapes[][3] = {{1},        {17},      {4096},     {100003},   {1, 70001},
-                                       {67, 131},  {640, 48}, {3, 5, 7},  {1, 1, 999}, {33, 20, 70}};
+    static const size_t shapes[][3] = {{1},       {17},      {4096},    {100003},    {1, 70001},
+                                       {67, 131}, {640, 48}, {3, 5, 7}, {1, 1, 999}, {33, 20, 70}};
     falx_kernel *kernels[] = {kernel("ids"), kernel("groups")};
     for (size_t i = 0; i < 2 * sizeof shapes / sizeof *shapes; i++) {
         const size_t *s = shapes[i / 2];
@@ -79,12 +84,15 @@ TEST(ranges_of_any_shape_are_covered_exactly) {
 }
 
 TEST(nd_ranges_use_the_given_groups) {
-    static const size_t groups[][3] = {{1}, {48}, {1024}, {8, 8}, {1, 64}, {5, 3}, {4, 4, 4}, {7, 1, 9}};
+    static const size_t groups[][3] = {{1},     {48},   {1024},    {8, 8},
+                                       {1, 64}, {5, 3}, {4, 4, 4}, {7, 1, 9}};
     falx_kernel *kernels[] = {kernel("ids"), kernel("groups")};
     for (size_t i = 0; i < 2 * sizeof groups / sizeof *groups; i++) {
         const size_t *l = groups[i / 2];
-        assert_covers((falx_launch_desc){.kernel = kernels[i % 2], .global = {l[0] * 11, l[1] * 3, l[2] * 2},
-                                         .local = {l[0], l[1], l[2]}, .offset = {5, l[1], 0}},
+        assert_covers((falx_launch_desc){.kernel = kernels[i % 2],
+                                         .global = {l[0] * 11, l[1] * 3, l[2] * 2},
+                                         .local = {l[0], l[1], l[2]},
+                                         .offset = {5, l[1], 0}},
                       1 + (l[1] != 0) + (l[2] != 0));
     }
 }
@@ -93,7 +101,8 @@ TEST(an_empty_range_runs_nothing) {
     falx_kernel *ids = kernel("ids");
     assert_covers((falx_launch_desc){.kernel = ids}, 1);
     assert_covers((falx_launch_desc){.kernel = ids, .global = {0, 5}}, 2);
-    assert_covers((falx_launch_desc){.kernel = ids, .global = {8, 0}, .local = {4, 4}, .dimensions = 2}, 2);
+    assert_covers(
+        (falx_launch_desc){.kernel = ids, .global = {8, 0}, .local = {4, 4}, .dimensions = 2}, 2);
 }
 
 TEST(arguments_of_every_type_arrive_and_are_copied_at_submission) {
@@ -108,11 +117,13 @@ TEST(arguments_of_every_type_arrive_and_are_copied_at_submission) {
     LAUNCH(.kernel = mixed, .global = {1},
            FALX_ARGS(falx_i8(-1), falx_i64(INT64_C(1) << 40), falx_i16(-3), falx_f32(4.5F),
                      falx_bytes(&record, sizeof record), falx_u8(200), falx_f64(9.25),
-                     falx_bytes((float[]){0, 0, 0, 10}, 16), falx_bytes(&(int){11}, 4), falx_ptr(NULL), falx_ptr(out)));
+                     falx_bytes((float[]){0, 0, 0, 10}, 16), falx_bytes(&(int){11}, 4),
+                     falx_ptr(NULL), falx_ptr(out)));
     memset(&record, 0, sizeof record);
     gate_open(g);
     assert_drains(fixture.queue);
-    assert_memory_equal(out, ((double[]){-1, 0x1p40, -3, 4.5, 5, 6.5, -7, 200, 9.25, 10, 11, 1}), 12 * sizeof *out);
+    assert_memory_equal(out, ((double[]){-1, 0x1p40, -3, 4.5, 5, 6.5, -7, 200, 9.25, 10, 11, 1}),
+                        12 * sizeof *out);
 }
 
 TEST(local_arguments_and_variables_do_not_overlap) {
@@ -127,8 +138,11 @@ TEST(a_required_group_size_is_the_default_and_the_only_choice) {
     falx_kernel *shaped = kernel("shaped");
     test_run(.kernel = shaped, .global = {32, 4}, FALX_ARGS(falx_ptr(out)));
     assert_int_equal(*out, 32 * 4 * 8);
-    assert_refused(LAUNCH(.kernel = shaped, .global = {32, 4}, .local = {4, 4}, FALX_ARGS(falx_ptr(out))), FALX_INVALID, "requires work-groups of 8 x 2 x 1");
-    assert_refused(LAUNCH(.kernel = shaped, .global = {32}, FALX_ARGS(falx_ptr(out))), FALX_INVALID, "requires");
+    assert_refused(
+        LAUNCH(.kernel = shaped, .global = {32, 4}, .local = {4, 4}, FALX_ARGS(falx_ptr(out))),
+        FALX_INVALID, "requires work-groups of 8 x 2 x 1");
+    assert_refused(LAUNCH(.kernel = shaped, .global = {32}, FALX_ARGS(falx_ptr(out))), FALX_INVALID,
+                   "requires");
 }
 
 TEST(bad_launches_are_refused_and_the_queue_stays_usable) {
@@ -137,14 +151,19 @@ TEST(bad_launches_are_refused_and_the_queue_stays_usable) {
     falx_kernel *sums = kernel("sums");
 #define GOOD .kernel = k, FALX_ARGS(falx_ptr(x), falx_f32(2))
 #define REFUSED(text, ...) assert_refused(LAUNCH(__VA_ARGS__), FALX_INVALID, text)
-    REFUSED("launch of \"scale\": argument 1 is f64, the kernel takes f32", .kernel = k, .global = {1}, FALX_ARGS(falx_ptr(x), falx_f64(2)));
-    REFUSED("1 arguments given, the kernel takes 2", .kernel = k, .global = {1}, FALX_ARGS(falx_ptr(x)));
-    REFUSED("argument 0 is local memory, the kernel takes a pointer", .kernel = k, FALX_ARGS(falx_local(4), falx_f32(2)));
-    REFUSED("argument 1 has 8 bytes, the kernel takes 4", .kernel = k, FALX_ARGS(falx_ptr(x), falx_bytes(x, 8)));
+    REFUSED("launch of \"scale\": argument 1 is f64, the kernel takes f32", .kernel = k,
+            .global = {1}, FALX_ARGS(falx_ptr(x), falx_f64(2)));
+    REFUSED("1 arguments given, the kernel takes 2", .kernel = k, .global = {1},
+            FALX_ARGS(falx_ptr(x)));
+    REFUSED("argument 0 is local memory, the kernel takes a pointer", .kernel = k,
+            FALX_ARGS(falx_local(4), falx_f32(2)));
+    REFUSED("argument 1 has 8 bytes, the kernel takes 4", .kernel = k,
+            FALX_ARGS(falx_ptr(x), falx_bytes(x, 8)));
     REFUSED("null pointer", .kernel = k, FALX_ARGS(falx_ptr(x), falx_bytes(NULL, 4)));
     REFUSED("unknown type 77", .kernel = k, FALX_ARGS(falx_ptr(x), falx_scalar(77, 0)));
     REFUSED("list of 2 arguments is null", .kernel = k, .arg_count = 2);
-    REFUSED("size 64 does not divide the range's 100 in dimension 0", GOOD, .global = {100}, .local = {64});
+    REFUSED("size 64 does not divide the range's 100 in dimension 0", GOOD, .global = {100},
+            .local = {64});
     REFUSED("size 0 does not divide", GOOD, .global = {8, 8}, .local = {8});
     REFUSED("size 4096 in dimension 0 exceeds", GOOD, .global = {4096}, .local = {4096});
     REFUSED("4096 items exceeds", GOOD, .global = {64, 64}, .local = {64, 64});
@@ -152,13 +171,21 @@ TEST(bad_launches_are_refused_and_the_queue_stays_usable) {
     REFUSED("dimension 1 is set", GOOD, .global = {8}, .local = {4, 4});
     REFUSED("2^48", GOOD, .global = {SIZE_MAX, 2});
     REFUSED("overflow", GOOD, .global = {8}, .offset = {SIZE_MAX - 2});
-    REFUSED("bytes of local memory", .kernel = sums, .global = {64}, FALX_ARGS(falx_ptr(x), falx_local(SIZE_MAX), falx_local(SIZE_MAX)));
-    assert_refused(falx_build(fixture.device, FALX_DESC(falx_program_desc, .opencl_c = "\n\nkernel void k() { oops }", .name = "mine.cl"), &err),
-                   FALX_BUILD, "mine.cl:3");
+    REFUSED("bytes of local memory", .kernel = sums, .global = {64},
+            FALX_ARGS(falx_ptr(x), falx_local(SIZE_MAX), falx_local(SIZE_MAX)));
+    assert_refused(
+        falx_build(fixture.device,
+                   FALX_DESC(falx_program_desc, .opencl_c = "\n\nkernel void k() { oops }",
+                             .name = "mine.cl"),
+                   &err),
+        FALX_BUILD, "mine.cl:3");
 
-    falx_context *other = falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device)), &err);
-    falx_queue *elsewhere = falx_queue_create(fixture.device, FALX_DESC(falx_queue_desc, .context = other), &err);
-    assert_refused(falx_launch(elsewhere, FALX_DESC(falx_launch_desc, GOOD), NULL, &err), FALX_INVALID, "another context");
+    falx_context *other =
+        falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device)), &err);
+    falx_queue *elsewhere =
+        falx_queue_create(fixture.device, FALX_DESC(falx_queue_desc, .context = other), &err);
+    assert_refused(falx_launch(elsewhere, FALX_DESC(falx_launch_desc, GOOD), NULL, &err),
+                   FALX_INVALID, "another context");
     falx_queue_release(elsewhere);
     falx_context_release(other);
 
@@ -184,7 +211,10 @@ TEST(a_waiting_caller_does_not_take_up_kernels_of_other_queues) {
     falx_kernel *spin = kernel("spin");
     falx_kernel *count = kernel("count");
     falx_queue *other = test_queue(0);
-    falx_launch(other, FALX_DESC(falx_launch_desc, .kernel = spin, .global = {1}, FALX_ARGS(falx_ptr(flag))), NULL, &err);
+    falx_launch(
+        other,
+        FALX_DESC(falx_launch_desc, .kernel = spin, .global = {1}, FALX_ARGS(falx_ptr(flag))), NULL,
+        &err);
     test_run(.kernel = count, .global = {1 << 20}, FALX_ARGS(falx_ptr(x)));
     flag[0] = 1;
     assert_drains(other);
@@ -198,7 +228,8 @@ TEST(kernels_neither_see_nor_change_the_callers_floating_point_mode) {
         for (size_t i = 0; i < items; i++) x[i] = 1 + FLT_EPSILON;
         fesetround(FE_UPWARD);
         feclearexcept(FE_ALL_EXCEPT);
-        test_run(.kernel = scale, .global = {items}, FALX_ARGS(falx_ptr(x), falx_f32(1 + FLT_EPSILON)));
+        test_run(.kernel = scale, .global = {items},
+                 FALX_ARGS(falx_ptr(x), falx_f32(1 + FLT_EPSILON)));
         volatile float one = 1;
         bool still_upward = one + FLT_MIN > 1;
         fesetround(FE_TONEAREST);
@@ -217,7 +248,10 @@ enum { THREADS = 6, LAUNCHES = 300, WIDE = 100000 };
 static void count_often(size_t index, void *user) {
     const counting *c = user;
     for (size_t i = 0; i < LAUNCHES; i++) {
-        falx_launch(fixture.queue, FALX_DESC(falx_launch_desc, .kernel = c->kernel, .global = {i % 10 ? 8 : WIDE}, FALX_ARGS(falx_ptr(c->x))), NULL, NULL);
+        falx_launch(fixture.queue,
+                    FALX_DESC(falx_launch_desc, .kernel = c->kernel, .global = {i % 10 ? 8 : WIDE},
+                              FALX_ARGS(falx_ptr(c->x))),
+                    NULL, NULL);
         if (i % (index + 7) == 0) falx_queue_wait(fixture.queue, NULL);
     }
 }

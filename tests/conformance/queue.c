@@ -7,7 +7,7 @@
 
 static const falx_queue_flags orders[] = {0, FALX_QUEUE_OUT_OF_ORDER};
 
-#define EACH_ORDER(queue)                                                                \
+#define EACH_ORDER(queue)                                                                  \
     for (falx_queue *queue = test_queue(orders[0]), *last_ = test_queue(orders[1]); queue; \
          (queue) = (queue) == last_ ? NULL : last_)
 
@@ -38,7 +38,8 @@ TEST(que_2_a_command_waits_for_all_its_events) {
         gate *second = gate_submit(test_queue(0));
         falx_event **stored = test_event();
         falx_fill(queue, x, &(int){1}, sizeof *x, 1,
-                  FALX_SYNC(FALX_AFTER(first->event, second->event, first->event), .event = stored), &err);
+                  FALX_SYNC(FALX_AFTER(first->event, second->event, first->event), .event = stored),
+                  &err);
         gate_open(first);
         assert_held(*stored);
         assert_int_equal(*x, 0);
@@ -109,7 +110,8 @@ TEST(que_3_dependencies_cross_queues_contexts_and_back_ends) {
     size_t count = falx_device_list(NULL, devices, MOST, &err);
     assert_in_range(count, 1, MOST);
     for (size_t i = 0; i < count; i++) {
-        falx_context *own = falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(devices[i])), &err);
+        falx_context *own =
+            falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(devices[i])), &err);
         queues[i] = falx_queue_create(devices[i], FALX_DESC(falx_queue_desc, .context = own), &err);
         falx_context_release(own);
     }
@@ -160,7 +162,8 @@ TEST(que_5_a_barrier_without_a_list_waits_for_all_earlier_commands) {
     int *host = host_ints(COUNT);
     gate *g = gate_submit(queue);
     for (size_t i = 0; i < PARTS; i++)
-        falx_fill(queue, device + i * (COUNT / PARTS), &(int){5}, sizeof(int), COUNT / PARTS, NULL, &err);
+        falx_fill(queue, device + i * (COUNT / PARTS), &(int){5}, sizeof(int), COUNT / PARTS, NULL,
+                  &err);
     falx_event **barrier = test_event();
     falx_barrier(queue, FALX_SYNC(.event = barrier), &err);
     falx_copy(queue, host, device, COUNT * sizeof *host, NULL, &err);
@@ -196,7 +199,8 @@ TEST(que_6_releasing_neither_blocks_nor_cancels) {
     gate *g = gate_submit(fixture.queue);
     falx_queue *queue = falx_queue_create(fixture.device, NULL, &err);
     falx_event *dropped = NULL;
-    falx_fill(queue, x, &(int){21}, sizeof *x, 1, FALX_SYNC(FALX_AFTER(g->event), .event = &dropped), &err);
+    falx_fill(queue, x, &(int){21}, sizeof *x, 1,
+              FALX_SYNC(FALX_AFTER(g->event), .event = &dropped), &err);
     falx_event *last = test_call(queue, double_it, x, NULL);
     falx_event_release(dropped);
     falx_queue_release(queue);
@@ -220,14 +224,19 @@ TEST(que_8_a_failure_skips_what_follows_and_surfaces_at_the_wait) {
     atomic_int calls = 0;
     gate *g = failing_gate(fixture.queue);
     falx_event *skipped = test_store(fixture.queue, &x[0], 1, NULL);
-    falx_host_task(fixture.queue, FALX_DESC(falx_host_task_desc, .run = count_call, .user = &calls, .dispose = count_disposal), NULL, &err);
+    falx_host_task(fixture.queue,
+                   FALX_DESC(falx_host_task_desc, .run = count_call, .user = &calls,
+                             .dispose = count_disposal),
+                   NULL, &err);
     gate_open(g);
     while (falx_event_get_state(skipped, &err) != FALX_EVENT_FAILED) test_pause();
     test_store(fixture.queue, &x[0], 2, NULL);
-    assert_refused(falx_queue_wait(fixture.queue, &err), FALX_PERMISSION, "host task: the gate stays shut");
+    assert_refused(falx_queue_wait(fixture.queue, &err), FALX_PERMISSION,
+                   "host task: the gate stays shut");
     assert_int_equal(x[0], 0);
     assert_int_equal(calls, 100);
-    assert_refused(falx_event_wait(skipped, &err), FALX_PERMISSION, "skipped after a failed command: host task");
+    assert_refused(falx_event_wait(skipped, &err), FALX_PERMISSION,
+                   "skipped after a failed command: host task");
 
     test_store(fixture.queue, &x[1], 3, NULL);
     assert_drains(fixture.queue);
@@ -272,11 +281,17 @@ static void count_error(const falx_error *error, void *counter) {
 TEST(que_8_a_handler_gets_failures_when_they_are_asked_for) {
     int by_context = 0;
     int by_queue = 0;
-    falx_context *context = falx_context_create(
-        FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device), .on_error = count_error, .user = &by_context), &err);
-    falx_queue *plain = falx_queue_create(fixture.device, FALX_DESC(falx_queue_desc, .context = context), &err);
-    falx_queue *own = falx_queue_create(fixture.device,
-        FALX_DESC(falx_queue_desc, .context = context, .flags = FALX_QUEUE_OUT_OF_ORDER, .on_error = count_error, .user = &by_queue), &err);
+    falx_context *context =
+        falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device),
+                                      .on_error = count_error, .user = &by_context),
+                            &err);
+    falx_queue *plain =
+        falx_queue_create(fixture.device, FALX_DESC(falx_queue_desc, .context = context), &err);
+    falx_queue *own = falx_queue_create(
+        fixture.device,
+        FALX_DESC(falx_queue_desc, .context = context, .flags = FALX_QUEUE_OUT_OF_ORDER,
+                  .on_error = count_error, .user = &by_queue),
+        &err);
     gate *g = failing_gate(plain);
     gate_open(g);
     gate_open(failing_gate(own));
@@ -304,7 +319,9 @@ TEST(que_9_finished_commands_leave_nothing_behind) {
         size_t before = mallinfo2().uordblks;
         for (int round = 0; round < 100; round++) {
             falx_event *last = NULL;
-            for (int i = 0; i < 500; i++) falx_fill(queue, x, &i, sizeof i, 1, i == 499 ? FALX_SYNC(.event = &last) : NULL, &err);
+            for (int i = 0; i < 500; i++)
+                falx_fill(queue, x, &i, sizeof i, 1, i == 499 ? FALX_SYNC(.event = &last) : NULL,
+                          &err);
             while (falx_event_get_state(last, &err) == FALX_EVENT_SUBMITTED) sched_yield();
             falx_event_release(last);
         }
@@ -316,7 +333,8 @@ TEST(a_long_backlog_drains_in_order) {
     enum { COMMANDS = 100000 };
     int *x = host_ints(2);
     gate *g = gate_submit(fixture.queue);
-    for (int i = 1; i <= COMMANDS; i++) falx_fill(fixture.queue, &x[i % 2], &i, sizeof i, 1, NULL, &err);
+    for (int i = 1; i <= COMMANDS; i++)
+        falx_fill(fixture.queue, &x[i % 2], &i, sizeof i, 1, NULL, &err);
     gate_open(g);
     assert_drains(fixture.queue);
     assert_int_equal(x[0], COMMANDS);
@@ -348,9 +366,12 @@ static void submit_mix(size_t index, void *user) {
         falx_event *filled = NULL;
         falx_event *copied = NULL;
         falx_fill(c->queue, cell, &step, sizeof step, count, FALX_SYNC(.event = &filled), &error);
-        falx_copy(c->queue, cell + CELL, cell, count * sizeof step, FALX_SYNC(.after = &filled, .after_count = !in_order, .event = &copied), &error);
+        falx_copy(c->queue, cell + CELL, cell, count * sizeof step,
+                  FALX_SYNC(.after = &filled, .after_count = !in_order, .event = &copied), &error);
         if (in_order && step % 8 == 0)
-            falx_host_task(c->queue, FALX_DESC(falx_host_task_desc, .run = add_unguarded, .user = c), NULL, &error);
+            falx_host_task(c->queue,
+                           FALX_DESC(falx_host_task_desc, .run = add_unguarded, .user = c), NULL,
+                           &error);
         if (step % 32 == 5) falx_barrier(c->queue, NULL, &error);
         if (step % 3) falx_event_wait(copied, &error);
         else falx_queue_wait(c->queue, &error);
@@ -368,7 +389,8 @@ TEST(gen_2_many_threads_share_one_queue) {
         test_in_parallel(THREADS, submit_mix, &c);
         assert_drains(queue);
         assert_int_equal(c.faults, 0);
-        assert_int_equal(c.unguarded, falx_queue_describe(queue, &err)->flags ? 0 : THREADS * STEPS / 8);
+        assert_int_equal(c.unguarded,
+                         falx_queue_describe(queue, &err)->flags ? 0 : THREADS * STEPS / 8);
     }
 }
 

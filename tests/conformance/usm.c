@@ -5,10 +5,13 @@
 #include "support/child.h"
 #include "support/gate.h"
 
-#define EACH_KIND(kind) for (falx_memory_kind kind = FALX_MEMORY_DEVICE; (kind) <= FALX_MEMORY_SHARED; (kind)++)
+#define EACH_KIND(kind) \
+    for (falx_memory_kind kind = FALX_MEMORY_DEVICE; (kind) <= FALX_MEMORY_SHARED; (kind)++)
 
 static char *alloc_aligned(falx_memory_kind kind, size_t bytes, size_t alignment) {
-    return falx_alloc_with(fixture.device, FALX_DESC(falx_alloc_desc, .kind = kind, .bytes = bytes, .alignment = alignment), &err);
+    return falx_alloc_with(
+        fixture.device,
+        FALX_DESC(falx_alloc_desc, .kind = kind, .bytes = bytes, .alignment = alignment), &err);
 }
 
 TEST(usm_1_each_kind_holds_data) {
@@ -28,8 +31,10 @@ TEST(usm_2_results_are_aligned) {
     static const size_t sizes[] = {1, 64, 65, 128, 300, 640, 5000, 70000, 300000};
     EACH_KIND(kind) {
         for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
-            for (size_t alignment = 0; alignment <= 1 << 23; alignment = alignment ? alignment * 8 : 4) {
-                char *pair[] = {alloc_aligned(kind, sizes[i], alignment), alloc_aligned(kind, sizes[i], alignment)};
+            for (size_t alignment = 0; alignment <= 1 << 23;
+                 alignment = alignment ? alignment * 8 : 4) {
+                char *pair[] = {alloc_aligned(kind, sizes[i], alignment),
+                                alloc_aligned(kind, sizes[i], alignment)};
                 assert_ok();
                 for (int j = 0; j < 2; j++) {
                     assert_int_equal((uintptr_t)pair[j] % (sizes[i] >= 128 ? 128 : 64), 0);
@@ -46,15 +51,18 @@ TEST(usm_2_odd_requests) {
         assert_null(falx_alloc(fixture.device, kind, 0, 4, &err));
         assert_refused(alloc_aligned(kind, 64, 24), FALX_INVALID, "alignment 24");
         assert_refused(alloc_aligned(kind, 64, (size_t)1 << 40), FALX_INVALID, "alignment");
-        assert_refused(alloc_aligned(kind, (size_t)1 << 46, 0), FALX_NO_MEMORY, "70368744177664 bytes");
+        assert_refused(alloc_aligned(kind, (size_t)1 << 46, 0), FALX_NO_MEMORY,
+                       "70368744177664 bytes");
         assert_refused(alloc_aligned(kind, SIZE_MAX, 0), FALX_NO_MEMORY, fixture.info->id);
-        assert_refused(falx_alloc(fixture.device, kind, SIZE_MAX, 2, &err), FALX_NO_MEMORY, "overflows");
+        assert_refused(falx_alloc(fixture.device, kind, SIZE_MAX, 2, &err), FALX_NO_MEMORY,
+                       "overflows");
     }
 }
 
 TEST(usm_3_queries_take_interior_pointers) {
     falx_context *context = falx_device_context(fixture.device, &err);
-    falx_context *other = falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device)), &err);
+    falx_context *other =
+        falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device)), &err);
     falx_device *first = NULL;
     falx_context_devices(context, &first, 1, &err);
     EACH_KIND(kind) {
@@ -64,10 +72,12 @@ TEST(usm_3_queries_take_interior_pointers) {
             assert_int_equal(falx_pointer_kind(context, x + size - 1, &err), kind);
             assert_ptr_equal(falx_pointer_base(NULL, x + size / 2, &bytes, &err), x);
             assert_int_equal(bytes, size);
-            assert_ptr_equal(falx_pointer_device(context, x + 5, &err), kind == FALX_MEMORY_HOST ? first : fixture.device);
+            assert_ptr_equal(falx_pointer_device(context, x + 5, &err),
+                             kind == FALX_MEMORY_HOST ? first : fixture.device);
             assert_int_equal(falx_pointer_kind(context, x + size, &err), FALX_MEMORY_UNKNOWN);
             assert_int_equal(falx_pointer_kind(other, x, &err), FALX_MEMORY_UNKNOWN);
-            assert_refused(falx_pointer_device(other, x, &err), FALX_INVALID, "not in an allocation");
+            assert_refused(falx_pointer_device(other, x, &err), FALX_INVALID,
+                           "not in an allocation");
         }
     }
     assert_int_equal(falx_pointer_kind(NULL, &first, &err), FALX_MEMORY_UNKNOWN);
@@ -99,7 +109,8 @@ TEST(usm_4_freed_memory_outlasts_earlier_commands) {
         assert_true(falx_free(x, &err));
         assert_refused(falx_free(x, &err), FALX_INVALID, "already free");
 
-        for (int i = 0; i < TRIES * 4096 / (int)bytes + 2; i++) assert_ptr_not_equal(test_alloc(FALX_MEMORY_DEVICE, bytes, 1), x);
+        for (int i = 0; i < TRIES * 4096 / (int)bytes + 2; i++)
+            assert_ptr_not_equal(test_alloc(FALX_MEMORY_DEVICE, bytes, 1), x);
         gate_open(g);
         assert_drains(other);
         assert_string_equal(result, "abc");
@@ -139,7 +150,8 @@ TEST(usm_4_a_loop_that_never_waits_reuses_its_memory) {
         char *x = alloc_aligned(FALX_MEMORY_DEVICE, BYTES, 0);
         falx_fill(fixture.queue, x, "a", 1, BYTES, FALX_SYNC(.event = &event), &err);
         falx_free(x, &err);
-        while (i % 100 == 0 && falx_event_get_state(event, &err) == FALX_EVENT_SUBMITTED) sched_yield();
+        while (i % 100 == 0 && falx_event_get_state(event, &err) == FALX_EVENT_SUBMITTED)
+            sched_yield();
         falx_event_release(event);
         size_t j = 0;
         while (j < distinct && seen[j] != x) j++;
@@ -173,7 +185,9 @@ static void churn(size_t index, void *faults) {
         size_t slot = step < 4000 ? test_random(&seed) % LIVE : (size_t)step - 4000;
         unsigned char mark = (unsigned char)(index * LIVE + slot);
         unsigned char *x = live[slot].memory;
-        if (x) *(atomic_int *)faults += x[0] != mark || x[live[slot].bytes - 1] != mark || !falx_free(x, NULL);
+        if (x)
+            *(atomic_int *)faults +=
+                x[0] != mark || x[live[slot].bytes - 1] != mark || !falx_free(x, NULL);
         if (step >= 4000) continue;
         size_t bytes = 1 + test_random(&seed) % ((size_t)1 << test_random(&seed) % 20);
         x = falx_alloc(fixture.device, FALX_MEMORY_HOST, bytes, 1, NULL);

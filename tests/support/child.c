@@ -34,7 +34,8 @@ pid_t child_start(const char *scenario, const char *setting, int socket) {
     if (socket >= 0) posix_spawn_file_actions_adddup2(&actions, socket, CHILD_SOCKET);
     const char *arguments[] = {"scenario", "--scenario", scenario, NULL};
     pid_t child = 0;
-    int status = posix_spawn(&child, "/proc/self/exe", &actions, NULL, (char **)arguments, (char **)settings);
+    int status = posix_spawn(&child, "/proc/self/exe", &actions, NULL, (char **)arguments,
+                             (char **)settings);
     posix_spawn_file_actions_destroy(&actions);
     free(settings);
     assert_int_equal(status, 0);

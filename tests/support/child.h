@@ -19,7 +19,8 @@ int child_finish(pid_t child);
 
 enum { CHILD_SOCKET = 3 };
 
-#define assert_scenario(name, setting) assert_int_equal(child_finish(child_start(#name, setting, -1)), 0)
+#define assert_scenario(name, setting) \
+    assert_int_equal(child_finish(child_start(#name, setting, -1)), 0)
 
 /* How many entries a folder such as /proc/self/task has. */
 size_t count_entries(const char *folder);

@@ -26,16 +26,16 @@ void test_pause(void);
 falx_event **test_event(void);
 
 /* Fails unless the event stays unfinished for a while. */
-#define assert_held(event)                                                        \
-    do {                                                                          \
-        test_pause();                                                             \
+#define assert_held(event)                                                         \
+    do {                                                                           \
+        test_pause();                                                              \
         assert_int_equal(falx_event_get_state(event, &err), FALX_EVENT_SUBMITTED); \
     } while (0)
 
-#define assert_finishes(event)                                                   \
-    do {                                                                         \
-        falx_event_wait(event, &err);                                            \
-        assert_ok();                                                             \
+#define assert_finishes(event)                                                    \
+    do {                                                                          \
+        falx_event_wait(event, &err);                                             \
+        assert_ok();                                                              \
         assert_int_equal(falx_event_get_state(event, &err), FALX_EVENT_COMPLETE); \
     } while (0)
 

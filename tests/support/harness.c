@@ -57,7 +57,8 @@ static void release_memory(void *memory) { falx_free(memory, &err); }
 falx_program *test_program(const char *source, const char *options) {
     const falx_program_desc *desc =
         FALX_DESC(falx_program_desc, .opencl_c = source, .options = options);
-    if (!fixture.via_spirv) return test_keep(falx_build(fixture.device, desc, &err), release_program);
+    if (!fixture.via_spirv)
+        return test_keep(falx_build(fixture.device, desc, &err), release_program);
 
     falx_translation *spirv = falx_translate(
         FALX_DESC(falx_translate_desc, .inputs = &desc, .input_count = 1, .target = "spirv"), &err);
@@ -76,8 +77,9 @@ falx_kernel *test_kernel(const char *source, const char *name) {
 }
 
 falx_queue *test_queue(falx_queue_flags flags) {
-    return test_keep(falx_queue_create(fixture.device, FALX_DESC(falx_queue_desc, .flags = flags), &err),
-                release_queue);
+    return test_keep(
+        falx_queue_create(fixture.device, FALX_DESC(falx_queue_desc, .flags = flags), &err),
+        release_queue);
 }
 
 void *test_alloc(falx_memory_kind kind, size_t count, size_t size) {

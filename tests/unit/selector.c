@@ -78,8 +78,8 @@ TEST_ONCE(sel_7_values_select_these_devices) {
 
 TEST_ONCE(sel_5_a_malformed_filter_is_quoted) {
     static const char *const bad[] = {
-        "cuda",    "gpu",     "*",     "cuda:",   ":gpu",    "vulkan:0",  "level-zero:0",
-        "*:acc",   "*:xpu",   "*:0.",  "*:gpu.0", "*:gpu.*", "*:*.0",     "level_zero:gpu:1",
+        "cuda",    "gpu",     "*",       "cuda:",   ":gpu",      "vulkan:0",  "level-zero:0",
+        "*:acc",   "*:xpu",   "*:0.",    "*:gpu.0", "*:gpu.*",   "*:*.0",     "level_zero:gpu:1",
         "*:0.*.1", "cuda:1x", "cuda:-1", "cuda: 1", "cuda:0,,1", "*:0.0.0.0", "!!cuda:0",
     };
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
@@ -95,7 +95,8 @@ TEST_ONCE(sel_5_a_malformed_filter_is_quoted) {
 }
 
 TEST_ONCE(gen_3_a_back_end_that_cannot_match_is_not_needed) {
-    static const char *const without_cuda[] = {"native_cpu:*", "*:cpu", "!cuda:*", "!*:gpu", "!*:*"};
+    static const char *const without_cuda[] = {"native_cpu:*", "*:cpu", "!cuda:*", "!*:gpu",
+                                               "!*:*"};
     for (size_t i = 0; i < COUNT_OF(without_cuda); i++) {
         selector *s = selector_parse(without_cuda[i], &err);
         assert_int_equal(selector_depth(s, "cuda"), 0);
