@@ -50,6 +50,11 @@ typedef struct falx_queue falx_queue;
 typedef struct falx_event falx_event;
 typedef struct falx_program falx_program;
 typedef struct falx_kernel falx_kernel;
+typedef struct falx_buffer falx_buffer;
+typedef struct falx_graph falx_graph;
+typedef struct falx_node falx_node;
+typedef struct falx_input falx_input;
+typedef struct falx_plan falx_plan;
 
 /* A pointer to a descriptor that lives until the end of the enclosing block. */
 #define FALX_DESC(type, ...) (&(const type){.struct_size = sizeof(type), __VA_ARGS__})
@@ -108,6 +113,7 @@ enum {
     FALX_FEATURE_SHARED_MEMORY = 1 << 5,
     FALX_FEATURE_INTEGRATED = 1 << 6, /* the device and the host share physical memory */
     FALX_FEATURE_ERROR_CORRECTION = 1 << 7,
+    FALX_FEATURE_NATIVE_RECORDING = 1 << 8,
 };
 
 /* Info structs are lent for the life of their object, never change, and grow only at the end. */
@@ -186,6 +192,21 @@ typedef struct falx_partition_desc {
 size_t falx_device_partition(falx_device *device, const falx_partition_desc *desc,
                              falx_device **parts, size_t capacity, falx_error **err);
 
+typedef uint32_t falx_peer_ability;
+enum {
+    FALX_PEER_ACCESS = 1,
+    FALX_PEER_ATOMICS, /* at system scope, while the peer uses the memory too */
+};
+
+/* Whether `device` can be given this use of `peer`'s device memory. False, with no error, for the
+ * same device or one of another back end. */
+bool falx_peer_can(falx_device *device, falx_device *peer, falx_peer_ability ability,
+                   falx_error **err);
+/* Lets `device`'s kernels use `peer`'s memory of the same context. One-way, and for every context.
+ * Copies between the two work without it. */
+bool falx_peer_enable(falx_device *device, falx_device *peer, falx_error **err);
+bool falx_peer_disable(falx_device *device, falx_device *peer, falx_error **err);
+
 /* ---- Contexts -------------------------------------------------------------------------------- */
 
 /* A context is a set of devices of one platform that share memory and programs. Wherever a
@@ -219,12 +240,18 @@ enum {
     FALX_MEMORY_SHARED, /* for the host and its device; it moves to where it is used */
 };
 
+typedef uint32_t falx_alloc_flags;
+enum {
+    FALX_ALLOC_ZEROED = 1 << 0, /* for falx_graph_alloc */
+};
+
 typedef struct falx_alloc_desc {
     size_t struct_size;
     falx_context *context;
     falx_memory_kind kind;
     size_t bytes;
     size_t alignment; /* a power of two up to 1 GiB; by default, that of any type that fits */
+    falx_alloc_flags flags;
 } falx_alloc_desc;
 
 /* Uninitialized memory from a pool. A size of zero gives null and no error. */
@@ -242,6 +269,83 @@ falx_memory_kind falx_pointer_kind(falx_context *context, const void *pointer, f
 falx_device *falx_pointer_device(falx_context *context, const void *pointer, falx_error **err);
 void *falx_pointer_base(falx_context *context, const void *pointer, size_t *bytes,
                         falx_error **err);
+
+/* ---- Buffers --------------------------------------------------------------------------------- */
+
+/* A buffer belongs to no context. Commands say how they access it, and falx orders them and moves
+ * the bytes that are stale. Where a device can reach host memory, nothing moves at all. */
+typedef uint32_t falx_buffer_flags;
+enum {
+    FALX_BUFFER_HOST_READ_ONLY = 1 << 0, /* the attached memory is never written */
+    FALX_BUFFER_NO_IMPORT = 1 << 1,      /* devices work on a copy of ordinary attached memory */
+    FALX_BUFFER_IN_HOST_MEMORY = 1 << 2, /* discrete devices treat it as integrated ones do */
+};
+
+/* With neither `data` nor `host`, the contents start unspecified. */
+typedef struct falx_buffer_desc {
+    size_t struct_size;
+    size_t bytes;
+    const void *data; /* copied during the call */
+    void *host;       /* attached: the buffer's until its release, and then has its contents */
+    falx_buffer_flags flags;
+    falx_device *device; /* optional: gets its storage, and the contents, at once */
+    falx_context *context;
+} falx_buffer_desc;
+
+falx_buffer *falx_buffer_create(const falx_buffer_desc *desc, falx_error **err);
+/* Shares a range of its parent's storage. Sub-buffers that do not overlap are independent. A device
+ * can use one whose offset is a multiple of its base_alignment. */
+falx_buffer *falx_buffer_create_sub(falx_buffer *parent, size_t offset, size_t bytes,
+                                    falx_error **err);
+falx_buffer *falx_buffer_retain(falx_buffer *buffer);
+/* The last release waits for the buffer's commands if it has attached memory, a write-back
+ * destination, or has met a native handle that the application keeps. Otherwise it never waits.
+ * Sub-buffers and open host accesses count as references. Fails if the write-back does. */
+bool falx_buffer_release(falx_buffer *buffer, falx_error **err);
+
+/* Where the last release puts the contents, if anything had write access; null for nowhere. */
+bool falx_buffer_set_write_back(falx_buffer *buffer, void *destination, falx_error **err);
+size_t falx_buffer_size(falx_buffer *buffer, falx_error **err);
+
+/* What a device works on. Only with the last two are bytes ever copied. */
+typedef uint32_t falx_storage;
+enum {
+    FALX_STORAGE_NONE,        /* the device has not used the buffer */
+    FALX_STORAGE_HOST,        /* host memory that falx allocated */
+    FALX_STORAGE_UNIFIED,     /* the attached memory, which is unified memory */
+    FALX_STORAGE_IMPORTED,    /* the attached memory, which is ordinary */
+    FALX_STORAGE_HOST_COPY,   /* host memory, because the attached memory could not be imported */
+    FALX_STORAGE_DEVICE_COPY, /* device memory */
+};
+
+falx_storage falx_buffer_storage(falx_buffer *buffer, falx_device *device, falx_error **err);
+/* The bytes that have been, or are about to be, moved between the buffer's copies. */
+uint64_t falx_buffer_bytes_moved(falx_buffer *buffer, falx_error **err);
+
+typedef uint32_t falx_access_mode;
+enum {
+    FALX_READ = 1 << 0,
+    FALX_WRITE = 1 << 1, /* what is not written stays */
+    FALX_READ_WRITE = FALX_READ | FALX_WRITE,
+    FALX_NO_INIT = 1 << 2, /* with FALX_WRITE: the range's old contents may be dropped */
+    FALX_OVERWRITE = FALX_WRITE | FALX_NO_INIT,
+};
+
+#define FALX_TO_END SIZE_MAX
+
+/* The range limits what moves. For ordering, an access counts as one of the whole buffer: a reader
+ * waits for the last writer, and a writer for that and all readers since. */
+typedef struct falx_access {
+    falx_buffer *buffer;
+    falx_access_mode mode;
+    size_t offset;
+    size_t bytes; /* or FALX_TO_END */
+} falx_access;
+
+/* Waits, and returns the start of the range with its current contents. Until it is closed,
+ * commands and host accesses that conflict with it are held. */
+void *falx_buffer_open(const falx_access *access, falx_error **err);
+bool falx_buffer_close(falx_buffer *buffer, void *pointer, falx_error **err);
 
 /* ---- Programs -------------------------------------------------------------------------------- */
 
@@ -330,6 +434,8 @@ enum {
     FALX_TYPE_POINTER, /* to global or constant memory */
     FALX_TYPE_LOCAL,   /* a pointer to local memory, sized by the launch */
     FALX_TYPE_BYTES,   /* a struct or vector */
+    FALX_TYPE_BUFFER,  /* an argument only: an access, for a pointer parameter */
+    FALX_TYPE_INPUT,   /* an argument only: an input of a graph */
 };
 
 typedef struct falx_parameter {
@@ -445,19 +551,30 @@ typedef struct falx_sync {
     falx_event *const *after; /* from any queue, context or back end */
     size_t after_count;
     falx_event **event; /* receives a reference to the command's event; untouched on failure */
+
+    /* The rest is for a graph's builder, but `node` also for a recording queue. */
+    falx_node **node; /* receives the command's node */
+    falx_node *const *after_nodes;
+    size_t after_node_count;
+    falx_node *alternative_to; /* adds no node, but another kernel or host task to this one */
+    bool after_leaves;         /* follows every node that has no successor yet */
 } falx_sync;
 
 #define FALX_SYNC(...) FALX_DESC(falx_sync, __VA_ARGS__)
 #define FALX_AFTER(...) FALX_LIST(after, after_count, falx_event *, __VA_ARGS__)
 
+#define FALX_AFTER_NODES(...) FALX_LIST(after_nodes, after_node_count, falx_node *, __VA_ARGS__)
+
 typedef struct falx_arg {
     falx_type type;
-    size_t bytes; /* for FALX_TYPE_LOCAL and FALX_TYPE_BYTES */
+    falx_access_mode mode; /* for a buffer, like the next two */
+    size_t offset;
+    size_t bytes; /* also for FALX_TYPE_LOCAL and FALX_TYPE_BYTES */
     union {
         uint64_t bits; /* integers and half, in the low bits */
         float f32;
         double f64;
-        const void *pointer; /* for FALX_TYPE_BYTES, where the bytes are */
+        const void *pointer; /* also where the bytes are, and the buffer or input */
     } value;
 } falx_arg;
 
@@ -491,6 +608,10 @@ typedef struct falx_strided_desc {
     size_t extent[3];   /* bytes in a row, rows, slices; give 1 for those not used */
     size_t to_pitch[2]; /* bytes from row to row, and from slice to slice; by default no gap */
     size_t from_pitch[2];
+    falx_buffer *to_buffer; /* in place of `to` */
+    falx_buffer *from_buffer;
+    size_t to_offset; /* within the buffer, or from the pointer */
+    size_t from_offset;
 } falx_strided_desc;
 
 bool falx_copy_strided(falx_queue *queue, const falx_strided_desc *desc, const falx_sync *sync,
@@ -499,6 +620,36 @@ bool falx_copy_strided(falx_queue *queue, const falx_strided_desc *desc, const f
 /* Writes `count` copies of a pattern of 1 to 128 bytes. */
 bool falx_fill(falx_queue *queue, void *to, const void *pattern, size_t pattern_bytes, size_t count,
                const falx_sync *sync, falx_error **err);
+
+typedef struct falx_fill_desc {
+    size_t struct_size;
+    void *to;
+    const void *pattern;
+    size_t pattern_bytes;
+    size_t extent[3]; /* as for a copy; a row is a whole number of patterns */
+    size_t pitch[2];
+    falx_buffer *buffer; /* in place of `to` */
+    size_t offset;
+} falx_fill_desc;
+
+bool falx_fill_strided(falx_queue *queue, const falx_fill_desc *desc, const falx_sync *sync,
+                       falx_error **err);
+
+/* The common cases of those two for buffers. */
+bool falx_buffer_read(falx_queue *queue, void *to, falx_buffer *from, size_t offset, size_t bytes,
+                      const falx_sync *sync, falx_error **err);
+bool falx_buffer_write(falx_queue *queue, falx_buffer *to, size_t offset, const void *from,
+                       size_t bytes, const falx_sync *sync, falx_error **err);
+bool falx_buffer_fill(falx_queue *queue, falx_buffer *to, const void *pattern, size_t pattern_bytes,
+                      const falx_sync *sync, falx_error **err);
+
+/* Returns the start of the range, which the host may use from the end of this command until the
+ * unmap. A mapping holds nothing back, so no command in between may write the range, or read it if
+ * it is mapped for writing. With attached memory, the pointer is into that. */
+void *falx_map(falx_queue *queue, const falx_access *access, const falx_sync *sync,
+               falx_error **err);
+bool falx_unmap(falx_queue *queue, falx_buffer *buffer, void *pointer, const falx_sync *sync,
+                falx_error **err);
 
 typedef uint32_t falx_advice;
 enum {
@@ -525,15 +676,130 @@ typedef struct falx_host_task_desc {
     void *user;
     /* Called once when an accepted task needs `user` no more, also if it was skipped. */
     void (*dispose)(void *user);
+    const falx_access *accesses;
+    size_t access_count;
+    void **pointers; /* receives, during the call, where `run` will find each access's range */
+    /* A promise that `run` is quick, does not fail, and calls neither falx nor a driver. A native
+     * recording takes only such a task. */
+    bool plain;
 } falx_host_task_desc;
+
+#define FALX_ACCESSES(...) FALX_LIST(accesses, access_count, falx_access, __VA_ARGS__)
 
 bool falx_host_task(falx_queue *queue, const falx_host_task_desc *desc, const falx_sync *sync,
                     falx_error **err);
 
+/* ---- Graphs ---------------------------------------------------------------------------------- */
+
+/* A graph is a set of commands and the order among them, for one device of one context. Finalizing
+ * it gives a plan, which can be replayed any number of times. The short way to one: */
+bool falx_record_begin(falx_queue *queue, falx_error **err);
+falx_plan *falx_record_end(falx_queue *queue, falx_error **err);
+
+/* Runs the plan as one command. Runs of one plan never overlap. In a graph it is a sub-graph node,
+ * which later updates of the plan do not reach. */
+bool falx_replay(falx_queue *queue, falx_plan *plan, const falx_sync *sync, falx_error **err);
+
+typedef uint32_t falx_graph_flags;
+enum {
+    /* The driver records, so work issued on the queue's native handle is captured too. */
+    FALX_GRAPH_NATIVE = 1 << 0,
+    FALX_GRAPH_NO_CYCLE_CHECK = 1 << 1, /* a cycle is then found at finalize */
+};
+
+typedef struct falx_graph_desc {
+    size_t struct_size;
+    falx_context *context;
+    falx_graph_flags flags;
+} falx_graph_desc;
+
+falx_graph *falx_graph_create(falx_device *device, const falx_graph_desc *desc, falx_error **err);
+falx_graph *falx_graph_retain(falx_graph *graph);
+/* The last release ends the graph's recordings. Its plans stay usable. */
+void falx_graph_release(falx_graph *graph);
+
+/* Between these two, commands submitted to the queues become nodes and do not run. Their events
+ * serve only to order other recorded commands; a queue that is given one starts to record too.
+ * With no queues, falx_graph_end ends all of the graph's recordings. */
+bool falx_graph_begin(falx_graph *graph, falx_queue *const *queues, size_t count, falx_error **err);
+bool falx_graph_end(falx_graph *graph, falx_queue *const *queues, size_t count, falx_error **err);
+bool falx_queue_is_recording(falx_queue *queue, falx_error **err);
+falx_graph *falx_queue_graph(falx_queue *queue, falx_error **err);
+
+/* A queue, lent by the graph, for adding nodes explicitly: each command given to it becomes a node
+ * that follows only what its falx_sync and its buffer accesses say. */
+falx_queue *falx_graph_builder(falx_graph *graph, falx_error **err);
+bool falx_graph_add_edge(falx_graph *graph, falx_node *from, falx_node *to, falx_error **err);
+
+/* These add a node through a builder or a recording queue. The memory is for the nodes between its
+ * allocation and its free, and may be that of an allocation which is freed before. It lives as long
+ * as the graph or its plan. */
+bool falx_graph_add_empty(falx_queue *queue, const falx_sync *sync, falx_error **err);
+void *falx_graph_alloc(falx_queue *queue, const falx_alloc_desc *desc, const falx_sync *sync,
+                       falx_error **err);
+bool falx_graph_free(falx_queue *queue, void *pointer, const falx_sync *sync, falx_error **err);
+
+typedef uint32_t falx_node_type;
+enum {
+    FALX_NODE_EMPTY = 1,
+    FALX_NODE_KERNEL,
+    FALX_NODE_COPY,
+    FALX_NODE_SET, /* a fill whose pattern is one byte */
+    FALX_NODE_FILL,
+    FALX_NODE_PREFETCH,
+    FALX_NODE_ADVICE,
+    FALX_NODE_BARRIER,
+    FALX_NODE_HOST_TASK,
+    FALX_NODE_SUBGRAPH,
+    FALX_NODE_ALLOC,
+    FALX_NODE_FREE,
+};
+
+/* Unique in the process, and larger for later graphs. */
+uint64_t falx_graph_id(falx_graph *graph, falx_error **err);
+bool falx_graph_is_empty(falx_graph *graph, falx_error **err);
+/* Nodes live as long as their graph, and are listed in order of addition. */
+size_t falx_graph_nodes(falx_graph *graph, falx_node **nodes, size_t capacity, falx_error **err);
+size_t falx_graph_roots(falx_graph *graph, falx_node **nodes, size_t capacity, falx_error **err);
+size_t falx_node_predecessors(falx_node *node, falx_node **nodes, size_t capacity,
+                              falx_error **err);
+size_t falx_node_successors(falx_node *node, falx_node **nodes, size_t capacity, falx_error **err);
+falx_node_type falx_node_get_type(falx_node *node, falx_error **err);
+falx_node *falx_event_node(falx_event *event, falx_error **err);
+/* The name must end in ".dot". `verbose` adds arguments and addresses. */
+bool falx_graph_write_dot(falx_graph *graph, const char *path, bool verbose, falx_error **err);
+
+typedef uint32_t falx_plan_flags;
+enum {
+    FALX_PLAN_UPDATABLE = 1 << 0,
+    FALX_PLAN_PROFILING = 1 << 1, /* its runs have times, on a profiling queue */
+};
+
+/* The plan is independent of the graph, which may grow and be finalized again. */
+falx_plan *falx_graph_finalize(falx_graph *graph, falx_plan_flags flags, falx_error **err);
+falx_plan *falx_plan_retain(falx_plan *plan);
+void falx_plan_release(falx_plan *plan);
+/* The device memory that its allocate nodes take together. */
+size_t falx_plan_memory(falx_plan *plan, falx_error **err);
+
+/* These three change the graph at once, and a plan when the nodes are passed to falx_plan_update.
+ * An input is an argument that can change: a scalar, pointer, buffer access or bytes. It lives as
+ * long as the graph, and is bound to explicit kernel nodes with falx_bind. */
+falx_input *falx_graph_input(falx_graph *graph, const falx_arg *value, falx_error **err);
+bool falx_input_set(falx_input *input, const falx_arg *value, falx_error **err);
+/* Takes the range, work-group size and offset of the descriptor, and ignores the rest. */
+bool falx_node_set_range(falx_node *node, const falx_launch_desc *range, falx_error **err);
+bool falx_node_select(falx_node *node, size_t alternative, falx_error **err);
+
+/* Runs that were submitted keep the old values, and the call may wait for them. Edges never change.
+ * A twin is a graph with the same node types, kernels and edges, added in the same order. */
+bool falx_plan_update(falx_plan *plan, falx_node *const *nodes, size_t count, falx_error **err);
+bool falx_plan_update_from(falx_plan *plan, falx_graph *twin, falx_error **err);
+
 /* ---- Helpers that fill a falx_arg ------------------------------------------------------------ */
 
 static inline falx_arg falx_scalar(falx_type type, uint64_t bits) {
-    falx_arg arg = {type, 0, {bits}};
+    falx_arg arg = {type, 0, 0, 0, {bits}};
     return arg;
 }
 static inline falx_arg falx_i8(int8_t x) { return falx_scalar(FALX_TYPE_I8, (uint8_t)x); }
@@ -559,12 +825,24 @@ static inline falx_arg falx_ptr(const void *pointer) {
     return falx_scalar(FALX_TYPE_POINTER, (uintptr_t)pointer);
 }
 static inline falx_arg falx_local(size_t bytes) {
-    falx_arg arg = {FALX_TYPE_LOCAL, bytes, {0}};
+    falx_arg arg = {FALX_TYPE_LOCAL, 0, 0, bytes, {0}};
     return arg;
 }
 static inline falx_arg falx_bytes(const void *value, size_t bytes) {
-    falx_arg arg = {FALX_TYPE_BYTES, bytes, {(uintptr_t)value}};
+    falx_arg arg = {FALX_TYPE_BYTES, 0, 0, bytes, {(uintptr_t)value}};
     return arg;
+}
+/* The kernel gets a pointer to the start of the range. */
+static inline falx_arg falx_use_range(falx_buffer *buffer, falx_access_mode mode, size_t offset,
+                                      size_t bytes) {
+    falx_arg arg = {FALX_TYPE_BUFFER, mode, offset, bytes, {(uintptr_t)buffer}};
+    return arg;
+}
+static inline falx_arg falx_use(falx_buffer *buffer, falx_access_mode mode) {
+    return falx_use_range(buffer, mode, 0, FALX_TO_END);
+}
+static inline falx_arg falx_bind(falx_input *input) {
+    return falx_scalar(FALX_TYPE_INPUT, (uintptr_t)input);
 }
 
 #pragma GCC visibility pop

@@ -49,6 +49,15 @@ typedef struct device_ops {
     size_t (*domains)(native_device *device, falx_domain domain, uint32_t *counts);
     bool (*carve)(found_device *part, uint32_t first, uint32_t count, falx_error **err);
 
+    /* Optional. Makes ordinary host memory reachable by the device, and returns its address there.
+     * Null, which is no error, if it cannot. `unimport` is optional too. */
+    void *(*import)(native_context *context, void *memory, size_t bytes);
+    void (*unimport)(native_context *context, void *memory);
+
+    /* Optional, both or neither. For two different devices; the core tracks what is enabled. */
+    bool (*peer_can)(native_device *device, native_device *peer, falx_peer_ability ability);
+    bool (*peer_set)(native_context *context, native_context *peer, bool enabled, falx_error **err);
+
     /* How many work-items to put in a group when the launch leaves it open. */
     uint32_t default_group_size;
 } device_ops;
@@ -81,6 +90,7 @@ typedef struct module_ops {
 /* A command that an executor has been given. It belongs to the core and outlives the run. */
 typedef struct work {
     command command;
+    const void *owner; /* the core's to use */
     struct work *next; /* the executor's to use */
     /* Optional. Called once, by the thread that takes the first piece. */
     void (*begin)(struct work *work);
@@ -96,11 +106,15 @@ typedef struct waiter {
     void (*sleep)(const struct waiter *waiter); /* until the wait is over */
 } waiter;
 
+/* Up to this weight a command takes a few microseconds, and is not worth sharing among threads. */
+enum { BRIEF_WEIGHT = 65536 };
+
 /* For devices that run on the host's cores. The core hands over commands when they are ready. */
 typedef struct executor_ops {
-    /* True if the command is sure to end soon and is not worth sharing among threads. */
-    bool (*is_brief)(const command *command);
-    /* Runs a brief command on this thread. */
+    /* An upper bound on the command's work, in the compiler's unit of cost. UINT64_MAX if there is
+     * none, or if the command must not run on a thread that the executor did not make. */
+    uint64_t (*weigh)(const command *c);
+    /* Runs the command on this thread. */
     bool (*run)(const command *command, falx_error **err);
     bool (*start)(native_context *context, work *work, falx_error **err);
     /* Works on what the waiter awaits. Returns when the wait is over. */
@@ -130,11 +144,76 @@ typedef struct stream_ops {
     void (*release)(native_fence *fence);
 } stream_ops;
 
+/* ---- Graphs, for a back end with streams ----------------------------------------------------- */
+
+/* A graph that is ready to run, as a COMMAND_GRAPH, on any stream of its context. */
+typedef struct native_graph native_graph;
+/* What a driver has captured. */
+typedef struct native_capture native_capture;
+
+/* Its command may be empty, a call, or a graph made by `instantiate`. */
+typedef struct graph_item {
+    const command *command;
+    const uint32_t *after; /* distinct earlier items */
+    uint32_t after_count;
+} graph_item;
+
+typedef struct graph_ops {
+    /* False for a command that must be issued by itself, as one that takes work on the host. */
+    bool (*holds)(native_context *context, const command *c);
+    /* Takes linear time. Keeps no pointer to the items or their commands. */
+    native_graph *(*build)(native_context *context, const graph_item *items, size_t count,
+                           falx_error **err);
+    /* Gives an item a new command, for the runs issued from now on. False if the graph must be
+     * built again instead, and is as it was. Never called during an `issue` of the graph. */
+    bool (*update)(native_graph *graph, size_t item, const command *c);
+    /* Runs that were issued still finish. Does not wait. */
+    void (*destroy)(native_graph *graph);
+
+    /* The rest is optional, for FALX_FEATURE_NATIVE_RECORDING. Between begin and end, which may be
+     * on different threads, `issue`, `mark` and `follow` are captured, and other threads and
+     * streams work as usual. A stream that follows a captured fence joins the capture. Ending ends
+     * it for all of them, even if it fails; a branch that has not joined is FALX_RUNTIME. */
+    bool (*begin_capture)(native_stream *stream, falx_error **err);
+    native_capture *(*end_capture)(native_stream *stream, falx_error **err);
+    size_t (*capture_size)(native_capture *capture); /* in nodes */
+    bool (*capture_dot)(native_capture *capture, const char *path, bool verbose, falx_error **err);
+    native_graph *(*instantiate)(native_context *context, native_capture *capture,
+                                 falx_error **err);
+    /* Graphs made from it stay usable. */
+    void (*release_capture)(native_capture *capture);
+} graph_ops;
+
+/* ---- The driver's own handles ---------------------------------------------------------------- */
+
+typedef enum native_kind {
+    NATIVE_DEVICE,
+    NATIVE_CONTEXT,
+    NATIVE_STREAM,
+    NATIVE_FENCE,
+    NATIVE_MODULE,
+} native_kind;
+
+typedef struct interop_ops {
+    /* `native` is a native_device, native_context and so on. */
+    uintptr_t (*handle_of)(native_kind kind, void *native);
+    /* A context on a native_device, or a stream, fence or module in a native_context. A handle that
+     * belongs elsewhere, as far as the driver can tell, is FALX_INVALID. The result is destroyed
+     * through the usual slot, which neither touches nor destroys the handle unless it is adopted.
+     */
+    void *(*wrap)(native_kind kind, void *within, uintptr_t handle, falx_error **err);
+    void (*adopt)(native_kind kind, void *native);
+    /* The size of the device allocation that starts at `memory`, else FALX_INVALID. */
+    bool (*measure)(native_context *context, void *memory, size_t *bytes, falx_error **err);
+} interop_ops;
+
 typedef struct backend {
     const device_ops *devices;
     const module_ops *modules;
     const executor_ops *executor;
     const stream_ops *streams;
+    const graph_ops *graphs;    /* optional */
+    const interop_ops *interop; /* optional */
 } backend;
 
 extern const backend cpu_backend;

@@ -11,6 +11,9 @@ typedef enum command_kind {
     COMMAND_PREFETCH,
     COMMAND_ADVISE,
     COMMAND_HOST_TASK, /* never reaches a back end */
+    COMMAND_CALL,      /* a function that is quick, cannot fail, and calls no driver */
+    COMMAND_GRAPH,     /* a back end's own graph */
+    COMMAND_PLAN,      /* a graph that the core runs step by step; never reaches a back end */
 } command_kind;
 
 /* A kernel as its back end loaded it. */
@@ -36,13 +39,27 @@ typedef struct copy_command {
     size_t from_pitch[2];
 } copy_command;
 
-/* For fills, prefetches and advice. The range may have any alignment. */
+/* For fills, prefetches and advice. The range may have any alignment. Only a fill has more than one
+ * row or slice; its pattern starts afresh in each row, and its pitches are as for a copy. */
 typedef struct range_command {
     char *start;
-    size_t bytes;
+    size_t bytes; /* in a row */
+    size_t rows;
+    size_t slices;
+    size_t pitch[2];
     falx_memory_kind kind; /* FALX_MEMORY_UNKNOWN for memory that falx did not allocate */
     falx_advice advice;
 } range_command;
+
+typedef struct call_command {
+    void (*run)(void *user);
+    void *user;
+} call_command;
+
+typedef struct host_command {
+    void (*run)(void *user, falx_error **err);
+    void *user;
+} host_command;
 
 enum { MAX_PATTERN_BYTES = 128 };
 
@@ -56,6 +73,9 @@ typedef struct command {
         launch_command launch;
         copy_command copy;
         range_command range;
-        falx_host_task_desc host_task;
+        host_command host;
+        call_command call;
+        struct native_graph *graph;
+        struct runnable *plan;
     };
 } command;

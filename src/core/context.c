@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/heap.h"
+#include "core/lease.h"
 
 falx_context *context_new(falx_device *const *devices, size_t count, falx_error **err) {
     falx_context *context = calloc(1, sizeof *context + count * sizeof(falx_device *));
@@ -42,11 +43,18 @@ falx_context *falx_context_create(const falx_context_desc *desc, falx_error **er
 }
 
 falx_context *falx_context_retain(falx_context *context) {
-    return object_retain(context, OBJECT_CONTEXT);
+    if (!object_retain(context, OBJECT_CONTEXT)) return NULL;
+    lease_extend(NULL, context);
+    return context;
 }
 
 void falx_context_release(falx_context *context) {
-    if (!object_release(context, OBJECT_CONTEXT)) return;
+    if (!object_is(context, OBJECT_CONTEXT) || process_forked) return;
+    if (context->header.kept && --context->header.leases == 0) lease_outlast(&context->header);
+    context_drop(context);
+}
+
+void context_destroy(falx_context *context) {
     for (place *p = context->places, *next; p; p = next) {
         next = p->next;
         heaps_destroy(p->heaps);

@@ -11,6 +11,7 @@ typedef struct place {
     const backend *backend;
     native_context *native;
     struct heap *heaps; /* one for each kind of memory */
+    falx_queue *mover;  /* not a reference; guarded by the context's lock */
     struct place *next;
 } place;
 
@@ -26,6 +27,13 @@ struct falx_context {
 
 /* A context of devices that the caller has checked. */
 falx_context *context_new(falx_device *const *devices, size_t count, falx_error **err);
+
+void context_destroy(falx_context *context);
+
+/* Releases a reference of falx's own. */
+static inline void context_drop(falx_context *context) {
+    if (object_release(context, OBJECT_CONTEXT)) context_destroy(context);
+}
 
 /* Checks both handles, and opens the device on first use. A null context is the default one. */
 place *place_open(falx_context *context, falx_device *device, falx_error **err);

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "core/lease.h"
 #include "core/reclaim.h"
 #include "core/task.h"
 
@@ -26,7 +27,7 @@ static void stamp(falx_event *event, falx_moment moment) {
 falx_event *event_create(falx_queue *queue, falx_error **err) {
     falx_event *event = malloc(sizeof *event);
     if (!event) return fail_memory(err), NULL;
-    *event = (falx_event){.queue = falx_queue_retain(queue)};
+    *event = (falx_event){.queue = queue_hold(queue)};
     object_init(&event->header, OBJECT_EVENT);
     stamp(event, FALX_TIME_SUBMIT);
     return event;
@@ -77,23 +78,65 @@ static progress note_progress(falx_event *event, progress now) {
     return atomic_compare_exchange_strong(&event->progress, &known, now) ? now : known;
 }
 
+native_fence *event_fence(falx_event *event, falx_error **err) {
+    const stream_ops *ops = event->queue->stream_ops;
+    native_fence *none = NULL;
+    native_fence *fence = event->fence ? NULL : ops->mark(event->stream, false, err);
+    if (fence && !atomic_compare_exchange_strong(&event->fence, &none, fence)) ops->release(fence);
+    return event->fence;
+}
+
 bool event_land(falx_event *event, falx_error **err) {
     if (!event->stream || event->progress == PROGRESS_DONE) return true;
-    bool landed = event->queue->stream_ops->await(event->fence, err);
+    if (event->lazy && !event_is_in_flight(event)) return true;
+    native_fence *fence = event_fence(event, err);
+    bool landed = fence && event->queue->stream_ops->await(fence, err);
     note_progress(event, landed ? PROGRESS_DONE : PROGRESS_FAILED);
     return landed;
 }
 
-falx_event *falx_event_retain(falx_event *event) { return object_retain(event, OBJECT_EVENT); }
+static progress poll_fence(falx_event *event) {
+    progress known = event->progress;
+    native_fence *fence = known == PROGRESS_PENDING ? event_fence(event, NULL) : NULL;
+    return fence ? note_progress(event, event->queue->stream_ops->poll(fence, NULL)) : known;
+}
 
-void falx_event_release(falx_event *event) {
+bool event_is_over(falx_event *event, bool ask) {
+    return event_has_passed(event) &&
+           (!event_is_in_flight(event) || (ask && poll_fence(event) != PROGRESS_PENDING));
+}
+
+void event_signal(falx_event *event, falx_error *error) {
+    agenda ready = {0};
+    event_pass(event, error, &ready);
+    tasks_advance(&ready, NULL);
+}
+
+void event_drop(falx_event *event) {
     if (!object_release(event, OBJECT_EVENT)) return;
     falx_queue *queue = event->queue;
     if (event->fence) queue->stream_ops->release(event->fence);
     if (event->start_fence) queue->stream_ops->release(event->start_fence);
-    falx_error_free(event->error);
+    if (event->error) falx_error_free(event->error);
     free(event);
-    falx_queue_release(queue);
+    queue_drop(queue);
+}
+
+falx_event *event_publish(falx_event *event) {
+    lease_extend(&event->header, event->queue->info.context);
+    return event;
+}
+
+falx_event *falx_event_retain(falx_event *event) {
+    return event_hold(event) ? event_publish(event) : NULL;
+}
+
+void falx_event_release(falx_event *event) {
+    if (!object_is(event, OBJECT_EVENT) || process_forked) return;
+    lease l = lease_end(&event->header, event->queue->info.context);
+    if (l.last) lease_outlast(&event->header);
+    event_drop(event);
+    if (l.context) falx_context_release(l.context);
 }
 
 /* ---- Waiting --------------------------------------------------------------------------------- */
@@ -112,7 +155,7 @@ static bool has_reached(const waiter *base) {
 /* What runs on an in-order queue while the event has not passed cannot be later than it. */
 static bool leads_to_event(const waiter *base, const work *other) {
     const event_waiter *w = (const event_waiter *)base;
-    const task *t = (const task *)other;
+    const task *t = other->owner;
     if (t->event == w->event) return w->goal == STAGE_PASSED;
     return t->queue == w->event->queue && t->queue->in_order && !has_reached(base);
 }
@@ -131,9 +174,20 @@ static bool await_stage(falx_event *event, event_stage goal, falx_error **err) {
     return has_reached(&w.base) || queue_await(event->queue, &w.base, err);
 }
 
+bool event_finish(falx_event *event, falx_error **err) {
+    return await_stage(event, STAGE_PASSED, err) && (event->error || event_land(event, err));
+}
+
+/* Checks the handle, and that the event is of a command which runs. */
+static bool check_real(const falx_event *event, falx_error **err) {
+    if (!object_check(event, OBJECT_EVENT, err)) return false;
+    if (!event->node && !event->capture) return true;
+    return fail(err, event->node ? FALX_INVALID : FALX_RUNTIME,
+                "the event was recorded, so it has no state or times, and cannot be waited for");
+}
+
 bool falx_event_wait(falx_event *event, falx_error **err) {
-    if (!object_check(event, OBJECT_EVENT, err) || !await_stage(event, STAGE_PASSED, err))
-        return false;
+    if (!check_real(event, err) || !await_stage(event, STAGE_PASSED, err)) return false;
     falx_error *fault = NULL;
     if (!event->error && !event_land(event, &fault))
         failure_record(event->queue, event->number, fault, true);
@@ -145,7 +199,7 @@ bool falx_event_wait(falx_event *event, falx_error **err) {
 }
 
 falx_event_state falx_event_get_state(falx_event *event, falx_error **err) {
-    if (!object_check(event, OBJECT_EVENT, err)) return 0;
+    if (!check_real(event, err)) return 0;
     event_stage stage = stage_of(event);
     if (stage == STAGE_SUBMITTED) return FALX_EVENT_SUBMITTED;
     if (stage == STAGE_RUNNING) return FALX_EVENT_RUNNING;
@@ -153,15 +207,15 @@ falx_event_state falx_event_get_state(falx_event *event, falx_error **err) {
     if (!event->stream) return FALX_EVENT_COMPLETE;
 
     /* A driver does not say when a command on a stream has started. */
-    progress known = event->progress;
-    if (known == PROGRESS_PENDING)
-        known = note_progress(event, event->queue->stream_ops->poll(event->fence, NULL));
+    progress known = poll_fence(event);
     if (known == PROGRESS_PENDING) return FALX_EVENT_SUBMITTED;
     return known == PROGRESS_DONE ? FALX_EVENT_COMPLETE : FALX_EVENT_FAILED;
 }
 
 falx_queue *falx_event_queue(falx_event *event, falx_error **err) {
-    return object_check(event, OBJECT_EVENT, err) ? event->queue : NULL;
+    if (!object_check(event, OBJECT_EVENT, err)) return NULL;
+    if (!event->queue->internal) return event->queue;
+    return fail(err, FALX_INVALID, "the event did not come from a queue"), NULL;
 }
 
 /* The device's clock is matched to the host's only roughly, which must not put a start before its
@@ -179,7 +233,7 @@ static uint64_t time_on_stream(falx_event *event, falx_moment moment, falx_error
 }
 
 uint64_t falx_event_time(falx_event *event, falx_moment moment, falx_error **err) {
-    if (!object_check(event, OBJECT_EVENT, err)) return 0;
+    if (!check_real(event, err)) return 0;
     if (moment > FALX_TIME_END) return fail(err, FALX_INVALID, "there is no moment %u", moment);
     if (!event->queue->profiling)
         return fail(err, FALX_INVALID, "event times need a queue made with FALX_QUEUE_PROFILING");

@@ -12,11 +12,14 @@ struct falx_event {
     atomic_uint stage;          /* an event_stage, and a bit that says that a thread sleeps on it */
     _Atomic(progress) progress; /* of the fence, as far as is known */
     _Atomic(task *) waiting;
+    bool lazy;       /* only falx knows it, on an in-order queue, so any later fence serves */
+    falx_node *node; /* of a recorded command. Such an event never passes, and holds the graph. */
+    struct capture *capture; /* likewise, of a command in a native recording */
     /* These are set before the event passes. */
     uint64_t number;
     falx_error *error;
     native_stream *stream;
-    native_fence *fence;
+    _Atomic(native_fence *) fence; /* null until needed if the event is `lazy` */
     native_fence *start_fence;
     uint64_t times[3];
 };
@@ -28,6 +31,18 @@ typedef struct agenda {
 } agenda;
 
 falx_event *event_create(falx_queue *queue, falx_error **err);
+
+/* These two are for falx's own references. */
+static inline falx_event *event_hold(falx_event *event) {
+    return object_retain(event, OBJECT_EVENT);
+}
+void event_drop(falx_event *event);
+
+/* Gives the application a reference. */
+falx_event *event_publish(falx_event *event);
+
+/* Passes an event of `no_queue`, keeping `error`, and sets going what waited for it. */
+void event_signal(falx_event *event, falx_error *error);
 
 /* The command has started on the host. */
 void event_begin(falx_event *event);
@@ -51,3 +66,12 @@ static inline bool event_is_in_flight(const falx_event *event) {
 
 /* For an event that has passed without error: waits for the device. */
 bool event_land(falx_event *event, falx_error **err);
+
+/* For an event that is in flight. */
+native_fence *event_fence(falx_event *event, falx_error **err);
+
+/* True if the event's command is over, one way or the other. With `ask`, may call its driver. */
+bool event_is_over(falx_event *event, bool ask);
+
+/* Waits until it is. Fails only if the wait does: whether the command failed is in `error`. */
+bool event_finish(falx_event *event, falx_error **err);

@@ -13,6 +13,7 @@
 #include "base/util.h"
 #include "core/address_map.h"
 #include "core/crew.h"
+#include "core/lease.h"
 #include "core/reclaim.h"
 
 #define SMALLEST_BLOCK ((size_t)64) /* a cache line, so that neighbours do not share one */
@@ -33,6 +34,7 @@ typedef struct block {
     deferred link; /* on its slab's free list, or waiting for commands */
     slab *slab;
     _Atomic size_t bytes; /* as asked for; zero unless allocated */
+    tenure holder;
 } block;
 
 struct slab {
@@ -48,6 +50,8 @@ struct slab {
     uint32_t used;
     deferred *free;
     uint64_t idle_since;
+    loan *loan;
+    job repayment;
     LIST_ENTRY(slab) in_class;
     TAILQ_ENTRY(slab) in_idle;
     block blocks[];
@@ -133,10 +137,11 @@ static void end_idling(slab *s) {
     idle_bytes -= s->bytes;
 }
 
-static void *take_block(slab *s, size_t bytes) {
+static void *take_block(slab *s, size_t bytes, tenure holder) {
     block *b = s->free ? CONTAINER_OF(s->free, block, link) : &s->blocks[s->carved++];
     s->free = b->link.next;
     b->slab = s;
+    b->holder = holder;
     atomic_store_explicit(&b->bytes, bytes, memory_order_relaxed);
     if (s->used++ == 0) end_idling(s);
     if (s->used == s->capacity) LIST_REMOVE(s, in_class);
@@ -190,20 +195,44 @@ static void tidy(job *j, crew *on) {
     }
 }
 
-/* Releases the lock, and then the hold that a returned block had on its context. */
-static void finish_free(falx_context *context) {
+static void count_waiting(ptrdiff_t bytes) {
     static job janitor = {.run = tidy};
+    waiting_bytes += (size_t)bytes;
     if (!janitor_busy && is_cluttered()) janitor_busy = crew_post(&service_crew, &janitor, NULL);
+}
+
+void heap_note_waiting(ptrdiff_t bytes) {
+    lock_acquire(&guard);
+    count_waiting(bytes);
     lock_release(&guard);
-    if (context && !context->header.permanent) falx_context_release(context);
+}
+
+static void repay(job *repayment, crew *on) {
+    (void)on;
+    slab *s = CONTAINER_OF(repayment, slab, repayment);
+    falx_context *context = s->heap->place->context;
+    s->loan->release(s->loan);
+    free(s);
+    context_drop(context);
+}
+
+/* Needs the lock, and releases it. */
+static void dispose_of(block *b, size_t waited_bytes) {
+    slab *s = b->slab;
+    falx_context *context = s->heap->place->context;
+    bool borrowed = s->loan != NULL;
+    if (borrowed) address_map_set(s->start, s->bytes, NULL, NULL);
+    else return_block(b);
+    count_waiting(-(ptrdiff_t)waited_bytes);
+    lock_release(&guard);
+    if (!borrowed) context_drop(context);
+    else if (!crew_post(&service_crew, &s->repayment, NULL)) repay(&s->repayment, NULL);
 }
 
 static void release_block(deferred *link) {
     block *b = CONTAINER_OF(link, block, link);
     lock_acquire(&guard);
-    waiting_bytes -= b->slab->block_bytes;
-    return_block(b);
-    finish_free(b->slab->heap->place->context);
+    dispose_of(b, b->slab->block_bytes);
 }
 
 /* ---- Heaps ----------------------------------------------------------------------------------- */
@@ -223,9 +252,15 @@ void heaps_destroy(heap *heaps) {
     free(heaps);
 }
 
+static void hold_context(falx_context *context, tenure holder) {
+    object_retain(context, OBJECT_CONTEXT);
+    if (holder == TENURE_APPLICATION) lease_extend(NULL, context);
+}
+
 typedef struct request {
     heap *heap;
     size_t bytes;
+    tenure holder;
     size_t block_bytes;
     size_t alignment;
     uint32_t size_class;
@@ -236,7 +271,7 @@ static void *reuse(const request *r) {
     slab *s = LIST_FIRST(&r->heap->classes[r->size_class]);
     while (s && (s->block_bytes < r->block_bytes || ((uintptr_t)s->start & (r->alignment - 1))))
         s = LIST_NEXT(s, in_class);
-    void *memory = s ? take_block(s, r->bytes) : NULL;
+    void *memory = s ? take_block(s, r->bytes, r->holder) : NULL;
     lock_release(&guard);
     return memory;
 }
@@ -247,7 +282,7 @@ static void *grow(const request *r, falx_error **err) {
     lock_acquire(&guard);
     LIST_INSERT_HEAD(&r->heap->classes[r->size_class], s, in_class);
     begin_idling(s);
-    void *memory = take_block(s, r->bytes);
+    void *memory = take_block(s, r->bytes, r->holder);
     lock_release(&guard);
     return memory;
 }
@@ -263,18 +298,36 @@ static void *find_room(const request *r, falx_error **err) {
     return grow(r, err);
 }
 
-void *heap_alloc(place *p, falx_memory_kind kind, size_t bytes, size_t alignment,
+void *heap_alloc(place *p, falx_memory_kind kind, size_t bytes, size_t alignment, tenure holder,
                  falx_error **err) {
     /* A block is aligned as its size is, so round the size. Past a granule it gets its own slab. */
-    request r = {&p->heaps[kind], bytes};
+    request r = {&p->heaps[kind], bytes, holder};
     r.alignment = MAX(alignment, bytes <= SMALLEST_BLOCK ? SMALLEST_BLOCK : WIDEST_TYPE);
     r.block_bytes = r.alignment <= GRANULE ? align_up(bytes, r.alignment)
                                            : MAX(bytes, LARGEST_SHARED_BLOCK + 1);
     r.size_class = classify(&r.block_bytes);
     void *memory = reuse(&r);
     if (!memory) memory = find_room(&r, err);
-    if (memory) object_retain(p->context, OBJECT_CONTEXT);
+    if (memory) hold_context(p->context, holder);
     return memory;
+}
+
+bool heap_borrow(place *p, void *start, size_t bytes, tenure holder, loan *terms,
+                 falx_error **err) {
+    slab *s = malloc(sizeof *s + sizeof(block));
+    if (!s) return fail_memory(err);
+    size_t span = align_up(bytes, GRANULE);
+    *s = (slab){.heap = &p->heaps[FALX_MEMORY_DEVICE],
+                .start = start,
+                .bytes = span,
+                .block_bytes = span,
+                .capacity = 1,
+                .loan = terms,
+                .repayment = {.run = repay}};
+    s->blocks[0] = (block){.slab = s, .bytes = bytes, .holder = holder};
+    if (!address_map_set(start, span, s, err)) return free(s), false;
+    hold_context(p->context, holder);
+    return true;
 }
 
 /* The block at an address of the pool's, or null in the slack at a slab's end. */
@@ -285,7 +338,8 @@ static bool locate(const void *address, block **b, allocation *found) {
     size_t index = offset / s->block_bytes;
     *b = index < s->capacity ? &s->blocks[index] : NULL;
     size_t bytes = *b ? atomic_load_explicit(&(*b)->bytes, memory_order_relaxed) : 0;
-    *found = (allocation){s->start + index * s->block_bytes, bytes, s->heap->kind, s->heap->place};
+    *found = (allocation){s->start + index * s->block_bytes, bytes, s->heap->kind, s->heap->place,
+                          s->loan};
     return true;
 }
 
@@ -301,29 +355,32 @@ bool heap_find(const void *address, allocation *found) {
     return pooled;
 }
 
-bool heap_free(void *pointer, bool in_use, falx_error **err) {
+bool heap_free(void *pointer, tenure holder, bool in_use, falx_error **err) {
     block *b = NULL;
     allocation a = {0};
+    const char *fault = NULL;
     lock_acquire(&guard);
-    bool pooled = locate(pointer, &b, &a);
-    if (!b || !a.bytes || a.start != pointer) {
+    if (!locate(pointer, &b, &a) || !b) fault = "it is not an allocation of falx's";
+    else if (!a.bytes) fault = "it is already free";
+    else if (b->holder != holder) fault = "it belongs to a buffer, a graph or another process";
+    else if (a.start != pointer) fault = "it points into an allocation, not to its start";
+    if (fault) {
         lock_release(&guard);
-        if (!pooled)
-            return fail(err, FALX_INVALID, "free of %p: not an allocation of falx's", pointer);
-        if (!a.bytes) return fail(err, FALX_INVALID, "free of %p: it is already free", pointer);
-        return fail(err, FALX_INVALID, "free of %p: it points into the allocation at %p", pointer,
-                    (void *)a.start);
+        return fail(err, FALX_INVALID, "free of %p: %s", pointer, fault);
     }
 
     atomic_store_explicit(&b->bytes, 0, memory_order_relaxed);
+    falx_context *context = a.place->context;
+    bool leased = holder == TENURE_APPLICATION && context->header.kept;
+    if (leased) object_retain(context, OBJECT_CONTEXT);
     if (in_use && !reclaim_is_quiet()) {
-        waiting_bytes += b->slab->block_bytes;
+        count_waiting((ptrdiff_t)b->slab->block_bytes);
+        lock_release(&guard);
         b->link.release = release_block;
-        finish_free(NULL);
         reclaim_later(&b->link);
     } else {
-        return_block(b);
-        finish_free(a.place->context);
+        dispose_of(b, 0);
     }
+    if (leased) falx_context_release(context);
     return true;
 }

@@ -199,20 +199,21 @@ bool launch_prepare(const place *p, const falx_launch_desc *desc, command *c,
     return true;
 }
 
+static void program_drop(void *program) { falx_program_release(program); }
+
 bool falx_launch(falx_queue *queue, const falx_launch_desc *desc, const falx_sync *sync,
                  falx_error **err) {
     falx_launch_desc storage;
-    if (!object_check(queue, OBJECT_QUEUE, err) ||
+    submission s;
+    if (!submission_begin(&s, queue, FALX_NODE_KERNEL, sync, err) ||
         !(desc = desc_read(desc, &storage, sizeof storage, err)) ||
         !object_check(desc->kernel, OBJECT_KERNEL, err))
         return false;
 
-    submission s;
     argument_block arguments;
-    if (submission_order(&s, sync, err) &&
-        launch_prepare(queue->place, desc, &s.command, &arguments, err)) {
-        s.program = desc->kernel->info.program;
-        if (queue_submit(queue, &s, err)) return true;
-    }
+    s.keeps = (keepsake){desc->kernel->info.program, program_drop, true};
+    if (launch_prepare(queue->place, desc, &s.command, &arguments, err) &&
+        queue_submit(queue, &s, err))
+        return true;
     return fail_while(err, "launch of \"%s\"", desc->kernel->info.name);
 }

@@ -26,8 +26,9 @@ void refuse_call(falx_error **err) {
 }
 
 static const char *kind_name(object_kind kind) {
-    static const char *const names[] = {"platform", "device",  "context", "queue",
-                                        "event",    "program", "kernel"};
+    static const char *const names[] = {"platform", "device", "context", "queue", "event",
+                                        "program",  "kernel", "buffer",  "graph", "node",
+                                        "input",    "plan",   "signal"};
     size_t index = (size_t)kind - OBJECT_PLATFORM;
     return index < COUNT_OF(names) ? names[index] : NULL;
 }

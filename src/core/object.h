@@ -15,11 +15,19 @@ typedef enum object_kind {
     OBJECT_EVENT,
     OBJECT_PROGRAM,
     OBJECT_KERNEL,
+    OBJECT_BUFFER,
+    OBJECT_GRAPH,
+    OBJECT_NODE,
+    OBJECT_INPUT,
+    OBJECT_PLAN,
+    OBJECT_SIGNAL,
 } object_kind;
 
 typedef struct object {
     object_kind kind;
     bool permanent; /* not counted: it lives as long as the process, or as its owner */
+    bool kept;      /* wraps a native handle that the application keeps: see lease.h */
+    atomic_uint leases;
     atomic_size_t references;
 } object;
 
@@ -55,6 +63,8 @@ static inline bool object_check(const void *handle, object_kind kind, falx_error
 static inline void object_init(object *o, object_kind kind) {
     o->kind = kind;
     o->permanent = false;
+    o->kept = false;
+    atomic_init(&o->leases, 0);
     atomic_init(&o->references, 1);
 }
 

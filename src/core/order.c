@@ -57,7 +57,7 @@ void task_enlist(task *t, agenda *ready) {
         lock_acquire(&queue->guard);
         t->number = ++queue->timeline->submitted;
         TAILQ_INSERT_TAIL(&queue->unpassed, t, in_unpassed);
-        t->barrier = falx_event_retain(queue->barrier);
+        t->barrier = event_hold(queue->barrier);
         if (t->is_barrier) queue->barrier = t->event;
         lock_release(&queue->guard);
     }

@@ -5,8 +5,13 @@
 #include <stdlib.h>
 
 #include "core/event.h"
+#include "core/lease.h"
 #include "core/reclaim.h"
 #include "core/task.h"
+
+static timeline no_timeline;
+falx_queue no_queue = {
+    {OBJECT_QUEUE, .permanent = true}, .timeline = &no_timeline, .internal = true};
 
 static void drop_checkpoint(falx_queue *queue) {
     for (uint32_t i = 0; i < queue->stream_count; i++) {
@@ -19,6 +24,11 @@ static void drop_checkpoint(falx_queue *queue) {
 static void destroy(job *teardown, crew *on) {
     (void)on;
     falx_queue *queue = CONTAINER_OF(teardown, falx_queue, teardown);
+    if (queue->internal) {
+        lock_acquire(&queue->info.context->opening);
+        if (queue->place->mover == queue) queue->place->mover = NULL;
+        lock_release(&queue->info.context->opening);
+    }
     if (queue->timeline) {
         if (queue->timeline->completed < queue->timeline->passed) queue_drain(queue, NULL);
         timeline_release(queue->timeline);
@@ -29,7 +39,7 @@ static void destroy(job *teardown, crew *on) {
     tasks_free(queue->spare_tasks);
     failures_free(queue->failures);
     falx_error_free(queue->poison);
-    falx_context_release(queue->info.context);
+    context_drop(queue->info.context);
     free(queue);
     reclaim_collect();
 }
@@ -43,18 +53,12 @@ static bool open_streams(falx_queue *queue, falx_error **err) {
     return true;
 }
 
-falx_queue *falx_queue_create(falx_device *device, const falx_queue_desc *desc, falx_error **err) {
-    falx_queue_desc storage;
-    place *p = NULL;
-    if (!(desc = desc_read(desc, &storage, sizeof storage, err)) ||
-        !flags_check(desc->flags, FALX_QUEUE_OUT_OF_ORDER | FALX_QUEUE_PROFILING, err) ||
-        !(p = place_open(desc->context, device, err)))
-        return NULL;
-
+falx_queue *queue_new(place *p, const falx_queue_desc *desc, native_stream *stream,
+                      falx_error **err) {
     falx_queue *queue = aligned_alloc(_Alignof(falx_queue), sizeof *queue);
     if (!queue) return fail_memory(err), NULL;
     *queue = (falx_queue){
-        .info = {device, falx_context_retain(p->context), desc->flags},
+        .info = {p->device, object_retain(p->context, OBJECT_CONTEXT), desc->flags},
         .place = p,
         .in_order = !(desc->flags & FALX_QUEUE_OUT_OF_ORDER),
         .profiling = desc->flags & FALX_QUEUE_PROFILING,
@@ -62,6 +66,8 @@ falx_queue *falx_queue_create(falx_device *device, const falx_queue_desc *desc, 
         .stream_ops = p->backend->streams,
         .on_error = desc->on_error ? desc->on_error : p->context->on_error,
         .user = desc->on_error ? desc->user : p->context->user,
+        .streams = {stream},
+        .stream_count = stream != NULL,
         .wake_at = UINT64_MAX,
         .teardown = {.run = destroy},
     };
@@ -72,9 +78,56 @@ falx_queue *falx_queue_create(falx_device *device, const falx_queue_desc *desc, 
     return NULL;
 }
 
-falx_queue *falx_queue_retain(falx_queue *queue) { return object_retain(queue, OBJECT_QUEUE); }
+falx_queue *falx_queue_create(falx_device *device, const falx_queue_desc *desc, falx_error **err) {
+    falx_queue_desc storage;
+    place *p = NULL;
+    if (!(desc = desc_read(desc, &storage, sizeof storage, err)) ||
+        !flags_check(desc->flags, FALX_QUEUE_OUT_OF_ORDER | FALX_QUEUE_PROFILING, err) ||
+        !(p = place_open(desc->context, device, err)))
+        return NULL;
+    falx_queue *queue = queue_new(p, desc, NULL, err);
+    if (queue) lease_extend(NULL, p->context);
+    return queue;
+}
+
+/* A place does not keep its mover alive, which would keep its context alive, unless that is for
+ * good anyway. */
+falx_queue *queue_mover(place *p, falx_error **err) {
+    lock_acquire(&p->context->opening);
+    falx_queue *queue = p->mover;
+    size_t references = queue ? queue->header.references : 0;
+    while (references &&
+           !atomic_compare_exchange_weak(&queue->header.references, &references, references + 1))
+        continue;
+    lock_release(&p->context->opening);
+    if (references) return queue;
+
+    queue = queue_new(p, FALX_DESC(falx_queue_desc, .flags = FALX_QUEUE_OUT_OF_ORDER), NULL, err);
+    if (!queue) return NULL;
+    queue->on_error = NULL;
+    queue->internal = true;
+    lock_acquire(&p->context->opening);
+    if (!p->mover && p->context->header.permanent) queue->header.permanent = true;
+    if (!p->mover || !p->mover->header.references) p->mover = queue;
+    lock_release(&p->context->opening);
+    return queue;
+}
+
+falx_queue *falx_queue_retain(falx_queue *queue) {
+    if (!object_retain(queue, OBJECT_QUEUE)) return NULL;
+    lease_extend(&queue->header, queue->info.context);
+    return queue;
+}
 
 void falx_queue_release(falx_queue *queue) {
+    if (!object_is(queue, OBJECT_QUEUE) || process_forked) return;
+    lease l = lease_end(&queue->header, queue->info.context);
+    if (l.last) queue_finish(queue, NULL);
+    queue_drop(queue);
+    falx_context_release(l.context);
+}
+
+void queue_drop(falx_queue *queue) {
     if (!object_release(queue, OBJECT_QUEUE)) return;
     bool running = queue->timeline->completed < queue->timeline->passed;
     if (!running || !crew_post(&service_crew, &queue->teardown, NULL))
@@ -99,7 +152,7 @@ static bool checkpoint_reached(falx_queue *queue) {
 }
 
 void queue_poll(falx_queue *queue) {
-    if (!queue->stream_ops || !checkpoint_reached(queue)) return;
+    if (!queue->stream_ops || queue->capturing || !checkpoint_reached(queue)) return;
     uint64_t passed = queue->timeline->passed;
     if (queue->timeline->completed >= passed) return;
     for (uint32_t i = 0; i < queue->stream_count; i++) {
@@ -135,7 +188,7 @@ static bool has_passed(const waiter *base) {
 
 static bool is_earlier(const waiter *base, const work *other) {
     const queue_waiter *w = (const queue_waiter *)base;
-    const task *t = (const task *)other;
+    const task *t = other->owner;
     return t->queue == w->queue && t->number <= w->number;
 }
 
@@ -165,13 +218,12 @@ bool queue_await(falx_queue *queue, const waiter *w, falx_error **err) {
     if (own && w->awaits(w, own))
         return fail(err, FALX_INVALID,
                     "a host task cannot wait for itself, or for what follows it");
-    if (queue && queue->executor) queue->executor->assist(queue->place->native, w);
+    if (queue->executor) queue->executor->assist(queue->place->native, w);
     else w->sleep(w);
     return true;
 }
 
-bool falx_queue_wait(falx_queue *queue, falx_error **err) {
-    if (!object_check(queue, OBJECT_QUEUE, err)) return false;
+bool queue_finish(falx_queue *queue, falx_error **err) {
     queue_waiter w = {
         {has_passed, is_earlier, sleep_until_passed}, queue, queue->timeline->submitted};
     if (!has_passed(&w.base) && !queue_await(queue, &w.base, err)) return false;
@@ -181,6 +233,14 @@ bool falx_queue_wait(falx_queue *queue, falx_error **err) {
         failure_record(queue, w.number, fault, true);
         falx_error_free(fault);
     }
+    return true;
+}
+
+bool falx_queue_wait(falx_queue *queue, falx_error **err) {
+    if (!object_check(queue, OBJECT_QUEUE, err)) return false;
+    if (queue->recording)
+        return fail(err, FALX_INVALID, "a queue that is recording cannot be waited for");
+    if (!queue_finish(queue, err)) return false;
     reclaim_collect();
     return failure_report(queue, err);
 }

@@ -37,6 +37,9 @@ struct falx_queue {
     timeline *timeline;
     bool in_order;
     bool profiling;
+    bool internal; /* the application never sees it */
+    _Atomic(struct recording *) recording;
+    atomic_bool capturing; /* its stream is in a native recording; set under the timeline's lock */
     const executor_ops *executor; /* one of these two is null */
     const stream_ops *stream_ops;
     native_stream *streams[MAX_STREAMS];
@@ -63,6 +66,25 @@ struct falx_queue {
     uint64_t checkpoint_number;
     job teardown;
 };
+
+/* The queue of events that belong to no command. It has no place, and takes no commands. */
+extern falx_queue no_queue;
+
+/* `stream`, if given, is the queue's from now on, also on failure. */
+falx_queue *queue_new(place *p, const falx_queue_desc *desc, native_stream *stream,
+                      falx_error **err);
+
+/* A reference to the out-of-order queue on which falx makes its own copies for a place. */
+falx_queue *queue_mover(place *p, falx_error **err);
+
+/* These two are for falx's own references. */
+static inline falx_queue *queue_hold(falx_queue *queue) {
+    return object_retain(queue, OBJECT_QUEUE);
+}
+void queue_drop(falx_queue *queue);
+
+/* Waits for every command, and leaves failures on the queue. */
+bool queue_finish(falx_queue *queue, falx_error **err);
 
 /* Brings the timeline up to date with the device, without waiting. Needs the timeline's lock. */
 void queue_poll(falx_queue *queue);

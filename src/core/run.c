@@ -22,10 +22,11 @@ const work *task_running_here(void) { return running_here; }
 
 /* ---- Streams --------------------------------------------------------------------------------- */
 
-static bool follow_event(falx_queue *queue, native_stream *stream, const falx_event *event,
+static bool follow_event(falx_queue *queue, native_stream *stream, falx_event *event,
                          falx_error **err) {
-    return event->stream == stream || !event_is_in_flight(event) ||
-           queue->stream_ops->follow(stream, event->fence, err);
+    if (event->stream == stream || !event_is_in_flight(event)) return true;
+    native_fence *fence = event_fence(event, err);
+    return fence && queue->stream_ops->follow(stream, fence, err);
 }
 
 static bool follow_stream(falx_queue *queue, native_stream *stream, native_stream *leader,
@@ -46,7 +47,7 @@ bool stream_issue(falx_queue *queue, native_stream *stream, const command *c,
         return false;
     if (c->kind != COMMAND_EMPTY && !ops->issue(stream, c, err)) return false;
     if (!event) return true;
-    if (!(event->fence = ops->mark(stream, queue->profiling, err))) return false;
+    if (!event->lazy && !(event->fence = ops->mark(stream, queue->profiling, err))) return false;
     event->stream = stream;
     return true;
 }
@@ -78,15 +79,28 @@ static bool run_on_stream(task *t, falx_error **err) {
 
 /* ---- The steps of a task --------------------------------------------------------------------- */
 
+/* What follows a task takes its end for the end of all before it, which no stream vouches for when
+ * the task has failed. */
+static void retire_failed(task *t, falx_error *error, agenda *ready) {
+    falx_queue *queue = t->queue;
+    for (uint32_t i = 0; i < t->after_count; i++) event_land(t->after[i], NULL);
+    if (queue->stream_ops && (queue->in_order || t->after_all)) queue_drain(queue, NULL);
+    task_retire(t, error, ready);
+}
+
 static void conclude(task *t, falx_error *error, agenda *ready) {
     void *printed =
         command_prints(&t->work.command) ? t->work.command.launch.grid.print_buffer : NULL;
     if (printed) {
         print_buffer_flush(printed, stdout);
-        heap_free(printed, false, NULL);
+        heap_free(printed, TENURE_FALX, false, NULL);
     }
-    if (error) failure_record(t->queue, t->number, error, false);
-    task_retire(t, error, ready);
+    if (!error) {
+        task_retire(t, NULL, ready);
+        return;
+    }
+    failure_record(t->queue, t->number, error, false);
+    retire_failed(t, error, ready);
 }
 
 static void begin_work(work *w) { event_begin(((task *)w)->event); }
@@ -98,7 +112,8 @@ static void finish_work(work *w, falx_error *error) {
 }
 
 static bool give_print_buffer(task *t, falx_error **err) {
-    void *buffer = heap_alloc(t->queue->place, FALX_MEMORY_HOST, PRINT_BUFFER_BYTES, 0, err);
+    void *buffer =
+        heap_alloc(t->queue->place, FALX_MEMORY_HOST, PRINT_BUFFER_BYTES, 0, TENURE_FALX, err);
     if (buffer) print_buffer_reset(buffer);
     t->work.command.launch.grid.print_buffer = buffer;
     return buffer != NULL;
@@ -111,7 +126,7 @@ static void run_host_task(task *t, falx_error **err) {
     if (t->event) event_begin(t->event);
     running_here = &t->work;
     host_holds++;
-    t->work.command.host_task.run(t->work.command.host_task.user, err);
+    t->work.command.host.run(t->work.command.host.user, err);
     host_holds--;
     running_here = NULL;
     error_prefix(err, "host task");
@@ -131,7 +146,7 @@ static bool run(task *t, falx_error **err) {
         run_host_task(t, err);
     } else if (queue->stream_ops) {
         run_on_stream(t, err);
-    } else if (queue->executor->is_brief(c)) {
+    } else if (queue->executor->weigh(c) <= BRIEF_WEIGHT) {
         if (t->event) event_begin(t->event);
         queue->executor->run(c, err);
     } else {
@@ -146,7 +161,7 @@ static bool run(task *t, falx_error **err) {
 static bool skip_if_doomed(task *t, agenda *ready) {
     falx_error *cause = NULL;
     bool poisoned = !failure_spares(t->queue, t->number, t->after_all, &cause);
-    for (uint32_t i = 0; !cause && i < t->after_count; i++)
+    for (uint32_t i = 0; !cause && i < t->needed_count; i++)
         if (t->after[i]->error) (void)fail_like(&cause, t->after[i]->error);
     if (!cause) return false;
 
@@ -156,7 +171,7 @@ static bool skip_if_doomed(task *t, agenda *ready) {
         error_prefix(&cause, "%s", skipped);
     if (!poisoned) failure_record(t->queue, t->number, cause, true);
     if (t->is_barrier) failure_block(t->queue, t->number);
-    task_retire(t, cause, ready);
+    retire_failed(t, cause, ready);
     return true;
 }
 

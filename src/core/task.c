@@ -10,28 +10,37 @@
 
 enum { MAX_SPARES = 256, MAX_AFTER = 1 << 24 };
 
-bool submission_order(submission *s, const falx_sync *sync, falx_error **err) {
-    s->program = NULL;
-    s->after = NULL;
-    s->after_count = 0;
-    s->event = NULL;
-    s->is_barrier = false;
-    if (!sync) return true;
-
-    falx_sync storage;
-    if (!(sync = desc_read(sync, &storage, sizeof storage, err)) ||
+static bool read_sync(submission *s, const falx_queue *queue, const falx_sync *sync,
+                      falx_error **err) {
+    if (!(sync = desc_read(sync, &s->sync_storage, sizeof s->sync_storage, err)) ||
         !list_check(sync->after, sync->after_count, "events", err))
         return false;
     if (sync->after_count > MAX_AFTER)
         return fail(err, FALX_INVALID, "%zu events to wait for; the limit is %d", sync->after_count,
                     MAX_AFTER);
-    for (size_t i = 0; i < sync->after_count; i++)
+    for (size_t i = 0; i < sync->after_count; i++) {
         if (!object_check(sync->after[i], OBJECT_EVENT, err))
             return fail_while(err, "dependency %zu", i);
+        s->follows_recording |= sync->after[i]->node || sync->after[i]->capture;
+    }
+    if ((sync->node || sync->after_node_count || sync->alternative_to || sync->after_leaves) &&
+        !queue->recording && !s->follows_recording)
+        return fail(err, FALX_INVALID, "nodes are named, but the queue belongs to no graph");
+    s->sync = sync;
     s->after = sync->after;
-    s->after_count = sync->after_count;
+    s->after_count = s->needed_count = sync->after_count;
     s->event = sync->event;
     return true;
+}
+
+bool submission_begin(submission *s, falx_queue *queue, falx_node_type type, const falx_sync *sync,
+                      falx_error **err) {
+    if (!object_check(queue, OBJECT_QUEUE, err)) return false;
+    memset(&s->type, 0, offsetof(submission, sync_storage) - offsetof(submission, type));
+    s->type = type;
+    s->command.kind = COMMAND_EMPTY;
+    s->command.payload_bytes = 0;
+    return !sync || read_sync(s, queue, sync, err);
 }
 
 /* ---- Tasks ----------------------------------------------------------------------------------- */
@@ -82,45 +91,46 @@ task *task_create(falx_queue *queue, const submission *s, bool with_event, falx_
     if (payload_bytes) memcpy(room, s->command.payload, s->command.payload_bytes);
     t->after = (falx_event **)(void *)(room + payload_bytes);
     t->after_count = (uint32_t)s->after_count;
-    for (size_t i = 0; i < s->after_count; i++) t->after[i] = falx_event_retain(s->after[i]);
-    t->is_barrier = s->is_barrier;
-    t->after_all = s->is_barrier && !s->after;
-    t->program = falx_program_retain(s->program);
-    t->queue = falx_queue_retain(queue);
+    for (size_t i = 0; i < s->after_count; i++) t->after[i] = event_hold(s->after[i]);
+    t->needed_count = (uint32_t)s->needed_count;
+    t->is_barrier = s->type == FALX_NODE_BARRIER;
+    t->after_all = t->is_barrier && !s->after;
+    t->keeps = s->keeps;
+    if (t->keeps.counted) ((object *)t->keeps.thing)->references++;
+    t->work.owner = t;
+    t->queue = queue_hold(queue);
     return t;
 }
 
 void task_retire(task *t, falx_error *error, agenda *ready) {
     falx_queue *queue = t->queue;
     falx_event *event = t->event;
-    const command *c = &t->work.command;
-    if (c->kind == COMMAND_HOST_TASK && c->host_task.dispose)
-        c->host_task.dispose(c->host_task.user);
-    for (uint32_t i = 0; i < t->after_count; i++) falx_event_release(t->after[i]);
-    falx_event_release(t->barrier);
-    falx_program_release(t->program);
+    if (t->keeps.drop) t->keeps.drop(t->keeps.thing);
+    for (uint32_t i = 0; i < t->after_count; i++) event_drop(t->after[i]);
+    event_drop(t->barrier);
 
     if (event) event_pass(event, error, ready);
     else falx_error_free(error);
     order_leave(t, ready);
     recycle(queue, t);
-    falx_event_release(event);
-    falx_queue_release(queue);
+    event_drop(event);
+    queue_drop(queue);
 }
 
 /* ---- The short way --------------------------------------------------------------------------- */
 
 static bool needs_task(const falx_queue *queue, const submission *s) {
     const command *c = &s->command;
-    if (c->kind == COMMAND_HOST_TASK || command_prints(c)) return true;
+    if (c->kind == COMMAND_HOST_TASK || c->kind == COMMAND_PLAN || command_prints(c)) return true;
+    if (s->keeps.drop && !s->keeps.counted) return true;
     if (!queue->in_order &&
-        (queue->stream_ops || s->is_barrier || queue->barrier || queue->troubled))
+        (queue->stream_ops || s->type == FALX_NODE_BARRIER || queue->barrier || queue->troubled))
         return true;
     for (size_t i = 0; i < s->after_count; i++) {
         const falx_event *e = s->after[i];
         if (!event_has_passed(e) || e->error || host_must_await(queue, e)) return true;
     }
-    return queue->executor && !queue->executor->is_brief(c);
+    return queue->executor && queue->executor->weigh(c) > BRIEF_WEIGHT;
 }
 
 /* Takes the turn to issue one command. The timeline counts it, since it outlasts its call. */
@@ -147,9 +157,9 @@ static bool submit_at_once(falx_queue *queue, const submission *s, falx_error **
     }
     if (ok && event) {
         event_pass_unseen(event);
-        *s->event = event;
+        *s->event = event_publish(event);
     } else if (event) {
-        falx_event_release(event);
+        event_drop(event);
     }
 
     agenda ready = {0};
@@ -158,17 +168,22 @@ static bool submit_at_once(falx_queue *queue, const submission *s, falx_error **
     return ok;
 }
 
-bool queue_submit(falx_queue *queue, const submission *s, falx_error **err) {
+bool queue_run(falx_queue *queue, const submission *s, falx_error **err) {
     if (!needs_task(queue, s) &&
         (queue->stream_ops ? take_stream_turn(queue)
                            : !queue->in_order || order_take_idle_turn(queue)))
         return submit_at_once(queue, s, err);
 
-    task *t = task_create(queue, s, s->event || (s->is_barrier && !queue->in_order), err);
+    task *t =
+        task_create(queue, s, s->event || (s->type == FALX_NODE_BARRIER && !queue->in_order), err);
     if (!t) return false;
-    if (s->event) *s->event = falx_event_retain(t->event);
+    if (s->event) *s->event = event_publish(event_hold(t->event));
     agenda ready = {0};
     task_enlist(t, &ready);
     if (ready.first) tasks_advance(&ready, NULL);
     return true;
+}
+
+bool queue_submit(falx_queue *queue, const submission *s, falx_error **err) {
+    return queue_run(queue, s, err);
 }

@@ -6,6 +6,13 @@
 /* Enough for the arguments and events of most commands. */
 enum { TASK_ROOM = 192 };
 
+/* What a command needs for as long as it exists. */
+typedef struct keepsake {
+    void *thing;
+    void (*drop)(void *thing);
+    bool counted; /* `thing` is an object that each holder retains; otherwise it is handed over */
+} keepsake;
+
 struct task {
     work work;
     falx_queue *queue;
@@ -15,10 +22,11 @@ struct task {
     turn turn;
     TAILQ_ENTRY(task) in_unpassed;
     job job;
-    falx_program *program; /* kept alive for the command */
+    keepsake keeps;
     falx_event **after;
     uint32_t after_count;
     uint32_t after_passed;
+    uint32_t needed_count;
     bool is_barrier;
     bool after_all;      /* a barrier without a list */
     bool parked;         /* such a barrier, waiting to be first among the unpassed */
@@ -30,18 +38,31 @@ struct task {
 /* A validated command, and how it is ordered. */
 typedef struct submission {
     command command;
-    falx_program *program;
+    falx_node_type type;
+    keepsake keeps;
     falx_event *const *after;
     size_t after_count;
+    size_t needed_count; /* so many of the first must succeed; the rest need only be over */
     falx_event **event;
-    bool is_barrier;
+    struct use *uses; /* of buffers */
+    size_t use_count;
+    /* For graphs. */
+    const falx_sync *sync;
+    const falx_launch_desc *launch;
+    bool plain;
+    bool follows_recording;
+    falx_sync sync_storage;
 } submission;
 
-/* Checks `sync` and copies it into the submission. */
-bool submission_order(submission *s, const falx_sync *sync, falx_error **err);
+/* Checks the queue and `sync`, and fills in all but the command. */
+bool submission_begin(submission *s, falx_queue *queue, falx_node_type type, const falx_sync *sync,
+                      falx_error **err);
 
-/* The one way by which commands reach a queue. */
+/* The one way by which commands reach a queue or a graph. */
 bool queue_submit(falx_queue *queue, const submission *s, falx_error **err);
+
+/* Goes straight to the back end, past any recording and buffers. */
+bool queue_run(falx_queue *queue, const submission *s, falx_error **err);
 
 /* Copies the submission, and retains what it uses. Has an event if `with_event`. */
 task *task_create(falx_queue *queue, const submission *s, bool with_event, falx_error **err);

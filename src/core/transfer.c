@@ -86,9 +86,9 @@ bool falx_copy(falx_queue *queue, void *to, const void *from, size_t bytes, cons
                falx_error **err) {
     if (!object_check(queue, OBJECT_QUEUE, err)) return false;
     submission s;
+    if (!submission_begin(&s, queue, FALX_NODE_COPY, sync, err)) return false;
     copy_plain(&s.command, to, from, bytes);
-    return (submission_order(&s, sync, err) &&
-            (!bytes || check_copy(queue->place, &s.command.copy, bytes, bytes, err)) &&
+    return ((!bytes || check_copy(queue->place, &s.command.copy, bytes, bytes, err)) &&
             queue_submit(queue, &s, err)) ||
            fail_while(err, "copy");
 }
@@ -117,7 +117,7 @@ bool falx_copy_strided(falx_queue *queue, const falx_strided_desc *desc, const f
     if (!object_check(queue, OBJECT_QUEUE, err)) return false;
     submission s;
     return ((desc = desc_read(desc, &storage, sizeof storage, err)) &&
-            submission_order(&s, sync, err) &&
+            submission_begin(&s, queue, FALX_NODE_COPY, sync, err) &&
             prepare_strided(queue->place, desc, &s.command, err) && queue_submit(queue, &s, err)) ||
            fail_while(err, "strided copy");
 }
@@ -138,7 +138,7 @@ static bool prepare_range(const place *p, command_kind kind, const void *start, 
                           command *c, falx_error **err) {
     c->kind = bytes ? kind : COMMAND_EMPTY;
     c->payload_bytes = 0;
-    c->range = (range_command){(char *)start, bytes};
+    c->range = (range_command){(char *)start, bytes, 1, 1, {bytes, bytes}};
     return !bytes || check_range(p, "memory", start, bytes, &c->range.kind, err);
 }
 
@@ -167,7 +167,7 @@ bool falx_fill(falx_queue *queue, void *to, const void *pattern, size_t pattern_
                const falx_sync *sync, falx_error **err) {
     if (!object_check(queue, OBJECT_QUEUE, err)) return false;
     submission s;
-    return (submission_order(&s, sync, err) &&
+    return (submission_begin(&s, queue, FALX_NODE_COPY, sync, err) &&
             prepare_fill(queue->place, to, pattern, pattern_bytes, count, &s.command, err) &&
             queue_submit(queue, &s, err)) ||
            fail_while(err, "fill");
@@ -178,7 +178,7 @@ static bool submit_hint(falx_queue *queue, command_kind kind, const void *pointe
     submission s;
     if (advice > FALX_ADVICE_PREFER_HOST)
         return fail(err, FALX_INVALID, "there is no advice %u", advice);
-    if (!submission_order(&s, sync, err) ||
+    if (!submission_begin(&s, queue, FALX_NODE_COPY, sync, err) ||
         !prepare_range(queue->place, kind, pointer, bytes, &s.command, err))
         return false;
     s.command.range.advice = advice;
@@ -204,8 +204,8 @@ bool falx_advise(falx_queue *queue, const void *pointer, size_t bytes, falx_advi
 bool falx_barrier(falx_queue *queue, const falx_sync *sync, falx_error **err) {
     if (!object_check(queue, OBJECT_QUEUE, err)) return false;
     submission s = {.command = {COMMAND_EMPTY}};
-    if (!submission_order(&s, sync, err)) return fail_while(err, "barrier");
-    s.is_barrier = true;
+    if (!submission_begin(&s, queue, FALX_NODE_COPY, sync, err)) return fail_while(err, "barrier");
+    s.type = FALX_NODE_BARRIER;
     return queue_submit(queue, &s, err) || fail_while(err, "barrier");
 }
 
@@ -216,7 +216,9 @@ bool falx_host_task(falx_queue *queue, const falx_host_task_desc *desc, const fa
         !(desc = desc_read(desc, &storage, sizeof storage, err)))
         return false;
     if (!desc->run) return fail(err, FALX_INVALID, "the host task's function is null");
-    submission s = {.command = {COMMAND_HOST_TASK, .host_task = *desc}};
-    return (submission_order(&s, sync, err) && queue_submit(queue, &s, err)) ||
-           fail_while(err, "host task");
+    submission s;
+    if (!submission_begin(&s, queue, FALX_NODE_HOST_TASK, sync, err)) return false;
+    s.command = (command){COMMAND_HOST_TASK, .host = {desc->run, desc->user}};
+    s.keeps = (keepsake){desc->user, desc->dispose};
+    return queue_submit(queue, &s, err) || fail_while(err, "host task");
 }

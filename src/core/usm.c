@@ -30,7 +30,8 @@ static void *allocate(falx_device *device, falx_context *context, falx_memory_ki
                      alignment);
     else if (bytes > most)
         error_format(err, FALX_NO_MEMORY, "the most it can give is %zu", (size_t)most);
-    else if (!bytes || (memory = heap_alloc(p, kind, bytes, alignment, err))) return memory;
+    else if (!bytes || (memory = heap_alloc(p, kind, bytes, alignment, TENURE_APPLICATION, err)))
+        return memory;
     error_prefix(err, "allocation of %zu bytes of %s memory on %s", bytes, kinds[kind].name,
                  device->id);
     return NULL;
@@ -48,12 +49,14 @@ void *falx_alloc(falx_device *device, falx_memory_kind kind, size_t count, size_
 
 void *falx_alloc_with(falx_device *device, const falx_alloc_desc *desc, falx_error **err) {
     falx_alloc_desc storage;
-    if (!(desc = desc_read(desc, &storage, sizeof storage, err))) return NULL;
+    if (!(desc = desc_read(desc, &storage, sizeof storage, err)) ||
+        !flags_check(desc->flags, 0, err))
+        return NULL;
     return allocate(device, desc->context, desc->kind, desc->bytes, desc->alignment, err);
 }
 
 bool falx_free(void *pointer, falx_error **err) {
-    return !pointer || process_forked || heap_free(pointer, true, err);
+    return !pointer || process_forked || heap_free(pointer, TENURE_APPLICATION, true, err);
 }
 
 /* Leaves the kind unknown for a pointer outside the context's allocations. */

@@ -27,7 +27,7 @@ typedef struct division {
     uint64_t worthwhile_tiles; /* more would not repay their overhead */
 } division;
 
-bool command_is_brief(const command *c);
+uint64_t command_weight(const command *c);
 division command_divide(const command *c);
 bool command_run(const command *c, falx_error **err);
 bool command_run_units(const command *c, uint64_t first, uint64_t end, falx_error **err);

@@ -64,7 +64,7 @@ static const found_platform *discover(falx_error **err) {
         .max_group_size = MAX_GROUP_SIZE,
         .max_group_extent = {MAX_GROUP_SIZE, MAX_GROUP_SIZE, MAX_GROUP_SIZE},
         .max_argument_bytes = MAX_ARGUMENT_BYTES,
-        .base_alignment = LOCAL_ALIGNMENT,
+        .base_alignment = BASE_ALIGNMENT,
         .timer_resolution_ns = 1,
         .local_memory_bytes = LOCAL_MEMORY_BYTES,
         .global_memory_bytes = memory_bytes,
@@ -169,6 +169,11 @@ static void deallocate(native_context *context, falx_memory_kind kind, void *mem
     mapped_bytes -= bytes;
 }
 
+static void *import(native_context *context, void *memory, size_t bytes) {
+    (void)context, (void)bytes;
+    return (uintptr_t)memory % BASE_ALIGNMENT ? NULL : memory;
+}
+
 /* ---- Commands -------------------------------------------------------------------------------- */
 
 static bool start(native_context *context, work *w, falx_error **err) {
@@ -191,11 +196,12 @@ static const device_ops devices = {
     .close = close_device,
     .allocate = allocate,
     .deallocate = deallocate,
+    .import = import,
     .domains = domains,
     .carve = carve,
     .default_group_size = DEFAULT_GROUP_SIZE,
 };
 
-static const executor_ops executor = {command_is_brief, command_run, start, assist};
+static const executor_ops executor = {command_weight, command_run, start, assist};
 
 const backend cpu_backend = {.devices = &devices, .modules = &cpu_modules, .executor = &executor};

@@ -84,37 +84,27 @@ static uint64_t launch_cost(const launch_command *launch) {
 
 /* ---- Copies and fills ------------------------------------------------------------------------ */
 
-static size_t copy_rows(const copy_command *copy) { return copy->extent[1] * copy->extent[2]; }
-static size_t copy_bytes(const copy_command *copy) { return copy->extent[0] * copy_rows(copy); }
+/* The rows that a copy or fill writes. */
+typedef struct shape {
+    size_t row_bytes;
+    size_t rows_per_slice;
+    size_t rows;
+} shape;
 
-/* The bytes from `at` to `end`, counted without the gaps between rows. */
-static void copy_part(const copy_command *copy, size_t at, size_t end) {
-    size_t column = at % copy->extent[0];
-    size_t row = at / copy->extent[0] % copy->extent[1];
-    size_t slice = at / copy->extent[0] / copy->extent[1];
-    while (at < end) {
-        size_t bytes = MIN(copy->extent[0] - column, end - at);
-        memcpy(copy->to + slice * copy->to_pitch[1] + row * copy->to_pitch[0] + column,
-               copy->from + slice * copy->from_pitch[1] + row * copy->from_pitch[0] + column,
-               bytes);
-        at += bytes;
-        column = 0;
-        if (++row == copy->extent[1]) row = 0, slice++;
-    }
+static shape shape_of(const command *c) {
+    if (c->kind == COMMAND_FILL)
+        return (shape){c->range.bytes, c->range.rows, c->range.rows * c->range.slices};
+    return (shape){c->copy.extent[0], c->copy.extent[1], c->copy.extent[1] * c->copy.extent[2]};
 }
 
 /* Writes one period, then doubles what is there for as long as that stays in the first cache. */
-static void fill_part(const command *c, size_t at, size_t end) {
-    const char *pattern = c->payload;
-    size_t period = c->payload_bytes;
-    char *to = c->range.start + at;
-    size_t bytes = end - at;
+static void fill(char *to, size_t bytes, const char *pattern, size_t period, size_t phase) {
     if (period == 1) {
         memset(to, *pattern, bytes);
         return;
     }
     size_t done = MIN(period, bytes);
-    for (size_t i = 0, phase = at % period; i < done; i++, phase++)
+    for (size_t i = 0; i < done; i++, phase++)
         to[i] = pattern[phase < period ? phase : phase - period];
     for (size_t source = done; done < bytes;) {
         size_t step = MIN(source, bytes - done);
@@ -124,44 +114,73 @@ static void fill_part(const command *c, size_t at, size_t end) {
     }
 }
 
+static void write_row(const command *c, size_t slice, size_t row, size_t column, size_t bytes) {
+    const copy_command *copy = &c->copy;
+    const range_command *range = &c->range;
+    if (c->kind == COMMAND_COPY)
+        memcpy(copy->to + slice * copy->to_pitch[1] + row * copy->to_pitch[0] + column,
+               copy->from + slice * copy->from_pitch[1] + row * copy->from_pitch[0] + column,
+               bytes);
+    else
+        fill(range->start + slice * range->pitch[1] + row * range->pitch[0] + column, bytes,
+             c->payload, c->payload_bytes, column % c->payload_bytes);
+}
+
+/* The bytes from `at` up to `end`, counted without the gaps between rows. */
+static void write_part(const command *c, size_t at, size_t end) {
+    shape s = shape_of(c);
+    end = MIN(end, s.row_bytes * s.rows);
+    if (s.rows == 1) {
+        write_row(c, 0, 0, at, end - at);
+        return;
+    }
+    size_t column = at % s.row_bytes;
+    size_t row = at / s.row_bytes % s.rows_per_slice;
+    size_t slice = at / s.row_bytes / s.rows_per_slice;
+    while (at < end) {
+        size_t bytes = MIN(s.row_bytes - column, end - at);
+        write_row(c, slice, row, column, bytes);
+        at += bytes;
+        column = 0;
+        if (++row == s.rows_per_slice) row = 0, slice++;
+    }
+}
+
 /* ---- Any command ----------------------------------------------------------------------------- */
 
-bool command_is_brief(const command *c) {
-    switch (c->kind) {
-    case COMMAND_LAUNCH:
-        return launch_cost(&c->launch) <= BRIEF_COST &&
-               c->launch.function->facts.stack_bytes <= CALLER_STACK_BYTES;
-    case COMMAND_COPY:
-        return copy_bytes(&c->copy) <= BRIEF_BYTES &&
-               copy_rows(&c->copy) <= BRIEF_BYTES / ROW_BYTES;
-    case COMMAND_FILL: return c->range.bytes <= BRIEF_BYTES;
-    default: return true;
-    }
+static bool writes_rows(const command *c) {
+    return c->kind == COMMAND_COPY || c->kind == COMMAND_FILL;
+}
+
+uint64_t command_weight(const command *c) {
+    if (c->kind == COMMAND_LAUNCH)
+        return c->launch.function->facts.stack_bytes > CALLER_STACK_BYTES ? UINT64_MAX
+                                                                          : launch_cost(&c->launch);
+    if (!writes_rows(c)) return 0;
+    shape s = shape_of(c);
+    return s.rows * (GROUP_COST + s.row_bytes / BYTES_PER_COST);
 }
 
 division command_divide(const command *c) {
     if (c->kind == COMMAND_LAUNCH)
         return (division){group_count(&c->launch.grid), launch_cost(&c->launch) / TILE_COST};
-    size_t bytes = c->kind == COMMAND_COPY ? copy_bytes(&c->copy) : c->range.bytes;
-    size_t rows = c->kind == COMMAND_COPY ? copy_rows(&c->copy) : 1;
-    size_t tiles = (bytes + rows * ROW_BYTES) / TILE_BYTES;
-    if (rows == 1) tiles = MIN(tiles, MAX(bytes / COPY_TILE_BYTES, TILES_PER_THREAD));
+    if (!writes_rows(c)) return (division){1, 1};
+    shape s = shape_of(c);
+    size_t bytes = s.row_bytes * s.rows;
+    uint64_t tiles = command_weight(c) / TILE_COST;
+    if (s.rows == 1) tiles = MIN(tiles, MAX(bytes / COPY_TILE_BYTES, TILES_PER_THREAD));
     return (division){divide_up(bytes, PIECE_BYTES), tiles};
 }
 
+/* All memory is near the CPU, so hints do nothing. */
 bool command_run_units(const command *c, uint64_t first, uint64_t end, falx_error **err) {
     if (c->kind == COMMAND_LAUNCH) return run_groups(c, first, end, err);
-    if (c->kind == COMMAND_COPY)
-        copy_part(&c->copy, first * PIECE_BYTES, MIN(end * PIECE_BYTES, copy_bytes(&c->copy)));
-    else fill_part(c, first * PIECE_BYTES, MIN(end * PIECE_BYTES, c->range.bytes));
+    if (writes_rows(c)) write_part(c, first * PIECE_BYTES, end * PIECE_BYTES);
+    if (c->kind == COMMAND_CALL) c->call.run(c->call.user);
     return true;
 }
 
 bool command_run(const command *c, falx_error **err) {
     if (c->kind == COMMAND_LAUNCH) return run_groups(c, 0, group_count(&c->launch.grid), err);
-    if (c->kind == COMMAND_FILL) fill_part(c, 0, c->range.bytes);
-    if (c->kind != COMMAND_COPY) return true; /* all memory is near the CPU, so hints do nothing */
-    if (copy_rows(&c->copy) == 1) memcpy(c->copy.to, c->copy.from, c->copy.extent[0]);
-    else copy_part(&c->copy, 0, copy_bytes(&c->copy));
-    return true;
+    return command_run_units(c, 0, SIZE_MAX / PIECE_BYTES, err);
 }

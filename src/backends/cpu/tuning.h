@@ -5,9 +5,6 @@
 #include "base/sync.h"
 #include "base/util.h"
 
-/* Up to here a command takes a few microseconds, and runs where it is submitted. */
-#define BRIEF_COST 65536
-#define BRIEF_BYTES (128 * KIB)
 /* What a kernel may use of a stack that the pool did not make. */
 #define CALLER_STACK_BYTES (32 * KIB)
 /* Only reserved: a page takes memory when a kernel first touches it. */
@@ -15,11 +12,10 @@
 
 /* Starting a work-group, or a row of a copy, costs about as much as this much work. */
 #define GROUP_COST 64
-#define ROW_BYTES 128
+#define BYTES_PER_COST 2
 
 /* Taking a tile costs up to 100 ns, so one should hold more work than that. */
 #define TILE_COST 8192
-#define TILE_BYTES (64 * KIB)
 /* At the end of a command, threads wait for half a tile on average. */
 #define TILES_PER_THREAD 32
 /* memcpy bypasses the cache only for large pieces. */
@@ -36,5 +32,7 @@
 
 /* Items in a group of a kernel that cannot tell: long enough to hide the start of a group. */
 #define DEFAULT_GROUP_SIZE 4096
+/* Kernels assume no more of global memory, so whatever malloc gives can be used in place. */
+#define BASE_ALIGNMENT 16
 #define LOCAL_MEMORY_BYTES MIB
 #define HUGE_PAGE_BYTES (2 * MIB)
