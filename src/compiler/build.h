@@ -6,6 +6,10 @@
 #include "compiler/protocol.h"
 #include "compiler/stages.h"
 
+typedef struct value_set {
+    LLVMValueRef key;
+} value_set;
+
 /* ---- build.c --------------------------------------------------------------------------------- */
 
 /* How far to go: the earlier stops print IR in place of the code, for work on the compiler. */

@@ -78,10 +78,6 @@ static uint32_t primitive_flags(const char *name) {
     return KERNEL_SEES_GROUPS;
 }
 
-typedef struct value_set {
-    LLVMValueRef key;
-} value_set;
-
 static uint64_t place_after(uint64_t end, LLVMValueRef memory, uint64_t bytes) {
     return align_up(end, MAX(LLVMGetAlignment(memory), 1)) + bytes;
 }

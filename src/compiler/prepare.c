@@ -37,6 +37,49 @@ static void mark_for_inlining(LLVMValueRef function) {
     }
 }
 
+static bool synchronises(LLVMValueRef function) {
+    FOR_EACH_INSTRUCTION(instruction, function) {
+        const char *primitive = primitive_name(called_function(instruction));
+        if (LLVMIsAtomic(instruction) || (primitive && strstr(primitive, "barrier"))) return true;
+    }
+    return false;
+}
+
+/* LLVM takes `restrict` to mean that not even a barrier can change the memory, but work-items use
+ * barriers and atomics to see each other's writes through the same argument. */
+static void drop_restrict(LLVMValueRef function) {
+    for (unsigned i = 1; i <= LLVMCountParams(function); i++)
+        if (!attribute_find(function, i, "readonly")) attribute_remove(function, i, "noalias");
+}
+
+/* Inlining would write the promise into the callee's loads and stores. */
+static void limit_restrict_in_callees(LLVMModuleRef module) {
+    LLVMValueRef *pending = NULL;
+    value_set *seen = NULL;
+    FOR_EACH_FUNCTION(function, module) {
+        if (synchronises(function)) arrput(pending, function);
+    }
+    while (arrlen(pending)) {
+        LLVMValueRef function = arrpop(pending);
+        if (hmgeti(seen, function) >= 0) continue;
+        hmputs(seen, (value_set){function});
+        if (LLVMGetFirstUse(function)) drop_restrict(function);
+        FOR_EACH_USE(use, function) {
+            LLVMValueRef call = LLVMIsACallInst(LLVMGetUser(use));
+            if (call) arrput(pending, LLVMGetBasicBlockParent(LLVMGetInstructionParent(call)));
+        }
+    }
+}
+
+/* A kernel keeps it for what it only reads, which the pass finds out. */
+static bool limit_restrict_in_kernels(LLVMModuleRef module, falx_error **err) {
+    if (!run_passes(module, "cgscc(function-attrs)", NULL, err)) return false;
+    FOR_EACH_FUNCTION(function, module) {
+        if (synchronises(function)) drop_restrict(function);
+    }
+    return true;
+}
+
 /* The pass asks a target which address space is the generic one, and SPIR-V's has the dialect's. */
 static bool infer_address_spaces(LLVMModuleRef module, falx_error **err) {
     LLVMTargetMachineRef machine = machine_create((target){TARGET_SPIRV, 0}, err);
@@ -71,12 +114,13 @@ bool prepare(LLVMModuleRef module, target goal, falx_error **err) {
     FOR_EACH_FUNCTION(function, module) {
         if (!LLVMIsDeclaration(function)) mark_for_inlining(function);
     }
-    if (!run_passes(module, "globaldce", NULL, err) || !check_calls(module, err) ||
-        !run_passes(module, FLATTEN, NULL, err))
-        return false;
+    if (!run_passes(module, "globaldce", NULL, err) || !check_calls(module, err)) return false;
+    limit_restrict_in_callees(module);
+    if (!run_passes(module, FLATTEN, NULL, err)) return false;
     fold_space_tests(module, PRIMITIVE_PREFIX "is_local", SPACE_LOCAL);
     fold_space_tests(module, PRIMITIVE_PREFIX "is_private", SPACE_PRIVATE);
-    if (!infer_address_spaces(module, err) || !run_passes(module, SIMPLIFY, NULL, err))
+    if (!infer_address_spaces(module, err) || !limit_restrict_in_kernels(module, err) ||
+        !run_passes(module, SIMPLIFY, NULL, err))
         return false;
 
     FOR_EACH_FUNCTION(function, module) {

@@ -31,7 +31,7 @@ static bool is_program_scope(LLVMValueRef variable) {
            LLVMGetLinkage(variable) != LLVMAppendingLinkage;
 }
 
-static bool find_stored(LLVMModuleRef module, bool shares_constants, value_map **stored,
+static bool find_stored(LLVMModuleRef module, bool shares_constants, value_set **stored,
                         falx_error **err) {
     LLVMValueRef *pending = NULL;
     FOR_EACH_GLOBAL(variable, module) {
@@ -52,7 +52,7 @@ static bool find_stored(LLVMModuleRef module, bool shares_constants, value_map *
     while (arrlen(pending)) {
         LLVMValueRef variable = arrpop(pending);
         if (!is_program_scope(variable) || hmgeti(*stored, variable) >= 0) continue;
-        hmput(*stored, variable, variable);
+        hmputs(*stored, (value_set){variable});
         find_holders(variable, &pending);
     }
     return true;
@@ -75,7 +75,7 @@ static void give_storage(LLVMModuleRef module, LLVMValueRef variable, size_t num
 
 bool variables_collect(LLVMModuleRef module, uint32_t part_index, bool shares_constants,
                        variable_facts **variables, falx_error **err) {
-    value_map *stored = NULL;
+    value_set *stored = NULL;
     if (!find_stored(module, shares_constants, &stored, err)) return false;
     size_t first = arrlenu(*variables);
     FOR_EACH_GLOBAL(variable, module) {

@@ -120,6 +120,10 @@ bool form_load_vendor(form *f, const image *i, const unit *units, falx_error **e
     size_t count = 0;
     f->module = modules->load(i->place->native, pieces, i->unit_count, err);
     if (!f->module || !modules->reflect(f->module, &kernels, &count, err)) return false;
+    for (size_t n = 0; n < count; n++)
+        if (kernels[n].argument_bytes > MAX_FOREIGN_BYTES)
+            return fail(err, FALX_UNSUPPORTED, "the parameters of \"%s\" take more than %d bytes",
+                        kernels[n].name, MAX_FOREIGN_BYTES);
     f->made = (product){.kernels = (kernel_facts *)kernels, .kernel_count = (uint32_t)count};
     return bind_kernels(f, i->place, err);
 }
