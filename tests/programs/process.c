@@ -47,15 +47,15 @@ TEST_ONCE(a_compiler_that_hangs_is_stopped_with_its_tools) {
 }
 
 TEST_ONCE(the_compiler_ends_with_its_host) {
-    scratch_file("k.cl", "");
+    scratch_file("k.cl", "\n");
     chmod(scratch_file("slow/clang-22",
                        "#!/bin/sh\nexec flock held sh -c 'touch started; sleep 600'"),
           S_IRWXU);
-    assert_int_equal(
-        shell("PATH=$PWD/slow:$PATH falx compile k.cl -o k.bin &"
-              "until test -e started; do sleep 0.01; done; kill -KILL $!; flock -w 60 held true",
-              NULL),
-        0);
+    static const char script[] =
+        "PATH=$PWD/slow:$PATH falx compile k.cl -o k.bin &"
+        "while kill -0 $! && test ! -e started; do sleep 0.01; done;"
+        "kill -KILL $! && flock -w 60 held true";
+    assert_int_equal(shell(script, NULL), 0);
 }
 
 TEST_ONCE(the_compiler_inherits_no_preload_and_no_descriptor) {

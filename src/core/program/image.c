@@ -1,6 +1,7 @@
 /* Loading code onto a device, and unloading it. */
 #include <stdlib.h>
 
+#include "core/launch.h"
 #include "core/program/program.h"
 #include "core/transfer.h"
 
@@ -121,9 +122,9 @@ bool form_load_vendor(form *f, const image *i, const unit *units, falx_error **e
     f->module = modules->load(i->place->native, pieces, i->unit_count, err);
     if (!f->module || !modules->reflect(f->module, &kernels, &count, err)) return false;
     for (size_t n = 0; n < count; n++)
-        if (kernels[n].argument_bytes > MAX_FOREIGN_BYTES)
+        if (kernels[n].argument_bytes > MAX_FOREIGN_ARGUMENT_BYTES)
             return fail(err, FALX_UNSUPPORTED, "the parameters of \"%s\" take more than %d bytes",
-                        kernels[n].name, MAX_FOREIGN_BYTES);
+                        kernels[n].name, MAX_FOREIGN_ARGUMENT_BYTES);
     f->made = (product){.kernels = (kernel_facts *)kernels, .kernel_count = (uint32_t)count};
     return bind_kernels(f, i->place, err);
 }
