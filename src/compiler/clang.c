@@ -1,6 +1,7 @@
 /* OpenCL C as falx takes it. The front end is the same for every target, so source means the same
  * on every device. clang runs as `-cc1`, which no environment variable or config file can alter. */
 #include "compiler/build.h"
+#include "compiler/builtins/declarations.h"
 #include "compiler/tool.h"
 
 /* Images and pipes stay, so that check_types can refuse them by name; the prologue hides them. */
@@ -23,7 +24,7 @@ static const char extensions[] =
     "+cl_khr_extended_bit_ops,+cl_khr_integer_dot_product,"
     "+__opencl_c_integer_dot_product_input_4x8bit,+__opencl_c_integer_dot_product_input_4x8bit_"
     "packed,"
-    "+cl_intel_subgroups,+cl_intel_subgroups_short,"
+    "+cl_intel_subgroups,"
     "+cl_intel_required_subgroup_size,+cl_clang_storage_class_specifiers,"
     "+__opencl_c_images,+__opencl_c_read_write_images,+__opencl_c_3d_image_writes,"
     "+cl_khr_3d_image_writes,+__opencl_c_pipes";
@@ -34,7 +35,7 @@ static const char prologue[] =
     "#undef __opencl_c_images\n"
     "#undef __opencl_c_read_write_images\n"
     "#undef __opencl_c_3d_image_writes\n"
-    "#undef __opencl_c_pipes\n";
+    "#undef __opencl_c_pipes\n" BUILTINS_DECLARATIONS;
 
 #define NAMING_LINE "#line 1 \""
 
