@@ -7,9 +7,9 @@
 
 static bool add_parameter(kernel_facts *facts, falx_type type, size_t bytes, size_t offset,
                           falx_error **err) {
-    if (offset + bytes > MAX_ARGUMENT_BYTES)
-        return fail(err, FALX_UNSUPPORTED, "its parameters take more than %d bytes",
-                    MAX_ARGUMENT_BYTES);
+    size_t limit = facts->flags & KERNEL_FOREIGN ? 4 * KIB : MAX_ARGUMENT_BYTES;
+    if (offset + bytes > limit)
+        return fail(err, FALX_UNSUPPORTED, "its parameters take more than %zu bytes", limit);
     falx_parameter *grown =
         reallocarray(facts->parameters, facts->parameter_count + 1, sizeof *grown);
     if (!grown) return fail_memory(err);

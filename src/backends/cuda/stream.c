@@ -34,14 +34,12 @@ static bool launch_grid(const cuda_stream *stream, const launch_command *launch,
               bytes ? extra : NULL);
 }
 
-/* A vendor's kernel reads CUDA's own indices, so it can be neither offset nor split. */
+/* A vendor's kernel reads CUDA's own indices, so its range cannot be split. */
 static bool launch_foreign(const cuda_stream *stream, const command *cmd, falx_error **err) {
     const launch_command *launch = &cmd->launch;
     const uint32_t *limit = stream->context->device->max_grid;
     uint32_t groups[3];
     for (int d = 0; d < 3; d++) {
-        if (launch->grid.global_offset[d])
-            return fail(err, FALX_UNSUPPORTED, "a kernel from PTX or a cubin takes no offset");
         if (launch->grid.group_count[d] > limit[d])
             return fail(err, FALX_UNSUPPORTED,
                         "a kernel from PTX or a cubin has at most %u work-groups in dimension %d",

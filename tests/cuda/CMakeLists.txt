@@ -1,0 +1,54 @@
+option(FALX_REQUIRE_CUDA_TOOLKIT "Fail without the cuda.h and ptxas that some tests need" OFF)
+if(FALX_REQUIRE_CUDA_TOOLKIT)
+  set(required REQUIRED)
+endif()
+find_program(FALX_PTXAS ptxas HINTS $ENV{CUDA_PATH}/bin /usr/local/cuda/bin ${required})
+cmake_path(GET FALX_PTXAS PARENT_PATH toolkit_bin)
+find_path(FALX_CUDA_INCLUDE cuda.h HINTS ${toolkit_bin}/../include
+          ${toolkit_bin}/../targets/x86_64-linux/include /usr/local/cuda/include ${required})
+
+file(GLOB stand_in_sources CONFIGURE_DEPENDS stand_in/*.c)
+add_library(cuda_stand_in SHARED ${stand_in_sources})
+target_include_directories(cuda_stand_in PRIVATE ${PROJECT_SOURCE_DIR}/src)
+set_target_properties(cuda_stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/stand-in)
+
+function(add_cuda_program name)
+  add_executable(cuda_${name} ${name}.c)
+  target_include_directories(cuda_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(cuda_${name} PRIVATE falx_test_support falx ${ARGN})
+endfunction()
+
+# Runs a test program on the stand-in's two devices, whatever driver is installed.
+function(add_stand_in_test program)
+  falx_add_test(${program}_on_stand_in ${program})
+  set_property(TEST ${program}_on_stand_in PROPERTY ENVIRONMENT_MODIFICATION
+               LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:cuda_stand_in>
+               ONEAPI_DEVICE_SELECTOR=set:cuda:*)
+endfunction()
+
+foreach(name driver launch process times)
+  add_cuda_program(${name} cuda_stand_in)
+  add_stand_in_test(cuda_${name})
+endforeach()
+
+foreach(name transfer ptx gpu fault)
+  add_cuda_program(${name})
+  falx_add_test(cuda_${name} cuda_${name})
+endforeach()
+if(FALX_PTXAS)
+  target_compile_definitions(cuda_ptx PRIVATE PTXAS="${FALX_PTXAS}")
+endif()
+
+add_stand_in_test(cuda_transfer)
+foreach(name queue event usm copy)
+  if(TARGET conformance_${name})
+    add_stand_in_test(conformance_${name})
+  endif()
+endforeach()
+
+if(FALX_CUDA_INCLUDE)
+  add_cuda_program(header)
+  target_include_directories(cuda_header SYSTEM PRIVATE ${FALX_CUDA_INCLUDE})
+  falx_add_test(cuda_header cuda_header)
+endif()

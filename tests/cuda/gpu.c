@@ -1,0 +1,196 @@
+/* What only a real GPU can show. Every test skips elsewhere. */
+#include <stdatomic.h>
+
+#include "common.h"
+
+/* Stores its block's and thread's index, plus what the function `bias` returns. */
+#define CALLER                                                                                   \
+    ".visible .entry mark(.param .u8 pad, .param .u64 out) {\n"                                  \
+    "  .reg .u32 %i, %n, %t, %b; .reg .u64 %p, %o; .param .u32 got;\n"                           \
+    "  ld.param.u64 %p, [out]; mov.u32 %i, %ctaid.x; mov.u32 %n, %ntid.x; mov.u32 %t, %tid.x;\n" \
+    "  mad.lo.u32 %i, %i, %n, %t; mul.wide.u32 %o, %i, 4; add.u64 %p, %p, %o;\n"                 \
+    "  call (got), bias, (); ld.param.u32 %b, [got]; add.u32 %i, %i, %b;\n"                      \
+    "  st.u32 [%p], %i; ret; }\n"
+#define BIAS ".visible .func (.param .u32 r) bias() { st.param.u32 [r], 7; ret; }\n"
+
+static const char whole[] = PTX_PRELUDE BIAS CALLER;
+static const char importer[] = PTX_PRELUDE ".extern .func (.param .u32 r) bias();\n" CALLER;
+static const char exporter[] = PTX_PRELUDE BIAS;
+
+static void assert_marks(falx_program *program) {
+    assert_ok();
+    int *out = test_alloc(FALX_MEMORY_SHARED, 1001, sizeof *out);
+    test_run(.kernel = falx_program_kernel(program, "mark", &err), .global = {1000},
+             FALX_ARGS(falx_u8(0), falx_ptr(out)));
+    falx_program_release(program);
+    for (int i = 0; i < 1000; i++) assert_int_equal(out[i], i + 7);
+    assert_int_equal(out[1000], 0);
+}
+
+/* PRG-2, PRG-5 */
+TEST(a_vendors_ptx_runs_or_gives_the_drivers_log) {
+    need_gpu();
+    assert_marks(build_code(whole, strlen(whole)));
+    static const char bad[] = PTX_PRELUDE ".visible .entry k() { frobnicate; }";
+    assert_refused(build_code(bad, strlen(bad)), FALX_BUILD, "frobnicate");
+    assert_refused(build_code(importer, strlen(importer)), FALX_BUILD, "bias");
+}
+
+typedef struct binary {
+    char bytes[1 << 16];
+    size_t size;
+} binary;
+
+/* Has the toolkit turn PTX into a cubin, relocatable or not, or into a fatbin. */
+static void assemble(const char *ptx, char *form, binary *out) {
+    char path[] = "/tmp/falx-test-XXXXXX", architecture[32];
+    FILE *file = fdopen(mkstemp(path), "r");
+    assert_non_null(file);
+    snprintf(architecture, sizeof architecture, "-arch=%s", fixture.info->architecture);
+    char *cubin[] = {"ptxas", architecture, "/dev/stdin", "-o", path, form, NULL};
+    char *fatbin[] = {"fatbinary", "--create", path, "--image3=kind=ptx,sm=70,file=/dev/stdin",
+                      NULL};
+    int status = run_tool(form && !strcmp(form, "fatbin") ? fatbin : cubin, ptx);
+    file = freopen(path, "r", file);
+    assert_non_null(file);
+    out->size = fread(out->bytes, 1, sizeof out->bytes, file);
+    fclose(file);
+    unlink(path);
+    if (status < 0) skip();
+    assert_int_equal(status, 0);
+}
+
+/* PRG-2 */
+TEST(cubins_and_fatbins_run_and_no_cut_one_crashes) {
+    need_gpu();
+    static binary code;
+    char *forms[] = {NULL, "fatbin"};
+    for (int i = 0; i < 2; i++) {
+        assemble(whole, forms[i], &code);
+        assert_marks(build_code(code.bytes, code.size));
+        for (size_t size = 64; size < code.size; size += 97)
+            assert_refused(build_code(code.bytes, size), FALX_BUILD, "cut short");
+    }
+}
+
+/* PRG-1, PRG-6 */
+TEST(relocatable_cubins_link) {
+    need_gpu();
+    static binary code;
+    falx_program *parts[2];
+    for (int i = 0; i < 2; i++) {
+        assemble(i ? exporter : importer, "--compile-only", &code);
+        parts[i] = falx_program_create(
+            fixture.device,
+            FALX_DESC(falx_program_desc, .code = code.bytes, .code_bytes = code.size), &err);
+    }
+    assert_marks(
+        falx_program_link(FALX_DESC(falx_link_desc, FALX_INPUTS(parts[0], parts[1])), &err));
+    falx_program_release(
+        falx_program_link(FALX_DESC(falx_link_desc, FALX_INPUTS(parts[1], parts[1])), &err));
+    assert_error(FALX_BUILD, "bias");
+    falx_program_release(parts[0]);
+    falx_program_release(parts[1]);
+}
+
+TEST(ptx_that_falx_wrote_runs) {
+    need_gpu();
+    char *ptx = ptx_of(
+        "kernel void mark(uchar c, global int *out) { out[get_global_id(0)] = get_global_id(0) + "
+        "7; }",
+        "sm_75");
+    assert_ok();
+    assert_marks(build_code(ptx, strlen(ptx)));
+    free(ptx);
+}
+
+TEST(ranges_may_pass_the_grids_limits) {
+    need_gpu();
+    falx_kernel *kernel = test_kernel(
+        "kernel void k(global ulong *sums, uint d, ulong step) { ulong id = get_global_id(d);"
+        "  if (id % step == 0) { atom_add(sums, 1); atom_add(sums + 1, id); } }",
+        "k");
+    for (uint32_t d = 0; d < 3; d++) {
+        uint64_t *sums = test_alloc(FALX_MEMORY_SHARED, 2, sizeof *sums);
+        uint64_t step = d ? 101 : 1 << 20, hits = d ? 200000 : 5000;
+        falx_launch_desc desc = {
+            sizeof desc, kernel, {1, 1, 1}, FALX_ARGS(falx_ptr(sums), falx_u32(d), falx_u64(step))};
+        desc.offset[d] = step;
+        desc.global[d] = step * hits - 3; /* The last group overhangs another multiple. */
+        falx_launch(fixture.queue, &desc, NULL, &err);
+        falx_queue_wait(fixture.queue, &err);
+        assert_ok();
+        assert_int_equal(sums[0], hits);
+        assert_int_equal(sums[1], step * hits * (hits + 1) / 2);
+    }
+}
+
+TEST(pitches_may_pass_2_gib) {
+    need_gpu();
+    size_t pitch = ((size_t)1 << 31) + 5;
+    char *memory = test_alloc(FALX_MEMORY_DEVICE, pitch + 2, 1), last[2];
+    falx_copy_strided(fixture.queue,
+                      FALX_DESC(falx_strided_desc, .to = memory, .from = "abcd",
+                                .extent = {2, 2, 1}, .to_pitch = {pitch}),
+                      NULL, &err);
+    falx_copy(fixture.queue, last, memory + pitch, 2, NULL, &err);
+    falx_queue_wait(fixture.queue, &err);
+    assert_memory_equal(last, "cd", 2);
+}
+
+TEST(all_of_local_memory_can_be_used) {
+    need_gpu();
+    falx_kernel *kernel = test_kernel(
+        "kernel void k(global int *out, local int *l, int n) { local char own[5];"
+        "  own[n % 5] = 1; for (int i = get_local_id(0); i < n; i += 64) l[i] = i;"
+        "  barrier(CLK_LOCAL_MEM_FENCE); *out = l[n - 1] + own[out[1] + n % 5]; }",
+        "k");
+    int *out = test_alloc(FALX_MEMORY_SHARED, 2, sizeof *out);
+    size_t bytes =
+        fixture.info->local_memory_bytes - falx_kernel_describe(kernel, &err)->local_bytes;
+    test_run(.kernel = kernel, .global = {64}, .local = {64},
+             FALX_ARGS(falx_ptr(out), falx_local(bytes), falx_i32((int)bytes / 4)));
+    assert_int_equal(*out, bytes / 4);
+}
+
+/* A warp's threads leave a contended loop at different times, and need not wait for each other. */
+TEST(sub_groups_are_whole_again_after_diverging) {
+    need_gpu();
+    falx_kernel *kernel = falx_program_kernel(
+        test_program("kernel void k(volatile global int *lock, global int *wrong, int rounds) {"
+                     "  for (int i = 0; i < rounds; i++) {"
+                     "    if (get_sub_group_local_id() % 3 != i % 3)"
+                     "      for (int seen = *lock; atomic_cmpxchg(lock, seen, seen + 1) != seen;)"
+                     "        seen = *lock;"
+                     "    if (sub_group_reduce_add(1) != 32) atomic_inc(wrong); } }",
+                     "-cl-std=CL3.0"),
+        "k", &err);
+    int *lock = test_alloc(FALX_MEMORY_DEVICE, 1, 4), *wrong = test_alloc(FALX_MEMORY_SHARED, 1, 4);
+    test_run(.kernel = kernel, .global = {1024}, .local = {128},
+             FALX_ARGS(falx_ptr(lock), falx_ptr(wrong), falx_i32(9)));
+    assert_int_equal(*wrong, 0);
+}
+
+/* QUE-3. The driver loads kernels lazily, and loading one can wait for those that are running. */
+TEST(a_first_launch_does_not_wait_for_a_running_kernel) {
+    need_gpu();
+    falx_program *program = test_program(
+        "kernel void spin(volatile global int *flag) { while (!*flag); }"
+        "kernel void other(global int *x) { *x = 1; }",
+        NULL);
+    atomic_int *flag = test_alloc(FALX_MEMORY_HOST, 1, 4);
+    char *device = test_alloc(FALX_MEMORY_DEVICE, 1 << 20, 1);
+    falx_queue *second = test_queue(0);
+    alarm(20);
+    for (int i = 0; i < 2; i++)
+        falx_launch(i ? second : fixture.queue,
+                    FALX_DESC(falx_launch_desc, .global = {1},
+                              .kernel = falx_program_kernel(program, i ? "other" : "spin", &err),
+                              FALX_ARGS(falx_ptr(i ? (void *)device : (void *)flag))),
+                    NULL, &err);
+    falx_fill(second, device, "abc", 3, 300000, NULL, &err);
+    *flag = 1;
+    falx_queue_wait(fixture.queue, &err);
+    falx_queue_wait(second, &err);
+    alarm(0);
+}

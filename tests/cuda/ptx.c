@@ -1,0 +1,142 @@
+/* The PTX that falx writes, read as text and, where there is a toolkit, assembled. */
+#include "common.h"
+
+static char *ptx;
+
+static void write_for(const char *target, const char *source) {
+    free(ptx);
+    ptx = ptx_of(source, target);
+    assert_ok();
+#ifdef PTXAS
+    char *arguments[] = {PTXAS, "-arch=sm_90", "-Werror", "/dev/stdin", "-o", "/dev/null", NULL};
+    assert_int_equal(run_tool(arguments, ptx), 0);
+#endif
+}
+
+static void write_ptx(const char *source) { write_for("sm_90", source); }
+
+static void expect(const char *text, bool present) {
+    if ((strstr(ptx, text) != NULL) == present) return;
+    fputs(ptx, stderr);
+    fail_msg("\"%s\" should %s there", text, present ? "be" : "not be");
+}
+
+#define assert_has(text) expect(text, true)
+#define assert_lacks(text) expect(text, false)
+
+TEST_ONCE(a_plain_kernel_has_global_accesses_and_a_32_bit_guard) {
+    write_ptx(
+        "kernel void k(global float *y, global const float *x, float a) {"
+        "  int i = get_global_id(0); y[i] += a * x[i]; }");
+    assert_has("ld.global.b32");
+    assert_has("st.global.b32");
+    assert_has("setp.");
+    assert_has("fma.rn.f32");
+    assert_lacks("ld.global.nc"); /* x may be y */
+    assert_lacks("mul.lo.s64");
+    assert_lacks("cvta");
+    assert_lacks(".local");
+}
+
+TEST_ONCE(a_kernel_that_sees_its_group_has_no_guard) {
+    write_ptx(
+        "__attribute__((reqd_work_group_size(8, 4, 2))) kernel void k(global int *y) {"
+        "  y[get_local_id(1)] = get_local_size(0); }");
+    assert_has(".reqntid 8, 4, 2");
+    assert_lacks("setp.");
+    assert_lacks("%ntid");
+}
+
+TEST_ONCE(constant_and_restrict_inputs_use_the_read_only_cache) {
+    write_ptx("kernel void k(global float *y, constant float *x) { y[0] = x[get_global_id(0)]; }");
+    assert_has("ld.global.nc");
+    write_ptx("kernel void k(global float *y, global float *restrict x) { y[0] = x[1]; }");
+    assert_has("ld.global.nc");
+    write_ptx("kernel void k(global float *restrict x) { x[0] = x[get_global_id(0)]; }");
+    assert_lacks("ld.global.nc");
+}
+
+TEST_ONCE(restrict_does_not_carry_a_value_across_a_barrier) {
+    write_ptx(
+        "kernel void k(global int *restrict x, global int *y) { size_t i = get_local_id(0);"
+        "  x[i] = 1; barrier(CLK_GLOBAL_MEM_FENCE); if (i) x[i - 1] = 2;"
+        "  barrier(CLK_GLOBAL_MEM_FENCE); y[i] = x[i]; }");
+    assert_has("ld.global");
+}
+
+/* GRAPH-38. ptxas may fuse a multiply and an add unless they name their rounding. */
+TEST_ONCE(separate_operations_round_explicitly) {
+    write_ptx(
+        "#pragma OPENCL FP_CONTRACT OFF\n"
+        "kernel void k(global float *x, global double *y) {"
+        "  x[0] = x[1] * x[2] + x[3]; y[0] = y[1] * y[2] - y[3]; }");
+    assert_has("mul.rn.f32");
+    assert_has("add.rn.f32");
+    assert_has("sub.rn.f64");
+    assert_lacks("fma.");
+}
+
+TEST_ONCE(generic_pointers_reach_every_space) {
+    write_ptx(
+        "constant char text[] = \"ptr addrspace(4) \\\" addrspacecast \";"
+        "global int cell; global int *generic_cell = &cell;"
+        "kernel void k(global int *g, local int *l, int which) { int own[4] = {0};"
+        "  int *all[] = {g, l, own, generic_cell, 0}; int *p = all[which];"
+        "  p[g[0]] = text[which]; g[1] = own[which] + (to_local(p) != 0); }");
+    assert_has("cvta.shared");
+    assert_has("cvta.local");
+    assert_has("isspacep.shared");
+    assert_has("101, 40, 52, 41"); /* "e(4)": the user's text is not an address space */
+}
+
+TEST_ONCE(structs_are_read_straight_from_the_parameter) {
+    write_ptx(
+        "typedef struct { char c; double16 wide; int table[40]; } big;"
+        "kernel void k(char pad, big s, global double *y) { y[0] = s.c + s.wide.s3; }");
+    assert_has("+128]");
+    assert_has("+280]");
+    assert_lacks(".local");
+}
+
+TEST_ONCE(atomics_keep_their_order_and_scope) {
+    write_ptx(
+        "#define ADD(p, order, scope) atomic_fetch_add_explicit(p, 1, order, scope)\n"
+        "kernel void k(global atomic_int *g, local atomic_int *l, global atomic_long *w) {"
+        "  ADD(g, memory_order_relaxed, memory_scope_device);"
+        "  ADD(l, memory_order_acquire, memory_scope_work_group);"
+        "  ADD(g + 1, memory_order_seq_cst, memory_scope_all_svm_devices);"
+        "  atomic_fetch_min_explicit(w, -1, memory_order_release, memory_scope_sub_group);"
+        "  int x = atomic_load_explicit(g + 2, memory_order_acquire, memory_scope_device);"
+        "  atomic_store_explicit(g + 3, x, memory_order_release, memory_scope_work_group);"
+        "  atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE, memory_order_acq_rel,"
+        "                         memory_scope_work_item); }");
+    assert_has("atom.relaxed.gpu.global.add.u32");
+    assert_has("atom.acquire.cta.shared.add.u32");
+    assert_has("fence.sc.sys");
+    assert_has("atom.acq_rel.sys.global.add.u32");
+    assert_has("atom.release.cta.global.min.s64");
+    assert_has("ld.acquire.gpu.global");
+    assert_has("st.release.cta.global");
+}
+
+TEST_ONCE(any_architecture_from_volta_on_can_be_named) {
+    static const char source[] =
+        "kernel void k(global int *x) { *x = sub_group_reduce_add(*x); printf(\"%d\", *x); }";
+    write_for("sm_70", source);
+    assert_has(".target sm_70");
+    write_for("sm_87", source);
+    assert_has(".target sm_86");
+    write_for("sm_130", source);
+    assert_has(".target sm_90");
+    assert_refused(ptx_of(source, "sm_61"), FALX_UNSUPPORTED, "sm_70");
+}
+
+TEST_ONCE(what_cuda_lacks_is_refused_by_name) {
+    assert_refused(ptx_of("kernel void big(global int *x) { local int l[13000]; l[*x] = 1;"
+                          "  barrier(CLK_LOCAL_MEM_FENCE); *x = l[5]; }",
+                          "sm_90"),
+                   FALX_BUILD, "\"big\" declares 52000 bytes of local memory");
+    assert_refused(
+        ptx_of("__attribute__((intel_reqd_sub_group_size(8))) kernel void k() {}", "sm_90"),
+        FALX_UNSUPPORTED, "sub-group");
+}

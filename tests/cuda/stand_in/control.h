@@ -1,0 +1,45 @@
+/* A stand-in for libcuda.so.1 with two devices, written from the driver's documentation.
+ *
+ * Where that leaves the driver a choice, it takes the one most likely to expose a fault. It ends
+ * the process when it is misused: a call without a current context, a handle that was destroyed,
+ * memory out of bounds or freed, or a context released with objects still in it.
+ *
+ * It loads PTX but cannot run it: a launch gives CUDA_ERROR_NOT_SUPPORTED unless a test watches.
+ * Tests can tell it from a GPU by the device's name. Those that link with it can use the calls
+ * below. STAND_IN_VERSION (such as 11080) and STAND_IN_DEVICES in the environment make it an older
+ * driver, or one with fewer devices.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define STAND_IN_NAME "falx stand-in"
+#define STAND_IN_MEMORY_BYTES ((size_t)8 << 30)
+#define STAND_IN_MAX_PITCH ((size_t)1 << 16) /* far below a GPU's, so that tests pass it */
+
+typedef struct stand_in_launch {
+    const char *kernel;
+    unsigned grid[3], block[3], shared_bytes;
+    const void *parameters;
+    size_t parameter_bytes;
+} stand_in_launch;
+
+#pragma GCC visibility push(default)
+
+/* Makes launches succeed, and shows each to `watcher` as it is submitted. Null ends that. */
+void stand_in_watch(void (*watcher)(const stand_in_launch *launch));
+/* While held, no stream starts anything. */
+void stand_in_hold(bool held);
+/* The next call of this function, which must need a context, returns `result`. */
+void stand_in_fail_once(const char *function, unsigned result);
+/* As after a kernel's fault, every call in the device's context returns `result`. Zero heals it. */
+void stand_in_fault(int device, unsigned result);
+/* Whether anyone has retained the device's primary context. */
+bool stand_in_is_in_use(int device);
+/* How many events have been created. */
+size_t stand_in_event_count(void);
+/* The calling thread's current context. */
+const void *stand_in_current_context(void);
+
+#pragma GCC visibility pop

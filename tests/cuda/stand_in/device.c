@@ -1,0 +1,199 @@
+/* Devices, contexts and handles. */
+#include <stdio.h>
+
+#include "internal.h"
+
+pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+object *newest[ALLOCATION + 1];
+
+static struct CUctx_st contexts[DEVICE_COUNT];
+static _Thread_local CUcontext stack[8];
+static _Thread_local size_t depth;
+static bool has_exited;
+static const char *failing_function;
+static CUresult failing_result;
+
+void misuse(const char *function, const char *what) {
+    fprintf(stderr, "stand-in driver: %s: %s\n", function, what);
+    abort();
+}
+
+void *zeroed(size_t bytes) {
+    void *memory = calloc(1, bytes);
+    REQUIRE(memory, "out of memory");
+    return memory;
+}
+
+void *object_new(object_kind kind, size_t bytes) {
+    object *made = zeroed(bytes);
+    *made = (object){kind, true, current_context(), newest[kind]};
+    made->context->objects++;
+    return newest[kind] = made;
+}
+
+void object_check(const char *function, const void *handle, object_kind kind) {
+    const object *given = handle;
+    if (!given || given->kind != kind) misuse(function, "not a handle of the right kind");
+    if (!given->alive) misuse(function, "the handle has been destroyed");
+}
+
+void object_destroy(object *dead) {
+    dead->alive = false;
+    dead->context->objects--;
+}
+
+CUcontext current_context(void) { return depth ? stack[depth - 1] : NULL; }
+
+CUresult enter(const char *function) {
+    pthread_mutex_lock(&mutex);
+    if (has_exited) return CUDA_ERROR_DEINITIALIZED;
+    if (!depth) misuse(function, "no context is current");
+    if (!current_context()->references) misuse(function, "the context has been released");
+    if (failing_function && !strcmp(function, failing_function)) {
+        failing_function = NULL;
+        return failing_result;
+    }
+    return current_context()->fault;
+}
+
+void leave(const CUresult *unused) {
+    (void)unused;
+    pthread_mutex_unlock(&mutex);
+}
+
+void stand_in_fail_once(const char *function, unsigned result) {
+    pthread_mutex_lock(&mutex);
+    failing_function = function;
+    failing_result = result;
+    pthread_mutex_unlock(&mutex);
+}
+
+void stand_in_fault(int device, unsigned result) {
+    pthread_mutex_lock(&mutex);
+    contexts[device].fault = result;
+    pthread_mutex_unlock(&mutex);
+}
+
+bool stand_in_is_in_use(int device) {
+    pthread_mutex_lock(&mutex);
+    bool retained = contexts[device].references > 0;
+    pthread_mutex_unlock(&mutex);
+    return retained;
+}
+
+const void *stand_in_current_context(void) { return current_context(); }
+
+/* ---- The driver and its devices -------------------------------------------------------------- */
+
+static int setting(const char *name, int otherwise) {
+    const char *value = getenv(name);
+    return value ? (int)strtol(value, NULL, 10) : otherwise;
+}
+
+/* The driver shuts down while the process exits, before exit handlers that are older than it. */
+static void shut_down(void) {
+    pthread_mutex_lock(&mutex);
+    has_exited = true;
+    pthread_mutex_unlock(&mutex);
+}
+
+CUresult cuInit(unsigned flags) {
+    REQUIRE(flags == 0, "the flags must be zero");
+    atexit(shut_down);
+    return setting("STAND_IN_DEVICES", DEVICE_COUNT) ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+CUresult cuDriverGetVersion(int *version) {
+    *version = setting("STAND_IN_VERSION", 12040);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorName(CUresult result, const char **name) {
+    *name = NULL;
+#define NAME_ERROR(constant, value) \
+    if (result == (value) && !strncmp(#constant, "CUDA_", 5)) *name = #constant;
+    CUDA_CONSTANTS(NAME_ERROR)
+    return *name ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGetErrorString(CUresult result, const char **text) {
+    *text = result ? "the stand-in says no" : "no error";
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int *count) {
+    *count = setting("STAND_IN_DEVICES", DEVICE_COUNT);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal) {
+    REQUIRE(ordinal >= 0 && ordinal < DEVICE_COUNT, "no such device");
+    *device = ordinal;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char *name, int length, CUdevice device) {
+    (void)device;
+    snprintf(name, (size_t)length, STAND_IN_NAME);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) {
+    (void)device;
+    *bytes = STAND_IN_MEMORY_BYTES;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int *value, unsigned name, CUdevice device) {
+    static const int values[128] = {
+        [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = 1024,
+        [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X] = 1024,
+        [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + 1] = 1024,
+        [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + 2] = 64,
+        [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X] = INT32_MAX,
+        [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + 1] = 65535,
+        [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + 2] = 65535,
+        [CU_DEVICE_ATTRIBUTE_MAX_PITCH] = STAND_IN_MAX_PITCH,
+        [CU_DEVICE_ATTRIBUTE_CLOCK_RATE] = 1000000,
+        [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = 4,
+        [CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE] = 1 << 20,
+        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = 8,
+        [CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS] = 1,
+        [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = MAX_SHARED_BYTES,
+    };
+    REQUIRE(name < 128 && device < DEVICE_COUNT, "no such attribute or device");
+    *value = values[name];
+    return CUDA_SUCCESS;
+}
+
+/* ---- Contexts -------------------------------------------------------------------------------- */
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+    pthread_mutex_lock(&mutex);
+    *context = &contexts[device];
+    contexts[device].references++;
+    pthread_mutex_unlock(&mutex);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) {
+    pthread_mutex_lock(&mutex);
+    CUcontext context = &contexts[device];
+    REQUIRE(context->references-- > 0, "released more often than retained");
+    REQUIRE(context->references || !context->objects || context->fault || has_exited,
+            "objects are left in the context");
+    pthread_mutex_unlock(&mutex);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPushCurrent_v2(CUcontext context) {
+    REQUIRE(context && depth < sizeof stack / sizeof(CUcontext), "null, or never popped");
+    stack[depth++] = context;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent_v2(CUcontext *context) {
+    REQUIRE(depth, "no context is current");
+    *context = stack[--depth];
+    return CUDA_SUCCESS;
+}
