@@ -30,9 +30,6 @@
     X(cuMemsetD8Async, CUdeviceptr, unsigned char, size_t, CUstream)                               \
     X(cuMemsetD16Async, CUdeviceptr, unsigned short, size_t, CUstream)                             \
     X(cuMemsetD32Async, CUdeviceptr, unsigned, size_t, CUstream)                                   \
-    X(cuMemsetD2D8Async, CUdeviceptr, size_t, unsigned char, size_t, size_t, CUstream)             \
-    X(cuMemsetD2D16Async, CUdeviceptr, size_t, unsigned short, size_t, size_t, CUstream)           \
-    X(cuMemsetD2D32Async, CUdeviceptr, size_t, unsigned, size_t, size_t, CUstream)                 \
     X(cuMemPrefetchAsync_v2, CUdeviceptr, size_t, CUmemLocation, unsigned, CUstream)               \
     X(cuMemAdvise_v2, CUdeviceptr, size_t, unsigned, CUmemLocation)                                \
     X(cuStreamCreate, CUstream *, unsigned)                                                        \

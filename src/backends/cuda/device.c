@@ -117,8 +117,11 @@ static native_context *open_context(native_device *native, falx_error **err) {
     cuda_context *context = calloc(1, sizeof *context);
     if (!context) return fail_memory(err), NULL;
     context->device = (cuda_device *)native;
-    if (CU(err, cuDevicePrimaryCtxRetain, &context->handle, context->device->handle))
-        return (native_context *)context;
+    if (CU(err, cuDevicePrimaryCtxRetain, &context->handle, context->device->handle)) {
+        if (context_enter(context, err) && context_leave(fill_open(context, err)))
+            return (native_context *)context;
+        driver.cuDevicePrimaryCtxRelease_v2(context->device->handle);
+    }
     free(context);
     return NULL;
 }
@@ -126,6 +129,7 @@ static native_context *open_context(native_device *native, falx_error **err) {
 static void close_context(native_context *native) {
     cuda_context *context = (cuda_context *)native;
     fences_close(context);
+    if (context_enter(context, NULL)) context_leave(CU(NULL, cuModuleUnload, context->fill_module));
     driver.cuDevicePrimaryCtxRelease_v2(context->device->handle);
     free(context);
 }

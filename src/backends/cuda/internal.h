@@ -48,6 +48,8 @@ typedef struct timeline {
 typedef struct cuda_context {
     CUcontext handle;
     cuda_device *device;
+    CUmodule fill_module;
+    CUfunction fill_kernel;
     lock idle_lock;
     cuda_fence *idle[2]; /* untimed and timed */
     size_t idle_count;
@@ -74,6 +76,29 @@ static inline CUdeviceptr device_address(const void *pointer) { return (uintptr_
 
 extern const module_ops cuda_module_ops;
 extern const stream_ops cuda_stream_ops;
+
+static inline bool launch_packed(const cuda_stream *stream, CUfunction kernel,
+                                 const uint32_t groups[3], const uint32_t size[3],
+                                 uint64_t local_bytes, code_span parameters, falx_error **err) {
+    void *extra[] = {(void *)CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, (void *)parameters.data,
+                     (void *)CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, &parameters.bytes, NULL};
+    return CU(err, cuLaunchKernel, kernel, groups[0], groups[1], groups[2], size[0], size[1],
+              size[2], (unsigned)local_bytes, stream->handle, NULL,
+              parameters.bytes ? extra : NULL);
+}
+
+/* Loading a kernel can wait for those that are running, so it must not be left to a launch. */
+static inline bool kernel_load(CUmodule module, const char *symbol, CUfunction *kernel,
+                               falx_error **err) {
+    return CU(err, cuModuleGetFunction, kernel, module, symbol) &&
+           (!driver.cuFuncLoad || CU(err, cuFuncLoad, *kernel));
+}
+
+/* ---- fill.c ---------------------------------------------------------------------------------- */
+
+/* Loads the context's fill_module. */
+bool fill_open(cuda_context *context, falx_error **err);
+bool fill_on_device(const cuda_stream *stream, const command *cmd, falx_error **err);
 
 /* ---- transfer.c ------------------------------------------------------------------------------ */
 

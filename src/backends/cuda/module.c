@@ -154,9 +154,7 @@ static void unload(native_module *native) {
 static bool bind_function(const cuda_module *module, function *kernel, falx_error **err) {
     CUfunction handle;
     int threads = 0, shared = 0, stack = 0;
-    /* Loading a kernel can wait for those that are running, so it must not be left to a launch. */
-    if (!CU(err, cuModuleGetFunction, &handle, module->handle, kernel->facts.symbol) ||
-        (driver.cuFuncLoad && !CU(err, cuFuncLoad, handle)) ||
+    if (!kernel_load(module->handle, kernel->facts.symbol, &handle, err) ||
         !CU(err, cuFuncGetAttribute, &threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, handle) ||
         !CU(err, cuFuncGetAttribute, &shared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, handle) ||
         !CU(err, cuFuncGetAttribute, &stack, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, handle))

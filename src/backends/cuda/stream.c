@@ -26,12 +26,8 @@ static void destroy(native_stream *native) {
 static bool launch_grid(const cuda_stream *stream, const launch_command *launch,
                         const uint32_t groups[3], const void *parameters, size_t bytes,
                         falx_error **err) {
-    const uint32_t *size = launch->grid.local_size;
-    void *extra[] = {(void *)CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, (void *)parameters,
-                     (void *)CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, &bytes, NULL};
-    return CU(err, cuLaunchKernel, launch->function->native, groups[0], groups[1], groups[2],
-              size[0], size[1], size[2], (unsigned)launch->local_bytes, stream->handle, NULL,
-              bytes ? extra : NULL);
+    return launch_packed(stream, launch->function->native, groups, launch->grid.local_size,
+                         launch->local_bytes, (code_span){parameters, bytes}, err);
 }
 
 /* A vendor's kernel reads CUDA's own indices, so its range cannot be split. */

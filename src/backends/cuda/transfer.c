@@ -6,9 +6,6 @@
  */
 #include "backends/cuda/internal.h"
 
-/* A strided memset is slow, and a copy has a fixed cost of microseconds. */
-enum { SEED_REPEATS = 1 << 16 };
-
 /* Asks the driver, which also knows the memory that other libraries allocated. */
 static falx_memory_kind kind_of(const void *pointer) {
     unsigned names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED};
@@ -98,45 +95,9 @@ bool issue_copy(const cuda_stream *stream, const command *cmd, falx_error **err)
 
 /* ---- Fills ----------------------------------------------------------------------------------- */
 
-/* Writes a word of 1, 2 or 4 bytes `count` times, `pitch` bytes apart. */
-static bool set_words(CUstream stream, CUdeviceptr to, const char *word, size_t width, size_t pitch,
-                      size_t count, falx_error **err) {
-    uint32_t value = 0;
-    memcpy(&value, word, width);
-    bool dense = pitch == width;
-    if (width == 4)
-        return dense ? CU(err, cuMemsetD32Async, to, value, count, stream)
-                     : CU(err, cuMemsetD2D32Async, to, pitch, value, 1, count, stream);
-    if (width == 2)
-        return dense ? CU(err, cuMemsetD16Async, to, (uint16_t)value, count, stream)
-                     : CU(err, cuMemsetD2D16Async, to, pitch, (uint16_t)value, 1, count, stream);
-    return dense ? CU(err, cuMemsetD8Async, to, (uint8_t)value, count, stream)
-                 : CU(err, cuMemsetD2D8Async, to, pitch, (uint8_t)value, 1, count, stream);
-}
-
-/* The driver sets only aligned words. A longer pattern is seeded a word at a time, and then the
- * filled part is doubled until it covers the range. */
 bool issue_fill(const cuda_stream *stream, const command *cmd, falx_error **err) {
-    const range_command *range = &cmd->range;
-    const char *pattern = cmd->payload;
-    size_t period = cmd->payload_bytes;
-    CUdeviceptr start = device_address(range->start);
-    size_t width = (size_t)1 << __builtin_ctzll(start | period | 4);
-
-    falx_memory_kind kind = range->kind ? range->kind : kind_of(range->start);
-    if (kind == FALX_MEMORY_UNKNOWN || (kind == FALX_MEMORY_HOST && period > width))
-        return run_on_host(stream, cmd, err);
-
-    size_t repeats = range->bytes / period;
-    if (period > width) repeats = MIN(repeats, SEED_REPEATS);
-    for (size_t i = 0; i < period; i += width)
-        if (!set_words(stream->handle, start + i, pattern + i, width, period, repeats, err))
-            return false;
-    for (size_t done = repeats * period; done < range->bytes; done *= 2)
-        if (!copy_bytes(stream, range->start + done, range->start, MIN(done, range->bytes - done),
-                        err))
-            return false;
-    return true;
+    bool ordinary = !cmd->range.kind && kind_of(cmd->range.start) == FALX_MEMORY_UNKNOWN;
+    return ordinary ? run_on_host(stream, cmd, err) : fill_on_device(stream, cmd, err);
 }
 
 /* ---- Hints ----------------------------------------------------------------------------------- */
