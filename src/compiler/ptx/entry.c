@@ -110,21 +110,6 @@ static LLVMValueRef lower_axis_query(const site *at, const char *name) {
 
 /* ---- The other primitives -------------------------------------------------------------------- */
 
-static LLVMValueRef lower_warp_operation(const site *at, const char *name, LLVMValueRef use) {
-    bool shuffles = !strcmp(name, "shuffle"), votes = !strcmp(name, "ballot");
-    if (!shuffles && !votes && strcmp(name, "sub_group_barrier") != 0) return NULL;
-    LLVMValueRef args[4] = {call(at, "llvm.nvvm.activemask", NULL, 0)};
-    if (shuffles) {
-        args[1] = LLVMGetOperand(use, 0);
-        args[2] = LLVMGetOperand(use, 1);
-        args[3] = number(at, PTX_SUB_GROUP_SIZE - 1);
-        return call(at, "llvm.nvvm.shfl.sync.idx.i32", args, 4);
-    }
-    if (!votes) return call(at, "llvm.nvvm.bar.warp.sync", args, 1);
-    args[1] = LLVMBuildIsNotNull(at->builder, LLVMGetOperand(use, 0), "");
-    return call(at, "llvm.nvvm.vote.ballot.sync", args, 2);
-}
-
 /* Null for a primitive that PTX lacks. */
 static LLVMValueRef lower(const site *at, const char *name, LLVMValueRef use) {
     size_t piece = piece_offset(at->facts);
@@ -142,8 +127,7 @@ static LLVMValueRef lower(const site *at, const char *name, LLVMValueRef use) {
     if (!strcmp(name, "is_private")) return call(at, "llvm.nvvm.isspacep.local", &operand, 1);
     if (!strcmp(name, "barrier"))
         return call(at, "llvm.nvvm.barrier.cta.sync.aligned.all", &zero, 1);
-    LLVMValueRef value = lower_warp_operation(at, name, use);
-    return value ? value : lower_axis_query(at, name);
+    return lower_axis_query(at, name);
 }
 
 bool ptx_lower_primitives(LLVMValueRef entry, const kernel_facts *facts, falx_error **err) {
@@ -151,7 +135,7 @@ bool ptx_lower_primitives(LLVMValueRef entry, const kernel_facts *facts, falx_er
     const char *lacking = NULL;
     FOR_EACH_INSTRUCTION(use, entry) {
         const char *name = primitive_name(called_function(use));
-        if (!name) continue;
+        if (!name || ptx_is_warp_primitive(name)) continue;
         LLVMPositionBuilderBefore(at.builder, use);
         LLVMValueRef value = lower(&at, name, use);
         if (!value) {

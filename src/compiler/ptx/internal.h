@@ -19,6 +19,10 @@ void ptx_add_entry(LLVMModuleRef module, const kernel_facts *facts);
 /* Gives meaning to the primitives in an entry point into which its kernel has been inlined. */
 bool ptx_lower_primitives(LLVMValueRef entry, const kernel_facts *facts, falx_error **err);
 
+/* Those that ptx_lower_primitives leaves, as they need the final control flow. Takes null too. */
+bool ptx_is_warp_primitive(const char *name);
+void ptx_lower_warps(LLVMValueRef entry, LLVMTargetMachineRef machine);
+
 /* Gives atomics and fences their PTX scopes and orders. Comes last, as it hides them from passes.
  */
 void ptx_lower_atomics(LLVMValueRef entry);

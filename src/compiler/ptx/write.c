@@ -76,8 +76,11 @@ static bool lower(LLVMModuleRef module, LLVMTargetMachineRef machine, const kern
     if (!module_verify(module, err) ||
         !run_passes(module, "default<O3>,function(infer-address-spaces)", machine, err))
         return false;
-    FOR_EACH_FUNCTION(entry, module) ptx_lower_atomics(entry);
-    return true;
+    FOR_EACH_FUNCTION(entry, module) {
+        ptx_lower_warps(entry, machine);
+        ptx_lower_atomics(entry);
+    }
+    return module_verify(module, err);
 }
 
 static bool emit(LLVMModuleRef module, LLVMTargetMachineRef machine, FILE *out, falx_error **err) {
