@@ -9,7 +9,8 @@ find_path(FALX_CUDA_INCLUDE cuda.h HINTS ${toolkit_bin}/../include
 
 file(GLOB stand_in_sources CONFIGURE_DEPENDS stand_in/*.c)
 add_library(cuda_stand_in SHARED ${stand_in_sources})
-target_include_directories(cuda_stand_in PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(cuda_stand_in PRIVATE ${PROJECT_SOURCE_DIR}/src
+                           ${PROJECT_SOURCE_DIR}/include)
 set_target_properties(cuda_stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/stand-in)
 
@@ -42,9 +43,7 @@ endif()
 
 add_stand_in_test(cuda_transfer)
 foreach(name queue event usm copy)
-  if(TARGET conformance_${name})
-    add_stand_in_test(conformance_${name})
-  endif()
+  add_stand_in_test(conformance_${name})
 endforeach()
 
 if(FALX_CUDA_INCLUDE)

@@ -153,22 +153,61 @@ TEST(all_of_local_memory_can_be_used) {
     assert_int_equal(*out, bytes / 4);
 }
 
-/* A warp's threads leave a contended loop at different times, and need not wait for each other. */
-TEST(sub_groups_are_whole_again_after_diverging) {
+/* A warp's threads leave a contended loop at different times, and need not wait for each other.
+ * Each body scatters them, and then says who must be present at each collective. */
+TEST(sub_groups_meet_again_after_diverging) {
     need_gpu();
-    falx_kernel *kernel = falx_program_kernel(
-        test_program("kernel void k(volatile global int *lock, global int *wrong, int rounds) {"
-                     "  for (int i = 0; i < rounds; i++) {"
-                     "    if (get_sub_group_local_id() % 3 != i % 3)"
-                     "      for (int seen = *lock; atomic_cmpxchg(lock, seen, seen + 1) != seen;)"
-                     "        seen = *lock;"
-                     "    if (sub_group_reduce_add(1) != 32) atomic_inc(wrong); } }",
-                     "-cl-std=CL3.0"),
-        "k", &err);
+    static const char *const bodies[] = {
+        "SCATTER; EXPECT(~0U);",
+        "for (int i = 0; i < n; i++) { if (lane % 3 != i % 3) SCATTER; EXPECT(~0U); }",
+        "if (lane & 1) { SCATTER; EXPECT(0xaaaaaaaa); } else SCATTER; EXPECT(~0U);",
+        "if (lane >= 20) return; SCATTER; EXPECT(0xfffff);",
+        "for (uint i = 0; i <= lane; i++) { SCATTER; EXPECT(~0U << i); } EXPECT(~0U);",
+        "for (int i = 0; i < n; i++) { if (lane & 2) { SCATTER; if (*lock < 0) return; }"
+        "  EXPECT(~0U); }",
+        "for (int i = 0; i < n; i++) { if (lane < 16) { SCATTER; if (lane == i) break; }"
+        "  EXPECT(~1U << i); } EXPECT(~0U);",
+        "for (int i = 0; i < n; i++) { if (lane == i) continue; SCATTER; EXPECT(~(1U << i)); }",
+        "switch (lane % 4) { case 0: SCATTER; case 1: EXPECT(0x33333333); break;"
+        "  case 2: SCATTER; break; } EXPECT(~0U);",
+    };
     int *lock = test_alloc(FALX_MEMORY_DEVICE, 1, 4), *wrong = test_alloc(FALX_MEMORY_SHARED, 1, 4);
-    test_run(.kernel = kernel, .global = {1024}, .local = {128},
-             FALX_ARGS(falx_ptr(lock), falx_ptr(wrong), falx_i32(9)));
-    assert_int_equal(*wrong, 0);
+    for (size_t i = 0; i < sizeof bodies / sizeof *bodies; i++) {
+        char source[1024];
+        snprintf(
+            source, sizeof source,
+            "#define SCATTER for (int x = *lock; atomic_cmpxchg(lock, x, x + 1) != x; x = *lock)\n"
+            "#define EXPECT(lanes) atomic_or(wrong, (sub_group_ballot(1).x != (lanes)) | "
+            "  (sub_group_non_uniform_reduce_add(1) != popcount((uint)(lanes))) << 1)\n"
+            "kernel void k(volatile global int *lock, global int *wrong, int n) {"
+            "  uint lane = get_sub_group_local_id(); %s }",
+            bodies[i]);
+        test_run(.kernel = falx_program_kernel(test_program(source, "-cl-std=CL3.0"), "k", &err),
+                 .global = {256}, .local = {128},
+                 FALX_ARGS(falx_ptr(lock), falx_ptr(wrong), falx_i32(9)));
+        if (*wrong) fail_msg("work-items were missing in: %s", bodies[i]);
+    }
+}
+
+/* Larger than one pass of the fill kernel's threads, and with both ends unaligned. */
+TEST(large_fills_keep_their_phase) {
+    need_gpu();
+    enum { BYTES = 20 << 20 };
+    unsigned char *device = test_alloc(FALX_MEMORY_DEVICE, BYTES, 1), pattern[128];
+    unsigned char *host = test_alloc(FALX_MEMORY_HOST, BYTES, 1);
+    for (size_t i = 0; i < sizeof pattern; i++) pattern[i] = (unsigned char)(i + 1);
+    for (size_t period = 2; period <= 128; period += 9) {
+        size_t start = period % 16, end = start + (BYTES - 99) / period * period;
+        falx_fill(fixture.queue, device, "", 1, BYTES, NULL, &err);
+        falx_fill(fixture.queue, device + start, pattern, period, (end - start) / period, NULL,
+                  &err);
+        falx_copy(fixture.queue, host, device, BYTES, NULL, &err);
+        falx_queue_wait(fixture.queue, &err);
+        assert_ok();
+        assert_memory_equal(host + start, pattern, period);
+        assert_int_equal(memcmp(host + start, host + start + period, end - start - period), 0);
+        assert_int_equal(host[end] | (start ? host[start - 1] : 0), 0);
+    }
 }
 
 /* QUE-3. The driver loads kernels lazily, and loading one can wait for those that are running. */

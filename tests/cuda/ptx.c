@@ -119,6 +119,20 @@ TEST_ONCE(atomics_keep_their_order_and_scope) {
     assert_has("st.release.cta.global");
 }
 
+TEST_ONCE(a_warp_votes_only_at_branches_around_a_collective) {
+    write_ptx(
+        "kernel void k(global int *x) { int i = get_local_id(0);"
+        "  while (x[i]) i = x[i]; x[0] = sub_group_shuffle_xor(i, 1); }");
+    assert_has(", 31, -1;"); /* The shuffle waits for the whole warp. */
+    assert_lacks("vote");
+    write_ptx(
+        "kernel void k(global int *x) { int i = get_local_id(0);"
+        "  while (x[i]) i = sub_group_shuffle_xor(x[i], 1); }");
+    assert_has("vote.sync.ballot");
+    assert_lacks(", 31, -1;");
+    assert_lacks("activemask");
+}
+
 TEST_ONCE(any_architecture_from_volta_on_can_be_named) {
     static const char source[] =
         "kernel void k(global int *x) { *x = sub_group_reduce_add(*x); printf(\"%d\", *x); }";

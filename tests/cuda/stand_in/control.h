@@ -5,6 +5,7 @@
  * memory out of bounds or freed, or a context released with objects still in it.
  *
  * It loads PTX but cannot run it: a launch gives CUDA_ERROR_NOT_SUPPORTED unless a test watches.
+ * (It does imitate the one kernel that the back end brings, which fills memory.)
  * Tests can tell it from a GPU by the device's name. Those that link with it can use the calls
  * below. STAND_IN_VERSION (such as 11080) and STAND_IN_DEVICES in the environment make it an older
  * driver, or one with fewer devices.

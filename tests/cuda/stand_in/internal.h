@@ -75,3 +75,6 @@ void context_drain(CUcontext context);
 /* Device memory in the current context, with these contents. */
 CUdeviceptr variable_new(const void *contents, size_t bytes);
 void variable_free(CUdeviceptr address);
+
+/* Checks a launch of the back end's own kernel, and does what that would. */
+CUresult imitate_fill_kernel(const stand_in_launch *launch, CUstream stream);

@@ -2,6 +2,7 @@
  * the contents are kept just after it. */
 #include <sys/mman.h>
 
+#include "backends/cuda/fill.h"
 #include "internal.h"
 
 typedef enum memory_kind { ORDINARY, DEVICE, PINNED, MANAGED } memory_kind;
@@ -54,10 +55,10 @@ static CUresult allocate(memory_kind kind, size_t bytes, CUdeviceptr *address) {
     return CUDA_SUCCESS;
 }
 
-static void deallocate(const char *function, CUdeviceptr address, bool pinned) {
+static void deallocate(const char *caller, CUdeviceptr address, bool pinned) {
     allocation *block = find(address);
     if (!block || block->address != address || (block->kind == PINNED) != pinned)
-        misuse(function, "not an allocation of this kind, or freed already");
+        misuse(caller, "not an allocation of this kind, or freed already");
     context_drain(block->header.context);
     if (block->kind == DEVICE) block->header.context->device_bytes -= block->bytes;
     munmap(pointer_to(address), 2 * block->span);
@@ -144,11 +145,11 @@ static char *reach_side(const copy_task *copy, side at) {
 }
 
 static void move(const copy_task *copy, side to, side from) {
-    char *target = reach_side(copy, to);
+    char *place = reach_side(copy, to);
     const char *source = reach_side(copy, from);
     for (size_t z = 0; z < copy->slices; z++)
         for (size_t y = 0; y < copy->rows; y++)
-            memcpy(target + z * to.slice_pitch + y * to.row_pitch,
+            memcpy(place + z * to.slice_pitch + y * to.row_pitch,
                    source + z * from.slice_pitch + y * from.row_pitch, copy->width);
 }
 
@@ -210,45 +211,49 @@ CUresult cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *box, CUstream stream) {
 typedef struct fill_task {
     task header;
     CUdeviceptr to;
-    size_t pitch, word_bytes, words, rows;
-    uint32_t value;
+    size_t bytes, period;
+    char pattern[MAX_PATTERN_BYTES];
 } fill_task;
 
 static void run_fill(task *work) {
     const fill_task *fill = (fill_task *)work;
-    size_t bytes = fill->words * fill->word_bytes;
-    char *row = reach(fill->to, (fill->rows - 1) * fill->pitch + bytes);
-    for (size_t y = 0; y < fill->rows; y++, row += fill->pitch) {
-        memcpy(row, &fill->value, fill->word_bytes);
-        for (size_t done = fill->word_bytes; done < bytes; done *= 2)
-            memcpy(row + done, row, done < bytes - done ? done : bytes - done);
-    }
+    char *to = reach(fill->to, fill->bytes);
+    memcpy(to, fill->pattern, fill->period);
+    for (size_t done = fill->period; done < fill->bytes; done *= 2)
+        memcpy(to + done, to, done < fill->bytes - done ? done : fill->bytes - done);
 }
 
-static CUresult submit_fill(const char *function, fill_task fill, CUstream stream) {
-    if (kind_at(fill.to) == ORDINARY || (fill.to | fill.pitch) % fill.word_bytes)
-        return CUDA_ERROR_INVALID_VALUE;
-    fill_task *later = zeroed(sizeof *later);
-    *later = fill;
-    stream_push(function, stream, &later->header);
+static CUresult submit_fill(CUdeviceptr to, const void *pattern, size_t period, size_t bytes,
+                            CUstream stream) {
+    if (kind_at(to) == ORDINARY || !bytes) return CUDA_ERROR_INVALID_VALUE;
+    fill_task *fill = zeroed(sizeof *fill);
+    *fill = (fill_task){{run_fill}, to, bytes, period};
+    memcpy(fill->pattern, pattern, period);
+    stream_push(__func__, stream, &fill->header);
     return CUDA_SUCCESS;
 }
 
-#define DEFINE_MEMSETS(bits, type)                                                               \
-    CUresult cuMemsetD##bits##Async(CUdeviceptr to, type value, size_t words, CUstream stream) { \
-        ENTER();                                                                                 \
-        fill_task fill = {{run_fill}, to, 0, sizeof value, words, 1, value};                     \
-        return submit_fill(__func__, fill, stream);                                              \
-    }                                                                                            \
-    CUresult cuMemsetD2D##bits##Async(CUdeviceptr to, size_t pitch, type value, size_t words,    \
-                                      size_t rows, CUstream stream) {                            \
-        ENTER();                                                                                 \
-        fill_task fill = {{run_fill}, to, pitch, sizeof value, words, rows, value};              \
-        return submit_fill(__func__, fill, stream);                                              \
+#define DEFINE_MEMSET(name, type)                                                   \
+    CUresult name(CUdeviceptr to, type value, size_t count, CUstream stream) {      \
+        ENTER();                                                                    \
+        if (to % sizeof value) return CUDA_ERROR_INVALID_VALUE;                     \
+        return submit_fill(to, &value, sizeof value, count * sizeof value, stream); \
     }
-DEFINE_MEMSETS(8, unsigned char)
-DEFINE_MEMSETS(16, unsigned short)
-DEFINE_MEMSETS(32, unsigned)
+DEFINE_MEMSET(cuMemsetD8Async, unsigned char)
+DEFINE_MEMSET(cuMemsetD16Async, unsigned short)
+DEFINE_MEMSET(cuMemsetD32Async, unsigned)
+
+CUresult imitate_fill_kernel(const stand_in_launch *launch, CUstream stream) {
+    const fill_job *job = launch->parameters;
+    size_t body = job->end - job->start - job->head;
+    size_t step = (size_t)launch->grid[0] * launch->block[0] * FILL_CHUNK;
+    REQUIRE(!body || (body % FILL_CHUNK == 0 && job->end % FILL_CHUNK == 0), "unaligned chunks");
+    REQUIRE(body <= step || step % job->period == 0, "threads would lose the pattern's phase");
+    REQUIRE(job->tail_phase == (job->head + body) % job->period, "the tail is out of phase");
+    REQUIRE(!memcmp(job->pattern, job->pattern + job->period, sizeof job->pattern - job->period),
+            "the pattern is not repeated");
+    return submit_fill(job->start, job->pattern, job->period, job->head + body + job->tail, stream);
+}
 
 static CUresult hint(CUdeviceptr start, size_t bytes, CUmemLocation place) {
     REQUIRE(place.id >= 0 && place.id < DEVICE_COUNT, "no such device");

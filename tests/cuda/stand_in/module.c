@@ -2,6 +2,7 @@
  * line as LLVM writes them. Linking joins the texts. */
 #include <stdio.h>
 
+#include "backends/cuda/fill.h"
 #include "internal.h"
 
 enum { MAX_SYMBOLS = 64, MAX_PARAMETERS = 16, MAX_NAME = 128, DEFAULT_SHARED_BYTES = 48 << 10 };
@@ -242,6 +243,7 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, uns
         shared_bytes > (unsigned)kernel->shared_limit ||
         launch.parameter_bytes != kernel->parameter_bytes)
         return CUDA_ERROR_INVALID_VALUE;
+    if (!strcmp(kernel->name, FILL_KERNEL)) return imitate_fill_kernel(&launch, stream);
     if (!launch_watcher) return CUDA_ERROR_NOT_SUPPORTED;
     launch_watcher(&launch);
     return CUDA_SUCCESS;
