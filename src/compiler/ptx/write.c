@@ -26,18 +26,6 @@ static bool check_kernel(const kernel_facts *facts, falx_error **err) {
     return true;
 }
 
-/* LLVM takes `restrict` to mean that not even a barrier can change the memory, but work-items use
- * barriers and atomics to see each other's writes through the same argument. */
-static void limit_restrict(LLVMValueRef kernel) {
-    bool synchronises = false;
-    FOR_EACH_INSTRUCTION(it, kernel) {
-        const char *primitive = primitive_name(called_function(it));
-        synchronises |= LLVMIsAtomic(it) || (primitive && strstr(primitive, "barrier"));
-    }
-    for (unsigned i = 1; synchronises && i <= LLVMCountParams(kernel); i++)
-        if (!attribute_find(kernel, i, "readonly")) attribute_remove(kernel, i, "noalias");
-}
-
 static void add_record(LLVMModuleRef module, const kernel_facts *facts) {
     char *bytes = NULL;
     ptx_record record = {PTX_CONVENTION, facts->flags, .parameter_count = facts->parameter_count};
@@ -104,9 +92,7 @@ bool ptx_write(LLVMModuleRef module, target goal, kernel_facts *kernels, size_t 
     if (!run_passes(module, "cgscc(function-attrs)", NULL, err)) return false;
     for (size_t i = 0; i < kernel_count; i++) {
         if (!check_kernel(&kernels[i], err)) return false;
-        LLVMValueRef kernel = LLVMGetNamedFunction(module, kernels[i].symbol);
-        limit_restrict(kernel);
-        ptx_mark_read_only(kernel);
+        ptx_mark_read_only(LLVMGetNamedFunction(module, kernels[i].symbol));
     }
 
     LLVMTargetMachineRef machine = machine_create(goal, err);
