@@ -23,13 +23,26 @@ static const char *unsupported_feature(LLVMTypeRef type) {
     return NULL;
 }
 
-/* Such a value can only come from a kernel's parameter or a built-in's result. */
+/* Such a value can only come from a parameter or a built-in's result. */
+static const char *feature_of(LLVMValueRef function) {
+    const char *feature = unsupported_feature(LLVMGetReturnType(LLVMGlobalGetValueType(function)));
+    for (unsigned i = 0; !feature && i < LLVMCountParams(function); i++)
+        feature = unsupported_feature(LLVMTypeOf(LLVMGetParam(function, i)));
+    return feature;
+}
+
 bool check_types(LLVMModuleRef module, falx_error **err) {
+    /* A helper that no kernel calls does no harm. */
+    bool has_helpers = false;
     FOR_EACH_FUNCTION(function, module) {
-        const char *feature =
-            unsupported_feature(LLVMGetReturnType(LLVMGlobalGetValueType(function)));
-        for (unsigned i = 0; !feature && i < LLVMCountParams(function); i++)
-            feature = unsupported_feature(LLVMTypeOf(LLVMGetParam(function, i)));
+        if (LLVMIsDeclaration(function) || is_kernel(function) || !feature_of(function)) continue;
+        LLVMSetLinkage(function, LLVMInternalLinkage);
+        has_helpers = true;
+    }
+    if (has_helpers && !run_passes(module, "globaldce", NULL, err)) return false;
+
+    FOR_EACH_FUNCTION(function, module) {
+        const char *feature = feature_of(function);
         if (!feature) continue;
         LLVMUseRef use = LLVMIsDeclaration(function) ? LLVMGetFirstUse(function) : NULL;
         LLVMValueRef call = use ? LLVMIsAInstruction(LLVMGetUser(use)) : NULL;

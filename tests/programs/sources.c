@@ -126,6 +126,9 @@ TEST(missing_features_are_refused_by_name) {
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_no_build(SOURCE(cases[i][0]), FALX_UNSUPPORTED, cases[i][1]);
+    static const char unused[] =
+        RETURNING("float f(read_only image2d_t i) { return read_imagef(i, (int2)0).x; }", "1");
+    assert_int_equal(result_of(built(SOURCE(unused))), 1);
 }
 
 TEST(code_that_cannot_be_flattened_is_refused) {
