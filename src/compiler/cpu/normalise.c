@@ -1,0 +1,113 @@
+/* Brings kernels into the normal form of source.h. */
+#include <llvm-c/DebugInfo.h>
+
+#include "compiler/cpu/source.h"
+
+/* Hints to the optimiser and the processor, whose work is done or would cost a call per lane. */
+static bool is_hint(LLVMValueRef instruction) {
+    static const char *const hints[] = {
+        "llvm.lifetime.start", "llvm.lifetime.end", "llvm.assume",
+        "llvm.prefetch",       "llvm.sideeffect",   "llvm.experimental.noalias.scope.decl",
+    };
+    for (size_t i = 0; i < COUNT_OF(hints); i++)
+        if (calls_intrinsic(instruction, hints[i])) return true;
+    return false;
+}
+
+static bool stays_in_group(LLVMValueRef atomic) {
+    static const char *const scopes[] = {SCOPE_ITEM, SCOPE_SUB_GROUP, SCOPE_GROUP};
+    for (size_t i = 0; i < COUNT_OF(scopes); i++)
+        if (LLVMGetAtomicSyncScopeID(atomic) ==
+            LLVMGetSyncScopeID(LLVMGetValueContext(atomic), scopes[i], strlen(scopes[i])))
+            return true;
+    return !LLVMIsAFenceInst(atomic) &&
+           LLVMGetPointerAddressSpace(LLVMTypeOf(access_pointer(atomic))) == SPACE_LOCAL;
+}
+
+/* One thread runs a whole group, so only two scopes remain: that thread, and the system. */
+static void settle_scope(source *s, LLVMValueRef atomic) {
+    LLVMAtomicOrdering order = LLVMIsAAtomicCmpXchgInst(atomic)
+                                   ? LLVMGetCmpXchgSuccessOrdering(atomic)
+                                   : LLVMGetOrdering(atomic);
+    s->synchronises |= order > LLVMAtomicOrderingMonotonic;
+    LLVMSetAtomicSingleThread(atomic, stays_in_group(atomic));
+}
+
+static void tidy(source *s) {
+    /* Scopes speak of one item, and the loop over items would spread them over all. */
+    static const char *const scoped[] = {"alias.scope", "noalias"};
+    LLVMContextRef context = LLVMGetValueContext(s->function);
+    FOR_EACH_INSTRUCTION(instruction, s->function) {
+        if (is_hint(instruction)) {
+            LLVMInstructionEraseFromParent(instruction);
+            continue;
+        }
+        if (!touches_memory(instruction)) continue;
+        for (size_t i = 0; i < COUNT_OF(scoped); i++)
+            LLVMSetMetadata(instruction,
+                            LLVMGetMDKindIDInContext(context, scoped[i], strlen(scoped[i])), NULL);
+        /* Buffers may be in memory from malloc, whatever a wider type claims. */
+        if (is_plain_access(instruction))
+            LLVMSetAlignment(instruction, MIN(LLVMGetAlignment(instruction), 16));
+        if (LLVMIsAtomic(instruction)) settle_scope(s, instruction);
+        else if (!LLVMIsACallInst(instruction)) s->synchronises |= LLVMGetVolatile(instruction);
+    }
+}
+
+/* Moves what precedes `instruction` to a new block that takes the old one's place. Splitting this
+ * way round leaves the phis of successors as they are. */
+static void split_before(LLVMBuilderRef builder, LLVMValueRef instruction) {
+    LLVMBasicBlockRef tail = LLVMGetInstructionParent(instruction);
+    LLVMBasicBlockRef head =
+        LLVMInsertBasicBlockInContext(LLVMGetValueContext(instruction), tail, "");
+    FOR_EACH_USE(use, LLVMBasicBlockAsValue(tail)) {
+        LLVMValueRef branch = LLVMGetUser(use);
+        for (unsigned i = 0; i < operand_count(branch); i++)
+            if (LLVMGetOperandUse(branch, i) == use)
+                LLVMSetOperand(branch, i, LLVMBasicBlockAsValue(head));
+    }
+    LLVMPositionBuilderAtEnd(builder, head);
+    for (LLVMValueRef moved; (moved = LLVMGetFirstInstruction(tail)) != instruction;) {
+        LLVMInstructionRemoveFromParent(moved);
+        LLVMInsertIntoBuilder(builder, moved);
+    }
+    LLVMBuildBr(builder, tail);
+}
+
+static bool survey(source *s, LLVMBuilderRef builder, falx_error **err) {
+    FOR_EACH_INSTRUCTION(instruction, s->function) {
+        primitive p = primitive_of(instruction);
+        if (p.kind == PRIMITIVE_GLOBAL_ID || p.kind == PRIMITIVE_LOCAL_ID)
+            s->uses_id[p.axis] = true;
+        s->has_sub_groups |= p.kind >= PRIMITIVE_SUB_GROUP_ID && p.kind <= PRIMITIVE_BALLOT;
+        if (p.kind == PRIMITIVE_BARRIER) {
+            s->has_barrier = true;
+            if (LLVMGetPreviousInstruction(instruction) ||
+                instruction_block == LLVMGetEntryBasicBlock(s->function))
+                split_before(builder, instruction);
+        }
+        LLVMValueRef callee = called_function(instruction);
+        if (LLVMIsACallInst(instruction) && !p.kind && !(callee && LLVMGetIntrinsicID(callee)))
+            return fail(err, FALX_UNSUPPORTED, "kernel \"%s\" makes a call that cannot be inlined",
+                        s->facts->name);
+    }
+    return true;
+}
+
+bool sources_normalise(LLVMModuleRef module, LLVMTargetMachineRef machine, source *sources,
+                       size_t count, falx_error **err) {
+    LLVMStripModuleDebugInfo(module);
+    LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetModuleContext(module));
+    for (size_t i = 0; i < count; i++) {
+        tidy(&sources[i]);
+        expand_copies(&sources[i], builder);
+    }
+    bool ok = run_passes(module,
+                         "function(expand-reductions,scalarizer<load-store>,sroa,early-cse,adce,"
+                         "lower-switch,unreachableblockelim,fix-irreducible,loop-simplify,lcssa)",
+                         machine, err);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = survey(&sources[i], builder, err) && place_memory(&sources[i], builder, err);
+    LLVMDisposeBuilder(builder);
+    return ok;
+}

@@ -1,0 +1,163 @@
+/* Chooses the forms in which a kernel is compiled, and picks one for each launch by the shape of
+ * its groups. Every form costs build time, so each must be needed for correctness or repay it. */
+#include "compiler/cpu/variants.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "compiler/cpu/emit.h"
+
+enum { MAX_VARIANTS = 4 };
+
+/* The most private memory for all lanes of a vector together, which is on the stack. */
+#define MAX_VECTOR_PRIVATE_BYTES (4 * MIB)
+
+/* When a variant is chosen. The last one is chosen always. */
+typedef enum condition {
+    ALWAYS,
+    IF_ROWS_HOLD_SUB_GROUPS, /* no sub-group spans two rows */
+    IF_NARROW,               /* rows would leave nearly all lanes idle */
+} condition;
+
+typedef struct selection {
+    struct candidate {
+        variant variant;
+        condition condition;
+    } list[MAX_VARIANTS];
+    unsigned count;
+} selection;
+
+static void offer(selection *chosen, variant v, condition when) {
+    chosen->list[chosen->count++] = (struct candidate){v, when};
+}
+
+static void select_for_sub_groups(const source *s, selection *chosen) {
+    const uint32_t *required = s->facts->required_group_size;
+    unsigned lanes = s->facts->sub_group_size;
+    variant rows = {lanes, ORDER_ROWS, lanes == 1 || (required[0] && required[0] % lanes == 0)};
+    bool only_rows = rows.whole || (required[0] && required[1] * required[2] <= 1);
+    if (only_rows || !required[0])
+        offer(chosen, rows, only_rows ? ALWAYS : IF_ROWS_HOLD_SUB_GROUPS);
+    if (!only_rows) offer(chosen, (variant){lanes, ORDER_FLAT, false}, ALWAYS);
+}
+
+static bool select_variants(const source *s, cpu_level level, selection *chosen, falx_error **err) {
+    if (s->has_sub_groups) {
+        select_for_sub_groups(s, chosen);
+        return true;
+    }
+    const variant scalar = {1, ORDER_ROWS, true};
+    unsigned lanes = register_bytes(level) / 4;
+    while (lanes > 1 && s->private_bytes * lanes > MAX_VECTOR_PRIVATE_BYTES) lanes /= 2;
+    plan p;
+    bool ok = plan_create(&p, s, scalar, err);
+    bool spins = ok && plan_spins(&p);
+    plan_free(&p);
+    uint32_t required = s->facts->required_group_size[0];
+    if (spins || lanes == 1 || required == 1 ||
+        !(s->uses_id[0] || s->uses_id[1] || s->uses_id[2])) {
+        offer(chosen, scalar, ALWAYS);
+        return ok;
+    }
+    offer(chosen, (variant){lanes, ORDER_ROWS, false}, ALWAYS);
+    return ok;
+}
+
+static LLVMValueRef holds(LLVMBuilderRef builder, LLVMValueRef entry, const struct candidate *c) {
+    LLVMValueRef size[3];
+    for (unsigned axis = 0; axis < 3; axis++) size[axis] = grid_local_size(builder, entry, axis);
+    LLVMValueRef one = constant_like(size[0], 1);
+    if (c->condition == IF_NARROW) return LLVMBuildICmp(builder, LLVMIntEQ, size[0], one, "");
+    LLVMValueRef ragged =
+        LLVMBuildAnd(builder, size[0], constant_like(size[0], c->variant.lanes - 1), "");
+    LLVMValueRef one_row =
+        LLVMBuildICmp(builder, LLVMIntEQ, LLVMBuildMul(builder, size[1], size[2], ""), one, "");
+    return LLVMBuildOr(builder, LLVMBuildIsNull(builder, ragged, ""), one_row, "");
+}
+
+static void add_text_attribute(LLVMValueRef function, const char *key, const char *value) {
+    LLVMAddAttributeAtIndex(
+        function, LLVMAttributeFunctionIndex,
+        LLVMCreateStringAttribute(LLVMGetValueContext(function), key, (unsigned)strlen(key), value,
+                                  (unsigned)strlen(value)));
+}
+
+static LLVMValueRef add_entry(const source *s, cpu_level level, const char *name) {
+    LLVMContextRef context = LLVMGetValueContext(s->function);
+    LLVMTypeRef pointer = LLVMPointerTypeInContext(context, 0),
+                i64 = LLVMInt64TypeInContext(context);
+    LLVMTypeRef parameters[] = {pointer, pointer, pointer, pointer, i64, i64};
+    LLVMValueRef function =
+        LLVMAddFunction(LLVMGetGlobalParent(s->function), name,
+                        LLVMFunctionType(LLVMVoidTypeInContext(context), parameters, 6, false));
+    for (unsigned i = 1; i <= 4; i++) attribute_add(function, i, "noalias", 0);
+    attribute_add(function, LLVMAttributeFunctionIndex, "nounwind", 0);
+    attribute_add(function, LLVMAttributeFunctionIndex, "noredzone", 0);
+    add_text_attribute(function, "probe-stack", "inline-asm");
+    /* The only way in which LLVM's C API tells a frame's size is a warning that it is too large. */
+    add_text_attribute(function, "warn-stack-size", "0");
+    add_text_attribute(function, "prefer-vector-width", "512");
+    if (level == CPU_AVX2) add_text_attribute(function, "target-features", "+fast-gather");
+    return function;
+}
+
+static bool compile_variant(const source *s, cpu_level level, variant v, LLVMValueRef function,
+                            falx_error **err) {
+    plan p;
+    bool ok = plan_create(&p, s, v, err);
+    if (ok) {
+        uint64_t state_bytes = emit_variant(&p, level, function);
+        s->facts->state_bytes = MAX(s->facts->state_bytes, state_bytes);
+    }
+    plan_free(&p);
+    return ok;
+}
+
+static bool compile_variants(const source *s, cpu_level level, const selection *chosen,
+                             LLVMValueRef entry, falx_error **err) {
+    LLVMContextRef context = LLVMGetValueContext(entry);
+    LLVMBuilderRef builder = LLVMCreateBuilderInContext(context);
+    LLVMPositionBuilderAtEnd(builder, LLVMAppendBasicBlockInContext(context, entry, ""));
+    LLVMValueRef parameters[6];
+    LLVMGetParams(entry, parameters);
+    bool ok = true;
+    for (unsigned i = 0; ok && i < chosen->count; i++) {
+        const struct candidate *c = &chosen->list[i];
+        char *name = NULL;
+        if (asprintf(&name, "%s.%s%u", s->facts->symbol,
+                     c->variant.order == ORDER_FLAT ? "flat" : "rows", c->variant.lanes) < 0)
+            abort();
+        LLVMValueRef function = add_entry(s, level, name);
+        free(name);
+        LLVMSetVisibility(function, LLVMHiddenVisibility);
+        ok = compile_variant(s, level, c->variant, function, err);
+
+        LLVMBasicBlockRef otherwise = NULL;
+        if (c->condition != ALWAYS) {
+            LLVMBasicBlockRef taken = LLVMAppendBasicBlockInContext(context, entry, "");
+            otherwise = LLVMAppendBasicBlockInContext(context, entry, "");
+            LLVMBuildCondBr(builder, holds(builder, entry, c), taken, otherwise);
+            LLVMPositionBuilderAtEnd(builder, taken);
+        }
+        LLVMSetTailCallKind(
+            LLVMBuildCall2(builder, LLVMGlobalGetValueType(function), function, parameters, 6, ""),
+            LLVMTailCallKindMustTail);
+        LLVMBuildRetVoid(builder);
+        if (otherwise) LLVMPositionBuilderAtEnd(builder, otherwise);
+    }
+    LLVMDisposeBuilder(builder);
+    return ok;
+}
+
+bool compile_kernel(const source *s, cpu_level level, falx_error **err) {
+    selection chosen = {0};
+    if (!select_variants(s, level, &chosen, err)) return false;
+    value_rename(s->function, "");
+    LLVMValueRef entry = add_entry(s, level, s->facts->symbol);
+    s->facts->state_bytes = 0;
+    bool ok = chosen.count == 1 ? compile_variant(s, level, chosen.list[0].variant, entry, err)
+                                : compile_variants(s, level, &chosen, entry, err);
+    LLVMReplaceAllUsesWith(s->function, LLVMConstNull(LLVMTypeOf(s->function)));
+    LLVMDeleteFunction(s->function);
+    return ok;
+}
