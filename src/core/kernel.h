@@ -12,3 +12,12 @@ struct falx_kernel {
     _Atomic(const function *) function;
     falx_kernel_info info;
 };
+
+/* Drops a reference that falx took for itself, with object_retain. */
+void program_drop(void *program);
+
+/* An executable around a vendor's module, which it takes over, also on failure. */
+falx_program *program_wrap(place *where, native_module *module, falx_error **err);
+/* Checks the handle, and that the program is executable and has code. */
+native_module *program_module(falx_program *program, falx_error **err);
+const place *program_place(const falx_program *program);

@@ -199,8 +199,6 @@ bool launch_prepare(const place *p, const falx_launch_desc *desc, command *c,
     return true;
 }
 
-static void program_drop(void *program) { falx_program_release(program); }
-
 bool falx_launch(falx_queue *queue, const falx_launch_desc *desc, const falx_sync *sync,
                  falx_error **err) {
     falx_launch_desc storage;

@@ -52,6 +52,8 @@ TEST(prg_2_what_is_not_code_is_refused_at_creation) {
         assert_no_build(AT_PATH(scratch_bytes("x.cl", content.data, content.bytes)), FALX_INVALID,
                         cases[i].cause);
     }
+    assert_no_build(AT_PATH(scratch_bytes("x.cl", "kernel void k(void) \0{}", 23)), FALX_INVALID,
+                    "zero at byte 20");
     assert_no_build(AT_PATH(scratch_path("absent.cl")), FALX_NOT_FOUND, "absent.cl");
     assert_no_build(AT_PATH(scratch_path("")), FALX_INVALID, "directory");
 

@@ -15,7 +15,7 @@ image *image_new(place *where, arena *memory, falx_error **err) {
     atomic_init(&i->references, 1);
     i->place = where;
     i->memory = *memory;
-    falx_context_retain(where->context);
+    object_retain(where->context, OBJECT_CONTEXT);
     return i;
 }
 
@@ -25,7 +25,7 @@ static void destroy(deferred *unloading) {
         earlier = f->earlier;
         form_discard(f, i->place);
     }
-    falx_context_release(i->place->context);
+    context_drop(i->place->context);
     arena_free(&i->memory);
     free((void *)i->providers);
     free(i);
@@ -117,14 +117,19 @@ bool form_load_vendor(form *f, const image *i, const unit *units, falx_error **e
                         "PTX and cubins cannot be linked with OpenCL C or SPIR-V");
         pieces[n] = (code_span){units[n].code.data, units[n].code.bytes};
     }
+    f->module = modules->load(i->place->native, pieces, i->unit_count, err);
+    return f->module && form_reflect(f, i->place, err);
+}
+
+bool form_reflect(form *f, const place *where, falx_error **err) {
     const kernel_facts *kernels = NULL;
     size_t count = 0;
-    f->module = modules->load(i->place->native, pieces, i->unit_count, err);
-    if (!f->module || !modules->reflect(f->module, &kernels, &count, err)) return false;
+    f->is_vendors = true;
+    if (!where->backend->modules->reflect(f->module, &kernels, &count, err)) return false;
     for (size_t n = 0; n < count; n++)
         if (kernels[n].argument_bytes > MAX_FOREIGN_ARGUMENT_BYTES)
             return fail(err, FALX_UNSUPPORTED, "the parameters of \"%s\" take more than %d bytes",
                         kernels[n].name, MAX_FOREIGN_ARGUMENT_BYTES);
     f->made = (product){.kernels = (kernel_facts *)kernels, .kernel_count = (uint32_t)count};
-    return bind_kernels(f, i->place, err);
+    return bind_kernels(f, where, err);
 }

@@ -137,6 +137,7 @@ static bool is_cubin(blob code) {
 }
 
 static bool classify(const falx_program_desc *desc, unit *u, falx_error **err) {
+    enum { MIN_TEXT_BYTES = 16 }; /* the magic numbers of other formats are shorter */
     blob text = trim_text(u->code);
     if (desc->opencl_c && !is_wide_text(u->code)) u->format = FORMAT_SOURCE;
     else if (is_spirv(u->code)) u->format = FORMAT_SPIRV;
@@ -146,6 +147,10 @@ static bool classify(const falx_program_desc *desc, unit *u, falx_error **err) {
         return fail(err, FALX_INVALID, "it is UTF-16 or UTF-32 text; save it as UTF-8");
     else if (is_text(text) && is_ptx(text.data)) u->format = FORMAT_PTX;
     else if (is_text(text) && desc->path) u->format = FORMAT_SOURCE;
+    else if (desc->path && isprint((unsigned char)text.data[0]) &&
+             strlen(text.data) >= MIN_TEXT_BYTES)
+        return fail(err, FALX_INVALID, "it starts as text, but has a zero at byte %zu",
+                    strlen(u->code.data));
     else
         return fail(err, FALX_INVALID,
                     "it has an unknown format: not %sSPIR-V, PTX, a cubin or a saved binary",

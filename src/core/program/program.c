@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/lease.h"
 #include "core/program/child.h"
 
 /* ---- What each state allows ------------------------------------------------------------------ */
@@ -68,6 +69,7 @@ static falx_program *program_new(place *where, arena *memory, const input *given
         return NULL;
     }
     object_init(&program->header, OBJECT_PROGRAM);
+    lease_extend(NULL, where->context);
     i->units = given->content.units;
     i->unit_count = given->content.unit_count;
     program->image = i;
@@ -91,16 +93,31 @@ falx_program *falx_program_create(falx_device *device, const falx_program_desc *
 }
 
 falx_program *falx_program_retain(falx_program *program) {
-    return object_retain(program, OBJECT_PROGRAM);
+    if (!object_retain(program, OBJECT_PROGRAM)) return NULL;
+    lease_extend(&program->header, program_place(program)->context);
+    return program;
 }
 
-void falx_program_release(falx_program *program) {
+void program_drop(void *handle) {
+    falx_program *program = handle;
     if (!object_release(program, OBJECT_PROGRAM)) return;
     image_release(program->image);
     for (size_t i = 0; i < program->held_count; i++) image_release(program->held[i]);
     free((void *)program->held);
     free(program);
 }
+
+void falx_program_release(falx_program *program) {
+    if (!object_is(program, OBJECT_PROGRAM) || process_forked) return;
+    lease l = lease_end(&program->header, program_place(program)->context);
+    if (l.last) lease_outlast(&program->header);
+    program_drop(program);
+    /* Launches that are with the driver hold no reference, only the unloading back. */
+    if (l.last) reclaim_settle();
+    if (l.context) falx_context_release(l.context);
+}
+
+const place *program_place(const falx_program *program) { return program->image->place; }
 
 falx_program_state falx_program_get_state(falx_program *program, falx_error **err) {
     return object_check(program, OBJECT_PROGRAM, err) ? program->state : 0;
@@ -184,7 +201,8 @@ static bool advance(falx_program *program, falx_program_state goal, const char *
     unit *units = f ? make(program, goal, options, f, &error) : NULL;
     if (units) {
         i->units = units;
-        i->original = i->newest = f;
+        i->original = f;
+        i->newest = f;
         /* What was given may hold another device's native code, or none. */
         program->binary = (blob){0};
         program->log = f->log;
@@ -295,10 +313,37 @@ falx_program *falx_program_link(const falx_link_desc *desc, falx_error **err) {
     return program;
 }
 
+/* ---- Native modules -------------------------------------------------------------------------- */
+
+falx_program *program_wrap(place *where, native_module *module, falx_error **err) {
+    form *f = form_new(err);
+    falx_program *program = f ? program_new(where, &(arena){0}, &(input){0}, err) : NULL;
+    if (!program) {
+        where->backend->modules->unload(module);
+        form_discard(f, where);
+        return NULL;
+    }
+    f->module = module;
+    program->image->original = f;
+    program->image->newest = f;
+    program->state = FALX_PROGRAM_EXECUTABLE;
+    if (form_reflect(f, where, err) && kernels_create(program, f, err)) return program;
+    falx_program_release(program);
+    return NULL;
+}
+
+native_module *program_module(falx_program *program, falx_error **err) {
+    if (!program_check_executable(program, err)) return NULL;
+    native_module *module = program->image->newest->module;
+    if (!module) error_format(err, FALX_INVALID, "the program has no kernels and no variables");
+    return module;
+}
+
 /* ---- Saving ---------------------------------------------------------------------------------- */
 
 static bool save(falx_program *program, const void *argument, falx_error **err) {
     image *i = program->image;
+    if (!i->unit_count) return fail(err, FALX_UNSUPPORTED, "a wrapped module cannot be saved");
     if (i->unit_count == 1 && i->units->format == FORMAT_CUBIN) program->binary = i->units->code;
     if (!program->binary.data && !container_write(i->units, i->unit_count, i->place->device->target,
                                                   has_vendor_code(i) ? NULL : &i->original->made,

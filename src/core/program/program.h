@@ -19,8 +19,9 @@ typedef struct form {
     product made;
     const char *log;
     native_module *module; /* null if there is no code */
-    function *functions;   /* for each kernel */
-    void **addresses;      /* for each variable; null for a constant that is built in */
+    bool is_vendors;
+    function *functions; /* for each kernel */
+    void **addresses;    /* for each variable; null for a constant that is built in */
 } form;
 
 typedef struct image {
@@ -32,7 +33,7 @@ typedef struct image {
     uint32_t unit_count;
     const form *original;
     /* Once the program is executable, these change only under relink.c's lock. */
-    form *newest;
+    _Atomic(form *) newest;
     struct image **providers; /* for each import; null while they are open */
     bool shares_constants;
 } image;
@@ -69,8 +70,10 @@ void form_discard(form *f, const place *where);
 
 /* Loads `made`. `parts` has the image behind each part that it was made from. */
 bool form_load(form *f, image *const *parts, falx_error **err);
-/* Has the driver load and link the units, and describe their kernels. */
+/* Has the driver load and link the units, and reflects. */
 bool form_load_vendor(form *f, const image *i, const unit *units, falx_error **err);
+/* Has the driver describe the kernels of `module`. */
+bool form_reflect(form *f, const place *where, falx_error **err);
 
 /* The index of one of the form's own variables, or -1. */
 ptrdiff_t form_find_variable(const form *f, const char *name);

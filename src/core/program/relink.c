@@ -181,8 +181,7 @@ static void *find_variable(falx_program *program, const char *name, size_t *byte
                            falx_error **err) {
     const image *i = program->image;
     const form *f = i->newest;
-    if (is_vendor_code(i->units))
-        return i->place->backend->modules->variable(f->module, name, bytes, err);
+    if (f->is_vendors) return i->place->backend->modules->variable(f->module, name, bytes, err);
     ptrdiff_t index = form_find_variable(f, name);
     if (index < 0 || !f->made.variables[index].exported) {
         error_format(err, FALX_NOT_FOUND, "the program %s \"%s\"",
