@@ -40,9 +40,14 @@ char *scratch_folder(void) {
 }
 
 void workers_prepare(void) {
-    const int signals[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP};
+    const int endings[] = {SIGINT, SIGTERM, SIGHUP};
     sigemptyset(&awaited);
-    for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) sigaddset(&awaited, signals[i]);
+    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
+        struct sigaction now;
+        sigaction(endings[i], NULL, &now);
+        if (now.sa_handler != SIG_IGN) sigaddset(&awaited, endings[i]); /* as under nohup */
+    }
+    sigaddset(&awaited, SIGCHLD);
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &awaited, NULL);
 
@@ -113,7 +118,6 @@ static bool await(pid_t child, int *status) {
         if (taken < 0) return false;
         report_progress(NULL, NULL, NULL);
         remove_scratch();
-        signal(taken, SIG_DFL);
         raise(taken);
         sigprocmask(SIG_UNBLOCK, &awaited, NULL);
     }

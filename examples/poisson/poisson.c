@@ -52,18 +52,26 @@ static void iterate(const solver *s, falx_error **err) {
     falx_arg side = falx_u32(s->side), rows = falx_ptr(s->rows), scalars = falx_ptr(s->scalars);
     falx_arg x = falx_ptr(s->x), r = falx_ptr(s->r), p = falx_ptr(s->p), q = falx_ptr(s->q);
 
-#define LAUNCH(name, groups, ...)                                                                  \
-    falx_launch(                                                                                   \
-        s->queue,                                                                                  \
-        FALX_DESC(falx_launch_desc, .kernel = falx_program_kernel(s->program, name, err),          \
-                  .global = {(size_t)(groups) * GROUP}, .local = {GROUP}, FALX_ARGS(__VA_ARGS__)), \
-        NULL, err)
-
-    LAUNCH("apply", s->side, side, p, q, rows);
-    LAUNCH("choose_step", 1, side, rows, scalars);
-    LAUNCH("advance", s->side, side, scalars, p, q, x, r, rows);
-    LAUNCH("choose_turn", 1, side, rows, scalars);
-    LAUNCH("turn", s->side, side, scalars, r, p);
+    const struct stage {
+        const char *kernel;
+        size_t groups;
+        const falx_arg *args;
+        size_t arg_count;
+    } stages[] = {
+        {"apply", s->side, FALX_ARGS(side, p, q, rows)},
+        {"choose_step", 1, FALX_ARGS(side, rows, scalars)},
+        {"advance", s->side, FALX_ARGS(side, scalars, p, q, x, r, rows)},
+        {"choose_turn", 1, FALX_ARGS(side, rows, scalars)},
+        {"turn", s->side, FALX_ARGS(side, scalars, r, p)},
+        {0},
+    };
+    for (const struct stage *stage = stages; stage->kernel; stage++) {
+        falx_kernel *kernel = falx_program_kernel(s->program, stage->kernel, err);
+        const falx_launch_desc *launch =
+            FALX_DESC(falx_launch_desc, .kernel = kernel, .global = {stage->groups * GROUP},
+                      .local = {GROUP}, .args = stage->args, .arg_count = stage->arg_count);
+        falx_launch(s->queue, launch, NULL, err);
+    }
 }
 
 /* Solves A x = b, starting from x = 0. Returns the number of iterations. */
