@@ -85,7 +85,7 @@ static unsigned solve(const solver *s, const double *b, double *x, falx_error **
     falx_copy(s->queue, s->p, s->r, bytes, NULL, err);
     falx_copy(s->queue, s->scalars, &scalars, sizeof scalars, NULL, err);
 
-    /* About 2.5 iterations for each row are needed. The limit is for a device that is wrong. */
+    /* It takes up to three iterations for each row. The limit is for a device that is wrong. */
     unsigned done = 0;
     while (falx_queue_wait(s->queue, err) && scalars.r_dot_r > goal && done < 10 * s->side) {
         for (int i = 0; i < ITERATIONS_PER_CHECK; i++, done++) iterate(s, err);
@@ -115,7 +115,7 @@ static void solve_and_check(falx_device *device, void *user, falx_error **err) {
     if (!solved) falx_error_set(err, FALX_RUNTIME, "the residual is too large");
 }
 
-/* Draws the potential in bands, from '@' at its lowest to '#' at its highest. */
+/* Draws the potential in bands: round marks below zero, and straight ones above. */
 static void draw(unsigned side, const double *x) {
     enum { WIDTH = 64, HEIGHT = 20, BANDS = 5 };
     static const char shades[2 * BANDS + 2] = "@Oo,. -=+*#";

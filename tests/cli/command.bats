@@ -1,0 +1,80 @@
+#!/usr/bin/env bats
+# The falx command's frame, and `falx devices`.
+# shellcheck disable=SC2154 # bats sets $stderr
+bats_require_minimum_version 1.5.0
+
+falx() { "$BUILD/bin/falx" "$@"; }
+
+# refused TEXT ARGUMENT...: the arguments are wrong usage, and the message has the text.
+refused() {
+    run -2 --separate-stderr falx "${@:2}"
+    [ -z "$output" ]
+    [[ $stderr == "falx: "*"$1"*"--help'." ]]
+}
+
+@test "--version gives the header's version" {
+    run -0 falx --version
+    grep -q "define FALX_VERSION \"${output#falx }\"" ../include/falx/falx.h
+}
+
+@test "--help lists the commands, and each has help of its own" {
+    for command in devices compile cache bench; do
+        run -0 --separate-stderr falx --help
+        [[ $output == *$'\n'"  $command "* ]]
+        run -0 --separate-stderr falx "$command" --help
+        [[ ${output,} == "usage: falx $command"* ]]
+        [ -z "$stderr" ]
+    done
+}
+
+@test "wrong usage exits with 2 and names the cause" {
+    refused "no command"
+    refused "unknown command 'devise'" devise
+    refused "unknown option '--verbose'" --verbose
+    refused "unexpected argument 'x'" --version x
+    refused "--yaml" devices --yaml
+    refused "unexpected argument 'gpu'" devices gpu
+    refused "--fast" bench --fast
+    refused "unknown row 'sumbit'" bench sumbit
+}
+
+@test "a failed write to standard output is a failure" {
+    into_full_disk() { falx "$@" >/dev/full; }
+    for arguments in --version --help devices "devices --json" "bench --help"; do
+        # shellcheck disable=SC2086
+        run -1 into_full_disk $arguments
+        [[ $output == *"cannot write to standard output: No space left"* ]]
+    done
+}
+
+@test "SEL-6: each line starts with an id that selects exactly that device" {
+    run -0 --separate-stderr falx devices
+    [[ $output == *"native_cpu:0 "* ]]
+    for line in "${lines[@]}"; do
+        [ "$(ONEAPI_DEVICE_SELECTOR=${line%% *} falx devices)" = "$line" ]
+    done
+}
+
+@test "-v and --json show the same properties" {
+    export ONEAPI_DEVICE_SELECTOR=native_cpu:0 FALX_THREADS=3
+    json=$(falx devices --json)
+    jq -e 'length == 1 and (.[0] | .id == "native_cpu:0" and .type == "cpu" and
+           .compute_units == 3 and (.features | index("fp64")))' <<<"$json"
+    expected=$(jq -r '.[0] | del(.id, .name) | to_entries[] | [.key, .value] | flatten | join(" ")' <<<"$json")
+    [ "$(falx devices -v | tail -n +2 | tr -s ' ' | cut -c2-)" = "$(tr -s ' ' <<<"$expected")" ]
+}
+
+@test "GEN-3: standard error says why a back end has no device" {
+    CUDA_VISIBLE_DEVICES='' run -0 --separate-stderr falx devices --json
+    jq -e 'all(.backend != "cuda")' <<<"$output"
+    [[ $stderr == "falx: no cuda device: "?* ]]
+}
+
+@test "SEL-5: a selector that matches nothing is no error, and a malformed one is quoted" {
+    ONEAPI_DEVICE_SELECTOR='hip:*' run -0 --separate-stderr falx devices --json
+    [ "$output" = "[]" ]
+    [[ $stderr == *"no native_cpu device: "*ONEAPI_DEVICE_SELECTOR* ]]
+    ONEAPI_DEVICE_SELECTOR='cuda:zero' run -1 --separate-stderr falx devices --json
+    [ -z "$output" ]
+    [[ $stderr == *cuda:zero* ]]
+}
