@@ -84,6 +84,10 @@ static bool skip_qualifiers(parser *p) {
     return p->at != start;
 }
 
+static void remember(parser *p, parameter type) {
+    if (p->seen_count < MAX_SUBSTITUTIONS) p->seen[p->seen_count++] = type;
+}
+
 static bool parse_type(parser *p, parameter *type, unsigned depth) {
     if (depth == MAX_DEPTH) return false;
     if (parse_number_type(p, type)) return true;
@@ -95,7 +99,10 @@ static bool parse_type(parser *p, parameter *type, unsigned depth) {
         if (!skip(&p->at, "_") || !parse_number_type(p, type)) return false;
         type->lanes = lanes;
     } else if (skip(&p->at, "P")) {
+        bool bare = !strchr("UrVK", *p->at);
         if (!parse_type(p, type, depth + 1) || type->pointer) return false;
+        /* Clang counts the private address space as a layer, though it writes nothing for it. */
+        if (bare) remember(p, *type);
         type->pointer = true;
     } else if (skip_qualifiers(p)) {
         if (!parse_type(p, type, depth + 1)) return false;
@@ -103,7 +110,7 @@ static bool parse_type(parser *p, parameter *type, unsigned depth) {
         if (!parse_name(p, name)) return false;
         type->element = ELEMENT_NAMED;
     }
-    if (p->seen_count < MAX_SUBSTITUTIONS) p->seen[p->seen_count++] = *type;
+    remember(p, *type);
     return true;
 }
 
