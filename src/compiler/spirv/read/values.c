@@ -1,0 +1,355 @@
+/* Arithmetic, comparisons, conversions and composites. */
+#include "compiler/spirv/read/reader.h"
+
+LLVMValueRef with_flags(reader *r, LLVMValueRef value) {
+    if (!value || !LLVMIsAInstruction(value)) return value;
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(value);
+    if (opcode == LLVMAdd || opcode == LLVMSub || opcode == LLVMMul || opcode == LLVMShl) {
+        LLVMSetNSW(value, note(r, r->result, NOTE_NO_SIGNED_WRAP) != NULL);
+        LLVMSetNUW(value, note(r, r->result, NOTE_NO_UNSIGNED_WRAP) != NULL);
+    }
+    const uint32_t *mode = note(r, r->result, NOTE_FAST_MATH);
+    if (mode && LLVMCanValueUseFastMathFlags(value)) {
+        LLVMFastMathFlags flags = LLVMFastMathNone;
+        FOR_EACH_ROW(fast_math_row, row, fast_math_rows) flags |= *mode & row->op ? row->flags : 0;
+        LLVMSetFastMathFlags(value, flags);
+    }
+    const uint32_t *rounding = note(r, r->result, NOTE_ROUNDING);
+    if (rounding && *rounding != SpvFPRoundingModeRTE)
+        return refuse(r, "only conversions can choose their rounding");
+    return value;
+}
+
+static LLVMValueRef index_of(reader *r, uint64_t index) {
+    return LLVMConstInt(r->i32, index, false);
+}
+
+LLVMValueRef splat(reader *r, LLVMValueRef value, LLVMTypeRef shape) {
+    LLVMTypeRef type = LLVMTypeOf(value);
+    if (!is_vector(shape) || is_vector(type) || !(class_of(type) & CLASS_NUMBER)) return value;
+    LLVMValueRef none = LLVMGetPoison(shaped_like(shape, type));
+    LLVMValueRef first = LLVMBuildInsertElement(r->builder, none, value, index_of(r, 0), "");
+    return LLVMBuildShuffleVector(r->builder, first, none,
+                                  LLVMConstNull(shaped_like(shape, r->i32)), "");
+}
+
+static bool same_lanes(LLVMValueRef value, LLVMTypeRef type) {
+    return lanes_of(LLVMTypeOf(value)) == lanes_of(type);
+}
+
+/* ---- Arithmetic ------------------------------------------------------------------------------ */
+
+static const operator_row *find_operator(SpvOp op) {
+    FOR_EACH_ROW(operator_row, row, operator_rows) {
+        if (row->op == op) return row;
+    }
+    return NULL;
+}
+
+/* The count of a shift may have another width. */
+static LLVMValueRef next_shift(reader *r, LLVMTypeRef type) {
+    LLVMValueRef count = next_of_class(r, CLASS_INT);
+    return require_types(r, same_lanes(count, type))
+               ? LLVMBuildIntCast2(r->builder, count, type, false, "")
+               : count;
+}
+
+static LLVMValueRef read_operator(reader *r) {
+    const operator_row *row = find_operator(r->op);
+    LLVMOpcode opcode = row->opcode;
+    bool shifts = opcode == LLVMShl || opcode == LLVMLShr || opcode == LLVMAShr;
+    /* clang-22 also uses the integer instructions for Booleans and to compare pointers. */
+    unsigned classes = row->operand_class;
+    if (classes == CLASS_INT) classes |= CLASS_BOOL | (opcode == LLVMICmp ? CLASS_POINTER : 0);
+    LLVMValueRef a = next_of_class(r, classes);
+    LLVMValueRef b = shifts ? next_shift(r, LLVMTypeOf(a)) : next_typed(r, LLVMTypeOf(a));
+    if (!ok(r)) return NULL;
+    if (opcode == LLVMICmp) return LLVMBuildICmp(r->builder, row->predicate, a, b, "");
+    return with_flags(r, opcode == LLVMFCmp ? LLVMBuildFCmp(r->builder, row->predicate, a, b, "")
+                                            : LLVMBuildBinOp(r->builder, opcode, a, b, ""));
+}
+
+static LLVMValueRef read_negation(reader *r) {
+    LLVMValueRef a = next_of_class(r, r->op == SpvOpFNegate ? CLASS_FLOAT : CLASS_INT | CLASS_BOOL);
+    if (!ok(r)) return NULL;
+    if (r->op == SpvOpFNegate) return with_flags(r, LLVMBuildFNeg(r->builder, a, ""));
+    if (r->op == SpvOpSNegate) return with_flags(r, LLVMBuildNeg(r->builder, a, ""));
+    return LLVMBuildNot(r->builder, a, "");
+}
+
+static LLVMValueRef is_negative(reader *r, LLVMValueRef a) {
+    return LLVMBuildICmp(r->builder, LLVMIntSLT, a, LLVMConstNull(LLVMTypeOf(a)), "");
+}
+
+/* A remainder with the sign of the divisor. */
+static LLVMValueRef read_signed_modulus(reader *r) {
+    LLVMBuilderRef builder = r->builder;
+    LLVMValueRef a = next_of_class(r, CLASS_INT), b = next_typed(r, LLVMTypeOf(a));
+    if (!ok(r)) return NULL;
+    LLVMValueRef rest = LLVMBuildSRem(builder, a, b, "");
+    LLVMValueRef differs = is_negative(r, LLVMBuildXor(builder, rest, b, ""));
+    LLVMValueRef adjust = LLVMBuildAnd(builder, differs, LLVMBuildIsNotNull(builder, rest, ""), "");
+    return LLVMBuildSelect(builder, adjust, LLVMBuildAdd(builder, rest, b, ""), rest, "");
+}
+
+static LLVMValueRef read_vector_times_scalar(reader *r) {
+    LLVMValueRef a = next_of_class(r, CLASS_FLOAT), b = next_typed(r, scalar_of(LLVMTypeOf(a)));
+    if (!ok(r)) return NULL;
+    return with_flags(r, LLVMBuildFMul(r->builder, a, splat(r, b, LLVMTypeOf(a)), ""));
+}
+
+/* These give a struct of the low half and the high half, carry or borrow. */
+static LLVMValueRef read_wide_operator(reader *r) {
+    LLVMBuilderRef builder = r->builder;
+    LLVMValueRef a = next_of_class(r, CLASS_INT), b = next_typed(r, LLVMTypeOf(a)), low, high;
+    LLVMTypeRef type = LLVMTypeOf(a), halves[] = {type, type};
+    if (!ok(r)) return NULL;
+    if (r->op == SpvOpIAddCarry || r->op == SpvOpISubBorrow) {
+        low = LLVMBuildBinOp(builder, r->op == SpvOpIAddCarry ? LLVMAdd : LLVMSub, a, b, "");
+        high = LLVMBuildICmp(builder, LLVMIntULT, r->op == SpvOpIAddCarry ? low : a, b, "");
+        high = LLVMBuildZExt(builder, high, type, "");
+    } else {
+        bool is_unsigned = r->op == SpvOpUMulExtended;
+        low = LLVMBuildMul(builder, a, b, "");
+        high = call_builtin(r, "mul_hi", type,
+                            (builtin_argument[]){{a, is_unsigned}, {b, is_unsigned}}, 2);
+    }
+    if (!high) return NULL;
+    LLVMValueRef both = LLVMGetPoison(LLVMStructTypeInContext(r->context, halves, 2, false));
+    return LLVMBuildInsertValue(builder, LLVMBuildInsertValue(builder, both, low, 0, ""), high, 1,
+                                "");
+}
+
+static LLVMValueRef read_any_or_all(reader *r) {
+    LLVMValueRef a = next_of_class(r, CLASS_BOOL | CLASS_INT);
+    if (!ok(r)) return NULL;
+    /* clang-22 passes on the integers of OpenCL's any and all, of which the sign counts. */
+    if (class_of(LLVMTypeOf(a)) == CLASS_INT) a = is_negative(r, a);
+    if (!is_vector(LLVMTypeOf(a))) return a;
+    LLVMValueRef result = LLVMConstInt(r->i1, r->op == SpvOpAll, false);
+    for (unsigned i = 0; i < lanes_of(LLVMTypeOf(a)); i++)
+        result = LLVMBuildBinOp(r->builder, r->op == SpvOpAll ? LLVMAnd : LLVMOr, result,
+                                LLVMBuildExtractElement(r->builder, a, index_of(r, i), ""), "");
+    return result;
+}
+
+static LLVMValueRef read_select(reader *r) {
+    LLVMValueRef condition = next_of_class(r, CLASS_BOOL);
+    LLVMValueRef a = next_typed(r, r->type), b = next_typed(r, r->type);
+    if (!require_types(r, !is_vector(LLVMTypeOf(condition)) || same_lanes(condition, r->type)))
+        return NULL;
+    return with_flags(r, LLVMBuildSelect(r->builder, condition, a, b, ""));
+}
+
+/* ---- Conversions ----------------------------------------------------------------------------- */
+
+static const conversion_row *find_conversion(SpvOp op) {
+    FOR_EACH_ROW(conversion_row, row, conversion_rows) {
+        if (row->op == op) return row;
+    }
+    return NULL;
+}
+
+static unsigned class_for(flavour kind) { return kind == FLOATING ? CLASS_FLOAT : CLASS_INT; }
+
+static LLVMValueRef call_convert(reader *r, const conversion_row *row, LLVMValueRef value,
+                                 bool saturates, const uint32_t *rounding) {
+    static const char *const integers[] = {"char", "short", "int", "long"};
+    static const char *const floats[] = {NULL, "half", "float", "double"};
+    if (!require(r, !rounding || *rounding < COUNT_OF(rounding_suffixes), "unknown rounding mode"))
+        return NULL;
+    char name[NAME_BYTES];
+    snprintf(name, sizeof name, "convert_%s%s%.0u%s%s", row->to == UNSIGNED ? "u" : "",
+             (row->to == FLOATING ? floats : integers)[__builtin_ctz(bits_of(r->type) / 8)],
+             is_vector(r->type) ? lanes_of(r->type) : 0, saturates ? "_sat" : "",
+             rounding ? rounding_suffixes[*rounding] : "");
+    return call_builtin(r, name, r->type, &(builtin_argument){value, row->from == UNSIGNED}, 1);
+}
+
+static LLVMValueRef read_conversion(reader *r) {
+    const conversion_row *row = find_conversion(r->op);
+    LLVMValueRef value = next_of_class(r, class_for(row->from));
+    if (!require_types(r, class_of(r->type) == class_for(row->to) && same_lanes(value, r->type)))
+        return NULL;
+    const uint32_t *rounding = note(r, r->result, NOTE_ROUNDING);
+    bool saturates = row->to != FLOATING && (!row->widen || note(r, r->result, NOTE_SATURATED));
+    if (saturates || rounding) return call_convert(r, row, value, saturates, rounding);
+    bool widens = bits_of(r->type) > bits_of(LLVMTypeOf(value));
+    /* The builder leaves a value alone if it has the type already. */
+    return LLVMBuildCast(r->builder, widens ? row->widen : row->narrow, value, r->type, "");
+}
+
+static LLVMValueRef read_bitcast(reader *r) {
+    unsigned classes = CLASS_NUMBER | CLASS_POINTER;
+    LLVMValueRef value = next_of_class(r, classes);
+    LLVMTypeRef from = LLVMTypeOf(value), to = r->type;
+    if (!require_types(r, class_of(to) & classes &&
+                              bits_of(from) * lanes_of(from) == bits_of(to) * lanes_of(to)))
+        return NULL;
+    if (class_of(from) == CLASS_POINTER) {
+        if (class_of(to) == CLASS_POINTER) return LLVMBuildPointerCast(r->builder, value, to, "");
+        value = LLVMBuildPtrToInt(r->builder, value, r->i64, "");
+    }
+    if (class_of(to) != CLASS_POINTER) return LLVMBuildBitCast(r->builder, value, to, "");
+    return LLVMBuildIntToPtr(r->builder, LLVMBuildBitCast(r->builder, value, r->i64, ""), to, "");
+}
+
+static LLVMValueRef read_pointer_cast(reader *r) {
+    if (peek_builtin(r)) return read_builtin_pointer(r);
+    if (r->op == SpvOpBitcast) return read_bitcast(r);
+    LLVMValueRef value = next_scalar(r, r->op == SpvOpConvertUToPtr ? CLASS_INT : CLASS_POINTER);
+    unsigned to = r->op == SpvOpConvertPtrToU ? CLASS_INT : CLASS_POINTER;
+    if (!require_types(r, class_of(r->type) == to && !is_vector(r->type))) return NULL;
+    return r->op == SpvOpConvertUToPtr ? LLVMBuildIntToPtr(r->builder, value, r->type, "")
+                                       : LLVMBuildPointerCast(r->builder, value, r->type, "");
+}
+
+static LLVMValueRef read_copy(reader *r) {
+    return peek_builtin(r) ? read_builtin_pointer(r) : next_value(r);
+}
+
+/* ---- Composites ------------------------------------------------------------------------------ */
+
+static uint32_t next_member(reader *r, LLVMValueRef composite) {
+    uint32_t index = next_word(r);
+    require(r, index < member_count(LLVMTypeOf(composite)), "there is no member %u", index);
+    return index;
+}
+
+static LLVMValueRef extract(reader *r, LLVMValueRef composite, uint32_t index) {
+    return is_vector(LLVMTypeOf(composite))
+               ? LLVMBuildExtractElement(r->builder, composite, index_of(r, index), "")
+               : LLVMBuildExtractValue(r->builder, composite, index, "");
+}
+
+static LLVMValueRef insert(reader *r, LLVMValueRef composite, uint32_t index, LLVMValueRef member) {
+    LLVMTypeRef type = LLVMTypeOf(composite);
+    if (!require_types(
+            r, index < member_count(type) && member_type(type, index) == LLVMTypeOf(member)))
+        return composite;
+    return is_vector(type)
+               ? LLVMBuildInsertElement(r->builder, composite, member, index_of(r, index), "")
+               : LLVMBuildInsertValue(r->builder, composite, member, index, "");
+}
+
+static LLVMValueRef read_extract(reader *r) {
+    LLVMValueRef value = next_value(r);
+    while (has_more(r)) {
+        uint32_t index = next_member(r, value);
+        if (ok(r)) value = extract(r, value, index);
+    }
+    return value;
+}
+
+/* Recurses no deeper than types are nested. */
+static LLVMValueRef insert_deep(reader *r, LLVMValueRef composite, LLVMValueRef member) {
+    uint32_t index = next_member(r, composite);
+    if (has_more(r)) member = insert_deep(r, extract(r, composite, index), member);
+    return insert(r, composite, index, member);
+}
+
+static LLVMValueRef read_insert(reader *r) {
+    LLVMValueRef member = next_value(r);
+    return insert_deep(r, next_value(r), member);
+}
+
+static LLVMValueRef read_construct(reader *r) {
+    if (!require_types(
+            r, LLVMTypeIsSized(r->type) && r->result_type->extent.scalars <= MAX_VALUE_SCALARS))
+        return NULL;
+    LLVMValueRef value = LLVMGetPoison(r->type);
+    /* Or each constant member would be folded into a new copy of the whole. */
+    if (member_count(r->type) > MAX_COMPONENTS) value = LLVMBuildFreeze(r->builder, value, "");
+    uint32_t count = 0;
+    while (has_more(r)) {
+        LLVMValueRef piece = next_value(r);
+        if (is_vector(r->type) && is_vector(LLVMTypeOf(piece))) {
+            for (unsigned i = 0; i < lanes_of(LLVMTypeOf(piece)); i++)
+                value = insert(r, value, count++, extract(r, piece, i));
+        } else {
+            value = insert(r, value, count++, piece);
+        }
+    }
+    require(r, count == member_count(r->type), "the number of members is wrong");
+    return value;
+}
+
+static LLVMValueRef read_dynamic_component(reader *r) {
+    LLVMValueRef vector = next_value(r);
+    LLVMTypeRef type = LLVMTypeOf(vector);
+    LLVMValueRef member = r->op == SpvOpVectorInsertDynamic ? next_typed(r, scalar_of(type)) : NULL;
+    LLVMValueRef index = next_scalar(r, CLASS_INT);
+    if (!require_types(r, is_vector(type))) return NULL;
+    return member ? LLVMBuildInsertElement(r->builder, vector, member, index, "")
+                  : LLVMBuildExtractElement(r->builder, vector, index, "");
+}
+
+static LLVMValueRef shuffle(reader *r, LLVMValueRef a, LLVMValueRef b, const uint32_t *picks,
+                            unsigned count) {
+    LLVMValueRef mask[MAX_COMPONENTS];
+    for (unsigned i = 0; i < count; i++)
+        mask[i] = picks[i] == UINT32_MAX ? LLVMGetPoison(r->i32) : index_of(r, picks[i]);
+    return LLVMBuildShuffleVector(r->builder, a, b, LLVMConstVector(mask, count), "");
+}
+
+static LLVMValueRef widen(reader *r, LLVMValueRef vector, unsigned lanes) {
+    uint32_t picks[MAX_COMPONENTS], had = lanes_of(LLVMTypeOf(vector));
+    for (unsigned i = 0; i < lanes; i++) picks[i] = i < had ? i : UINT32_MAX;
+    return had == lanes ? vector : shuffle(r, vector, vector, picks, lanes);
+}
+
+/* LLVM shuffles only vectors of one length. */
+static LLVMValueRef read_shuffle(reader *r) {
+    LLVMValueRef a = next_value(r), b = next_value(r);
+    LLVMTypeRef first = LLVMTypeOf(a), second = LLVMTypeOf(b);
+    unsigned lanes = MAX(lanes_of(first), lanes_of(second));
+    uint32_t picks[MAX_COMPONENTS];
+    for (unsigned i = 0; i < lanes_of(r->type); i++) {
+        picks[i] = next_word(r);
+        if (picks[i] == UINT32_MAX || picks[i] < lanes_of(first)) continue;
+        require(r, picks[i] < lanes_of(first) + lanes_of(second), "there is no component %u",
+                picks[i]);
+        picks[i] += lanes - lanes_of(first);
+    }
+    if (!require_types(
+            r, is_vector(first) && is_vector(second) && scalar_of(first) == scalar_of(second)))
+        return NULL;
+    a = widen(r, a, lanes);
+    return shuffle(r, a, widen(r, b, lanes), picks, lanes_of(r->type));
+}
+
+handler *value_handler(SpvOp op) {
+    switch (op) {
+    case SpvOpSNegate:
+    case SpvOpFNegate:
+    case SpvOpNot:
+    case SpvOpLogicalNot: return read_negation;
+    case SpvOpSMod: return read_signed_modulus;
+    case SpvOpVectorTimesScalar: return read_vector_times_scalar;
+    case SpvOpIAddCarry:
+    case SpvOpISubBorrow:
+    case SpvOpUMulExtended:
+    case SpvOpSMulExtended: return read_wide_operator;
+    case SpvOpAny:
+    case SpvOpAll: return read_any_or_all;
+    case SpvOpSelect: return read_select;
+    case SpvOpBitcast:
+    case SpvOpConvertPtrToU:
+    case SpvOpConvertUToPtr:
+    case SpvOpPtrCastToGeneric:
+    case SpvOpGenericCastToPtr:
+    case SpvOpPtrCastToCrossWorkgroupINTEL:
+    case SpvOpCrossWorkgroupCastToPtrINTEL: return read_pointer_cast;
+    case SpvOpCopyObject:
+    case SpvOpCopyLogical:
+    case SpvOpExpectKHR: return read_copy;
+    case SpvOpCompositeExtract: return read_extract;
+    case SpvOpCompositeInsert: return read_insert;
+    case SpvOpCompositeConstruct: return read_construct;
+    case SpvOpVectorExtractDynamic:
+    case SpvOpVectorInsertDynamic: return read_dynamic_component;
+    case SpvOpVectorShuffle: return read_shuffle;
+    default:
+        return find_operator(op) ? read_operator : find_conversion(op) ? read_conversion : NULL;
+    }
+}
