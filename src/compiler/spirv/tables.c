@@ -139,12 +139,12 @@ const SpvStorageClass storage_classes[] = {
 };
 
 unsigned scope_number(LLVMContextRef context, SpvScope scope) {
-static const char *const names[] = {
-    [SpvScopeCrossDevice] = "",        [SpvScopeDevice] = SCOPE_DEVICE,
-    [SpvScopeWorkgroup] = SCOPE_GROUP, [SpvScopeSubgroup] = SCOPE_SUB_GROUP,
-    [SpvScopeInvocation] = SCOPE_ITEM,
-};
-return LLVMGetSyncScopeID(context, names[scope], strlen(names[scope]));
+    static const char *const names[] = {
+        [SpvScopeCrossDevice] = "",        [SpvScopeDevice] = SCOPE_DEVICE,
+        [SpvScopeWorkgroup] = SCOPE_GROUP, [SpvScopeSubgroup] = SCOPE_SUB_GROUP,
+        [SpvScopeInvocation] = SCOPE_ITEM,
+    };
+    return LLVMGetSyncScopeID(context, names[scope], strlen(names[scope]));
 }
 
 const variable_row variable_rows[] = {

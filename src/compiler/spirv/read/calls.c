@@ -141,7 +141,7 @@ static LLVMValueRef read_printf(reader *r) {
 
 /* clang-22 passes on a scalar where OpenCL C lets one stand for a vector. */
 static LLVMValueRef next_splatted(reader *r, LLVMTypeRef type) {
-    LLVMValueRef value = splat(r, next_of_class(r, CLASS_NUMBER), type);
+    LLVMValueRef value = as_vector(r, next_of_class(r, CLASS_NUMBER), type);
     require_types(r, LLVMTypeOf(value) == type);
     return value;
 }

@@ -208,7 +208,7 @@ LLVMTypeRef pointee_of(reader *r, const entry *pointer_type);
 LLVMValueRef with_flags(reader *r, LLVMValueRef value);
 
 /* A scalar as a vector with the lanes of `shape`. Any other value is left as it is. */
-LLVMValueRef splat(reader *r, LLVMValueRef value, LLVMTypeRef shape);
+LLVMValueRef as_vector(reader *r, LLVMValueRef value, LLVMTypeRef shape);
 
 enum { MAX_BUILTIN_ARGUMENTS = 5 };
 

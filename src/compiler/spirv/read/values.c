@@ -24,7 +24,7 @@ static LLVMValueRef index_of(reader *r, uint64_t index) {
     return LLVMConstInt(r->i32, index, false);
 }
 
-LLVMValueRef splat(reader *r, LLVMValueRef value, LLVMTypeRef shape) {
+LLVMValueRef as_vector(reader *r, LLVMValueRef value, LLVMTypeRef shape) {
     LLVMTypeRef type = LLVMTypeOf(value);
     if (!is_vector(shape) || is_vector(type) || !(class_of(type) & CLASS_NUMBER)) return value;
     LLVMValueRef none = LLVMGetPoison(shaped_like(shape, type));
@@ -95,7 +95,7 @@ static LLVMValueRef read_signed_modulus(reader *r) {
 static LLVMValueRef read_vector_times_scalar(reader *r) {
     LLVMValueRef a = next_of_class(r, CLASS_FLOAT), b = next_typed(r, scalar_of(LLVMTypeOf(a)));
     if (!ok(r)) return NULL;
-    return with_flags(r, LLVMBuildFMul(r->builder, a, splat(r, b, LLVMTypeOf(a)), ""));
+    return with_flags(r, LLVMBuildFMul(r->builder, a, as_vector(r, b, LLVMTypeOf(a)), ""));
 }
 
 /* These give a struct of the low half and the high half, carry or borrow. */
