@@ -10,19 +10,33 @@ add_library(falx_protocol STATIC protocol.c)
 target_link_libraries(falx_protocol PUBLIC falx_base)
 target_link_libraries(falx_runtime PUBLIC falx_protocol)
 
-# All but main, so that tests and fuzzers can link the stages directly.
-file(GLOB_RECURSE stage_sources CONFIGURE_DEPENDS *.c)
-list(FILTER stage_sources EXCLUDE REGEX "/compiler/(main|protocol)\\.c$")
-add_library(falx_stages OBJECT ${stage_sources})
-target_include_directories(falx_stages SYSTEM PUBLIC ${llvm_includedir})
-target_link_libraries(falx_stages PUBLIC falx_protocol ${FALX_LLVM} m)
+# The library tells compilers apart by their build ids.
+add_link_options(LINKER:--build-id)
 
-add_executable(falx_compiler main.c)
-target_link_libraries(falx_compiler PRIVATE falx_stages)
-set_target_properties(falx_compiler PROPERTIES OUTPUT_NAME falx-compiler
-                      RUNTIME_OUTPUT_DIRECTORY ${FALX_PRIVATE_DIR})
-# The library tells compilers apart by this.
-target_link_options(falx_compiler PRIVATE LINKER:--build-id)
+# The compiler is an executable and a module that it loads: see entry.h.
+set(common_sources containers.c options.c tool.c)
+add_library(falx_compiler_common STATIC ${common_sources})
+target_include_directories(falx_compiler_common SYSTEM PUBLIC ${llvm_includedir})
+target_link_libraries(falx_compiler_common PUBLIC falx_protocol)
+
+file(GLOB front_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} front/*.c)
+add_executable(falx_compiler ${front_sources})
+target_link_libraries(falx_compiler PRIVATE falx_compiler_common)
+
+# Tests and fuzzers can link these objects directly.
+file(GLOB_RECURSE stage_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+list(REMOVE_ITEM stage_sources protocol.c ${common_sources} ${front_sources})
+add_library(falx_stages OBJECT ${stage_sources})
+target_link_libraries(falx_stages PUBLIC falx_compiler_common ${FALX_LLVM} m)
+add_library(falx_stages_module MODULE)
+target_link_libraries(falx_stages_module PRIVATE falx_stages)
+
+set_target_properties(falx_compiler PROPERTIES OUTPUT_NAME falx-compiler)
+set_target_properties(falx_stages_module PROPERTIES OUTPUT_NAME falx-stages PREFIX "")
+set_target_properties(falx_compiler falx_stages_module PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${FALX_PRIVATE_DIR}
+                      LIBRARY_OUTPUT_DIRECTORY ${FALX_PRIVATE_DIR})
+add_dependencies(falx_compiler falx_stages_module)
 add_dependencies(falx falx_compiler)
 
 include(builtins/builtins.cmake OPTIONAL)

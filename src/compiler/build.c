@@ -3,7 +3,8 @@
 
 #include <llvm-c/BitReader.h>
 #include <llvm-c/BitWriter.h>
-#include <stdarg.h>
+
+#include "compiler/options.h"
 
 typedef struct job {
     const request *asked;
@@ -12,15 +13,6 @@ typedef struct job {
     bool llvm_complained;
 } job;
 
-char *text_format(const char *format, ...) {
-    char *text = NULL;
-    va_list args;
-    va_start(args, format);
-    if (vasprintf(&text, format, args) < 0) abort();
-    va_end(args);
-    return text;
-}
-
 /* LLVM's warnings are about its own passes, and mean nothing to the author of a kernel. */
 static void on_diagnostic(LLVMDiagnosticInfoRef info, void *user) {
     if (LLVMGetDiagInfoSeverity(info) != LLVMDSError) return;
@@ -28,7 +20,7 @@ static void on_diagnostic(LLVMDiagnosticInfoRef info, void *user) {
     ((job *)user)->llvm_complained = true;
 }
 
-/* ---- The front end --------------------------------------------------------------------------- */
+/* ---- Reading --------------------------------------------------------------------------------- */
 
 static LLVMModuleRef read_bitcode(job *j, blob bitcode, falx_error **err) {
     LLVMModuleRef module = NULL;
@@ -39,17 +31,6 @@ static LLVMModuleRef read_bitcode(job *j, blob bitcode, falx_error **err) {
     return NULL;
 }
 
-static LLVMModuleRef read_source(job *j, const unit *u, const build_options *options,
-                                 unit_result *result, falx_error **err) {
-    if (!includes_resolve(u, options, &result->whole_source, j->reply, err)) return NULL;
-    blob source = result->whole_source.data ? result->whole_source : u->code;
-    static const char *const emit[] = {"-emit-llvm-bc", NULL};
-    blob bitcode;
-    return clang_run(u->name, source, options, emit, &bitcode, NULL, err)
-               ? read_bitcode(j, bitcode, err)
-               : NULL;
-}
-
 static void allow_fast_math(LLVMModuleRef module, LLVMFastMathFlags flags) {
     FOR_EACH_FUNCTION(function, module) FOR_EACH_INSTRUCTION(instruction, function) {
         if (LLVMCanValueUseFastMathFlags(instruction))
@@ -57,41 +38,34 @@ static void allow_fast_math(LLVMModuleRef module, LLVMFastMathFlags flags) {
     }
 }
 
-static LLVMModuleRef read_spirv(job *j, const unit *u, const build_options *options,
-                                falx_error **err) {
+static LLVMModuleRef read_spirv(job *j, const unit *u, falx_error **err) {
+    build_options options;
+    if (!options_parse(u->options, &options, err)) return NULL;
     LLVMModuleRef module =
         spirv_read(j->context, u->code.data, u->code.bytes, u->constants, u->constant_count, err);
-    if (module && options->fast_math) allow_fast_math(module, options->fast_math);
+    if (module && options.fast_math) allow_fast_math(module, options.fast_math);
     return module;
 }
 
-static LLVMModuleRef read_unit(job *j, const unit *u, unit_result *result, falx_error **err) {
-    if (u->bitcode.bytes) return read_bitcode(j, u->bitcode, err);
-    build_options options;
-    if (!options_parse(u->options, &options, err)) return NULL;
-    LLVMModuleRef module = u->format == FORMAT_SPIRV ? read_spirv(j, u, &options, err)
-                                                     : read_source(j, u, &options, result, err);
-    if (!module || !check_types(module, err)) {
-        error_prefix(err, "%s", u->name);
-        return NULL;
-    }
-    if (j->asked->flags & REQUEST_OBJECT) {
-        LLVMMemoryBufferRef buffer = LLVMWriteBitcodeToMemoryBuffer(module);
-        result->bitcode = (blob){(char *)LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
-    }
-    return module;
+static LLVMModuleRef read_unit(job *j, const unit *u, falx_error **err) {
+    LLVMModuleRef module = u->format == FORMAT_SOURCE || u->bitcode.bytes
+                               ? read_bitcode(j, u->bitcode, err)
+                               : read_spirv(j, u, err);
+    if (module && check_types(module, err)) return module;
+    error_prefix(err, "%s", u->name);
+    return NULL;
 }
 
 static LLVMModuleRef read_part(job *j, const part *p, falx_error **err) {
     LLVMModuleRef *modules = NULL;
     for (size_t i = 0; i < p->unit_count; i++) {
-        unit_result result = {0};
-        LLVMModuleRef module = read_unit(j, &p->units[i], &result, err);
+        LLVMModuleRef module = read_unit(j, &p->units[i], err);
         if (!module) return NULL;
         arrput(modules, module);
-        if (p != j->asked->parts) continue;
-        arrput(j->reply->units, result);
-        j->reply->unit_count++;
+        if (!(j->asked->flags & REQUEST_OBJECT)) continue;
+        LLVMMemoryBufferRef buffer = LLVMWriteBitcodeToMemoryBuffer(module);
+        j->reply->units[i].bitcode =
+            (blob){(char *)LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
     }
     return link_units(modules, p->units, p->unit_count, err);
 }
@@ -171,7 +145,7 @@ static bool write_native(job *j, LLVMModuleRef module, build_stop stop, FILE *ou
                                                              out, err);
 }
 
-bool build(const request *asked, build_stop stop, answer *reply, falx_error **err) {
+bool falx_stages_build(const request *asked, build_stop stop, answer *reply, falx_error **err) {
     job j = {asked, reply, LLVMContextCreate(), false};
     LLVMContextSetDiagnosticHandler(j.context, on_diagnostic, &j);
     LLVMModuleRef module = link_program(&j, err);

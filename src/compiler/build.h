@@ -2,51 +2,13 @@
  * exits, so nothing here is freed. Arrays are stb_ds's. */
 #pragma once
 
+#include "compiler/entry.h"
 #include "compiler/llvm.h"
-#include "compiler/protocol.h"
 #include "compiler/stages.h"
 
 typedef struct value_set {
     LLVMValueRef key;
 } value_set;
-
-/* ---- build.c --------------------------------------------------------------------------------- */
-
-/* How far to go: the earlier stops print IR in place of the code, for work on the compiler. */
-typedef enum build_stop { STOP_AT_END, STOP_LINKED, STOP_PREPARED } build_stop;
-
-bool build(const request *asked, build_stop stop, answer *reply, falx_error **err);
-
-/* Text that lasts as long as the process. */
-char *text_format(const char *format, ...) PRINTF_LIKE(1);
-
-static inline bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-/* ---- options.c ------------------------------------------------------------------------------- */
-
-typedef struct build_options {
-    const char **language; /* arguments for clang, apart from -I */
-    const char **folders;
-    LLVMFastMathFlags fast_math;
-} build_options;
-
-/* An option that OpenCL does not define is FALX_INVALID. */
-bool options_parse(const char *text, build_options *options, falx_error **err);
-
-/* ---- clang.c and includes.c ------------------------------------------------------------------ */
-
-/* Runs clang on source, with the arguments of falx's language and then `extra`. */
-bool clang_run(const char *name, blob source, const build_options *options,
-               const char *const *extra, blob *output, blob *messages, falx_error **err);
-/* Takes from the output of -frewrite-includes all that is not the user's. */
-bool clang_remove_prologue(blob rewritten, blob *source, falx_error **err);
-
-/* Writes a unit's headers into its source, or leaves `whole` empty if it includes none. Adds to the
- * answer's dependencies. */
-bool includes_resolve(const unit *source, const build_options *options, blob *whole, answer *reply,
-                      falx_error **err);
 
 /* ---- link.c ---------------------------------------------------------------------------------- */
 

@@ -1,4 +1,3 @@
-#define STB_DS_IMPLEMENTATION
 #include "compiler/llvm.h"
 
 #include <llvm-c/Analysis.h>

@@ -1,17 +1,12 @@
-/* Conveniences over LLVM's C API, for every stage. Like LLVM itself, the compiler ends its process
- * when memory runs out; the library reports that as a failed build. */
+/* Conveniences over LLVM's C API, for every stage. */
 #pragma once
 
 #include <llvm-c/Core.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
-#include <stb/stb_ds.h>
 
-#include "base/error.h"
+#include "compiler/containers.h"
 #include "compiler/interface.h"
-
-/* stb_ds's hash maps spell it this way, which strict C11 lacks. */
-#define typeof __typeof__
 
 /* Each loop fetches the next item first, so the body may erase the current one. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */

@@ -1,9 +1,9 @@
-/* Build options. They come from users and from saved binaries, so only those of OpenCL's own list
- * reach clang, which could otherwise be told to load plug-ins or write files. */
+#include "compiler/options.h"
+
 #include <ctype.h>
 #include <fnmatch.h>
 
-#include "compiler/build.h"
+#include "base/util.h"
 
 enum {
     FINITE = LLVMFastMathNoNaNs | LLVMFastMathNoInfs,

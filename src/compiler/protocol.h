@@ -7,6 +7,8 @@
 #include "base/wire.h"
 #include "compiler/interface.h"
 
+#define COMPILER_FILE "falx-compiler"
+#define STAGES_FILE "falx-stages.so" /* see entry.h */
 #define SERVE_OPTION "--serve"
 #define MAX_CODE_BYTES (256 * MIB) /* of any input, header or output */
 

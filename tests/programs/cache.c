@@ -56,7 +56,7 @@ TEST_ONCE(prg_11_the_key_covers_the_compiler) {
     run("falx compile k.cl -o k.bin && copy/bin/falx compile k.cl -o k.bin");
     assert_int_equal(entry_count(), 1);
     /* The last byte of an ELF header's identification is unused. */
-    run("printf x | dd of=copy/lib/falx/falx-compiler bs=1 seek=15 conv=notrunc");
+    run("printf x | dd of=copy/lib/falx/falx-stages.so bs=1 seek=15 conv=notrunc");
     run("copy/bin/falx compile k.cl -o k.bin");
     assert_int_equal(entry_count(), 2);
 }

@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -21,26 +22,35 @@
 #define MAX_LOG_BYTES MIB
 enum { DEFAULT_SECONDS = 300 };
 
-static char compiler_path[PATH_MAX + 32];
+static char *compiler_path;
+static char *stages_path;
 
 /* Runs at load, while a relative path to the library still means what it did to the loader. */
 __attribute__((constructor)) static void locate_compiler(void) {
     Dl_info info;
-    if (dladdr(compiler_path, &info) && realpath(info.dli_fname, compiler_path))
-        snprintf(strrchr(compiler_path, '/'), 32, "/falx/falx-compiler");
+    char *library = dladdr((void *)&compiler_path, &info) ? realpath(info.dli_fname, NULL) : NULL;
+    const char *folder = library ? dirname(library) : NULL;
+    if (!folder || asprintf(&compiler_path, "%s/falx/" COMPILER_FILE, folder) < 0 ||
+        asprintf(&stages_path, "%s/falx/" STAGES_FILE, folder) < 0)
+        stages_path = NULL;
+    free(library);
 }
 
-/* The executable's first page holds its build id, a hash of all the rest. */
-bool child_identity(digest *identity, falx_error **err) {
+/* A file's first page holds its build id, a hash of all the rest. */
+static bool add_identity(digest *identity, const char *path, falx_error **err) {
     char page[4 * KIB];
-    int fd = open(compiler_path, O_RDONLY | O_CLOEXEC);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t got = fd < 0 ? -1 : TEMP_FAILURE_RETRY(read(fd, page, sizeof page));
-    if (got < 0) (void)fail_errno(err, FALX_RUNTIME, "cannot read the compiler, %s", compiler_path);
-    else
-        *identity =
-            digest_join(digest_of(page, (size_t)got), digest_of(FALX_VERSION, sizeof FALX_VERSION));
+    if (got < 0) (void)fail_errno(err, FALX_RUNTIME, "cannot read the compiler, %s", path);
+    else *identity = digest_join(*identity, digest_of(page, (size_t)got));
     if (fd >= 0) close(fd);
     return got >= 0;
+}
+
+bool child_identity(digest *identity, falx_error **err) {
+    if (!stages_path) return fail(err, FALX_RUNTIME, "cannot find the folder that libfalx is in");
+    *identity = digest_of(FALX_VERSION, sizeof FALX_VERSION);
+    return add_identity(identity, compiler_path, err) && add_identity(identity, stages_path, err);
 }
 
 /* ---- Running it ------------------------------------------------------------------------------ */

@@ -1,11 +1,14 @@
 /* The compiler's process: it serves one request of the library's, or one typed by hand. */
+#include <dlfcn.h>
 #include <libgen.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "base/sync.h"
-#include "compiler/build.h"
+#include "compiler/front/front.h"
+#include "compiler/tool.h"
 
 static const char usage[] =
     "This program is started by libfalx; the command for users is `falx compile`.\n"
@@ -15,6 +18,54 @@ static const char usage[] =
     "\n"
     "TARGET is sse4.2, avx2, avx512, sm_NN or spirv. OPTIONS is one argument, and may be empty.\n"
     "Files that end in .spv are SPIR-V. The facts about each kernel go to standard error.\n";
+
+/* ---- Building -------------------------------------------------------------------------------- */
+
+typedef struct front_end {
+    const request *asked;
+    answer *reply;
+    falx_error *error;
+} front_end;
+
+static bool compile_source(unit *u, blob *whole, answer *reply, falx_error **err) {
+    static const char *const emit[] = {"-emit-llvm-bc", NULL};
+    build_options options;
+    if (!options_parse(u->options, &options, err)) return false;
+    if (u->format != FORMAT_SOURCE || u->bitcode.bytes) return true;
+    return (includes_resolve(u, &options, whole, reply, err) &&
+            clang_run(u->name, whole->data ? *whole : u->code, &options, emit, &u->bitcode, NULL,
+                      err)) ||
+           fail_while(err, "%s", u->name);
+}
+
+static void *run_front_end(void *argument) {
+    front_end *f = argument;
+    for (const part *p = f->asked->parts; p < f->asked->parts + f->asked->part_count; p++) {
+        for (size_t i = 0; i < p->unit_count; i++) {
+            unit_result result = {0};
+            if (!compile_source(&p->units[i], &result.whole_source, f->reply, &f->error))
+                return NULL;
+            if (p == f->asked->parts) arrput(f->reply->units, result);
+        }
+    }
+    f->reply->unit_count = f->asked->parts->unit_count;
+    return NULL;
+}
+
+static bool build(const request *asked, build_stop stop, answer *reply, falx_error **err) {
+    front_end f = {asked, reply, NULL};
+    pthread_t thread;
+    if ((errno = pthread_create(&thread, NULL, run_front_end, &f)))
+        return fail_errno(err, FALX_RUNTIME, "the compiler cannot start a thread");
+    void *stages = dlopen(tool_private_path(STAGES_FILE), RTLD_LAZY);
+    build_entry *entry = NULL;
+    if (stages) *(void **)&entry = dlsym(stages, BUILD_ENTRY);
+    pthread_join(thread, NULL);
+    if (!entry) return fail(err, FALX_RUNTIME, "the compiler cannot load: %s", dlerror());
+    return error_move(err, f.error) && entry(asked, stop, reply, err);
+}
+
+/* ---- Serving --------------------------------------------------------------------------------- */
 
 /* The library starts the compiler in a process group of its own, which ends if nobody listens. */
 static void *watch_library(void *unused) {
@@ -44,6 +95,8 @@ static bool serve(falx_error **err) {
             write_all(STDOUT_FILENO, encoded.data, encoded.bytes)) ||
            fail_errno(err, FALX_RUNTIME, "cannot send the answer");
 }
+
+/* ---- By hand --------------------------------------------------------------------------------- */
 
 static bool parse_target(const char *name, target *goal) {
     static const char *const levels[] = {"sse4.2", "avx2", "avx512"};

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include "compiler/build.h"
+#include "compiler/front/front.h"
 
 /* Errs towards a match, which only costs time. */
 #define MAY_INCLUDE "#[[:space:]\\]*(inc|imp|/\\*)|__has_include"

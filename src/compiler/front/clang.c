@@ -1,7 +1,7 @@
 /* OpenCL C as falx takes it. The front end is the same for every target, so source means the same
  * on every device. clang runs as `-cc1`, which no environment variable or config file can alter. */
-#include "compiler/build.h"
 #include "compiler/builtins/declarations.h"
+#include "compiler/front/front.h"
 #include "compiler/tool.h"
 
 /* Images and pipes stay, so that check_types can refuse them by name; the prologue hides them. */

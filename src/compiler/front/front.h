@@ -1,0 +1,18 @@
+/* The part of the compiler that needs no LLVM. Nothing here is freed; arrays are stb_ds's. */
+#pragma once
+
+#include <stdio.h>
+
+#include "compiler/entry.h"
+#include "compiler/options.h"
+
+/* Runs clang on source, with the arguments of falx's language and then `extra`. */
+bool clang_run(const char *name, blob source, const build_options *options,
+               const char *const *extra, blob *output, blob *messages, falx_error **err);
+/* Takes from the output of -frewrite-includes all that is not the user's. */
+bool clang_remove_prologue(blob rewritten, blob *source, falx_error **err);
+
+/* Writes a unit's headers into its source, or leaves `whole` empty if it includes none. Adds to the
+ * answer's dependencies. */
+bool includes_resolve(const unit *source, const build_options *options, blob *whole, answer *reply,
+                      falx_error **err);
