@@ -55,8 +55,8 @@ TEST_ONCE(prg_11_the_key_covers_the_compiler) {
     run(formatted("mkdir copy && cp -a '%s' '%s' copy", build_path("bin"), build_path("lib")));
     run("falx compile k.cl -o k.bin && copy/bin/falx compile k.cl -o k.bin");
     assert_int_equal(entry_count(), 1);
-    /* The last byte of an ELF header's identification is unused. */
-    run("printf x | dd of=copy/lib/falx/falx-stages.so bs=1 seek=15 conv=notrunc");
+    /* The flags in an ELF header are unused on x86-64. */
+    run("printf x | dd of=copy/lib/falx/falx-stages.so bs=1 seek=48 conv=notrunc");
     run("copy/bin/falx compile k.cl -o k.bin");
     assert_int_equal(entry_count(), 2);
 }
@@ -82,6 +82,17 @@ TEST_ONCE(prg_11_headers_that_change_or_shadow_are_noticed) {
     run("rm first/outer.h");
     assert_contains(compile(desc), "2223");
     assert_true(is_cached(desc));
+}
+
+TEST_ONCE(prg_11_a_header_that_changes_during_a_build_is_not_missed) {
+    start_empty();
+    scratch_file("moving.h", "#define N 7777");
+    scratch_file("moving.cl", RETURNING("#include \"moving.h\"", "N"));
+    scratch_file("editor/clang-22",
+                 "#!/bin/sh\nPATH=${PATH#*:}\nclang-22 \"$@\" && echo '#define N 8888' > moving.h");
+    run("chmod +x editor/clang-22; PATH=$PWD/editor:$PATH falx compile -t sm_90 moving.cl -o - | "
+        "grep 7777");
+    run("falx compile -t sm_90 moving.cl -o - | grep 8888");
 }
 
 TEST_ONCE(prg_11_source_that_probes_for_headers_is_never_stale) {

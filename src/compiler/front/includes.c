@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "base/sync.h"
 #include "compiler/front/front.h"
 
 /* Errs towards a match, which only costs time. */
@@ -17,7 +18,7 @@
 
 typedef struct search {
     const char **roots; /* the includer's folder, the main file's, then those of -I */
-    struct timespec start;
+    int64_t start;
     answer *reply;
 } search;
 
@@ -29,11 +30,29 @@ static bool matches(const char *text, const char *pattern) {
     return found;
 }
 
-static bool changed_since(const char *path, struct timespec start) {
+static int64_t nanoseconds(struct timespec time) {
+    return time.tv_sec * (int64_t)SECOND + time.tv_nsec;
+}
+
+static int64_t read_clock(clockid_t clock) {
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return nanoseconds(time);
+}
+
+/* Files are stamped by a clock that ticks every few milliseconds. After its next tick, a header
+ * that was just written can be told from one that is written while clang runs. */
+static int64_t await_tick(void) {
+    enum { MAX_POLLS = 200 }; /* in case the clock is set back */
+    int64_t now = read_clock(CLOCK_REALTIME);
+    for (int i = 0; i < MAX_POLLS && read_clock(CLOCK_REALTIME_COARSE) <= now; i++)
+        thread_sleep(100 * MICROSECOND);
+    return read_clock(CLOCK_REALTIME_COARSE);
+}
+
+static bool changed_since(const char *path, int64_t start) {
     struct stat status;
-    if (stat(path, &status)) return false;
-    return status.st_ctim.tv_sec != start.tv_sec ? status.st_ctim.tv_sec > start.tv_sec
-                                                 : status.st_ctim.tv_nsec >= start.tv_nsec;
+    return stat(path, &status) == 0 && nanoseconds(status.st_ctim) >= start;
 }
 
 static void depend_on(search *s, char *path) {
@@ -111,7 +130,7 @@ bool includes_resolve(const unit *source, const build_options *options, blob *wh
     }
     arrput(extra, NULL);
 
-    clock_gettime(CLOCK_REALTIME_COARSE, &s.start); /* the clock that stamps files */
+    s.start = await_tick();
     blob text = {0};
     blob messages = {0};
     bool ok = clang_run(source->name, source->code, options, extra, &text, &messages, err);

@@ -15,10 +15,6 @@ static const char space_word[] = "addrspace(";
 static const char cast_word[] = "addrspacecast ";
 static const char same_space_cast[] = "bitcast       ";
 
-static bool starts_with(const char *text, const char *word) {
-    return strncmp(text, word, strlen(word)) == 0;
-}
-
 /* The next character that is not within a string. LLVM prints a quote within one as \22. */
 static char *step(char *text) {
     char *closing = *text == '"' ? strchr(text + 1, '"') : NULL;
