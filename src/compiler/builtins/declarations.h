@@ -4,9 +4,9 @@
 #pragma once
 
 #define DECLARE_UNARY(name) "#define " name "(x) __falx_call(" name ", x, (__T), (__x))\n"
-#define DECLARE_COLLECTIVE(operation)                        \
-    DECLARE_UNARY("work_group_reduce_" operation)            \
-    DECLARE_UNARY("work_group_scan_inclusive_" operation)    \
+#define DECLARE_COLLECTIVE(operation)                     \
+    DECLARE_UNARY("work_group_reduce_" operation)         \
+    DECLARE_UNARY("work_group_scan_inclusive_" operation) \
     DECLARE_UNARY("work_group_scan_exclusive_" operation)
 
 #define DECLARE_SHUFFLE(name) \
@@ -14,8 +14,9 @@
 #define DECLARE_SLIDE(name) \
     "#define " name "(x, y, n) __falx_call(" name ", x, (__T, __T, uint), (__x, y, n))\n"
 
-#define DECLARE_BLOCK(lanes)                                                          \
-    "__falx_built_in uint" lanes " intel_sub_group_block_read" lanes "(const global uint *);\n" \
+#define DECLARE_BLOCK(lanes)                                         \
+    "__falx_built_in uint" lanes " intel_sub_group_block_read" lanes \
+    "(const global uint *);\n"                                       \
     "__falx_built_in void intel_sub_group_block_write" lanes "(global uint *, uint" lanes ");\n"
 
 /* clang-format off */

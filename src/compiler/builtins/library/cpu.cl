@@ -20,7 +20,6 @@ UNARY(expm1, u10)
 BINARY(atan2, u35)
 BINARY(hypot, u35)
 
-UNARY_FROM_SLEEF(double, exp, exp_u10)
 UNARY_FROM_SLEEF(double, exp2, exp2_u10)
 UNARY_FROM_SLEEF(double, exp10, exp10_u10)
 UNARY_FROM_SLEEF(double, log, log_u10)
@@ -30,7 +29,6 @@ UNARY_FROM_SLEEF(double, sin, sin_u35)
 UNARY_FROM_SLEEF(double, cos, cos_u35)
 UNARY_FROM_SLEEF(double, tan, tan_u35)
 UNARY_FROM_SLEEF(double, tanh, tanh_u35)
-BINARY_FROM_SLEEF(double, pow, pow_u10)
 
 OVERLOAD double sincos(double x, private double *cosine) {
     *cosine = cos(x);
@@ -58,6 +56,22 @@ OVERLOAD double sincos(double x, private double *cosine) {
 
 FULL_RANGE(float, f, 88)
 FULL_RANGE(double, , 709)
+
+/* SLEEF overflows a little early in these. */
+PURE double __falx_sleef_exp_u10(double);
+PURE double __falx_sleef_pow_u10(double, double);
+
+OVERLOAD double exp(double x) {
+    if (!UNLIKELY(x > 709.78)) return __falx_sleef_exp_u10(x);
+    return __falx_sleef_exp_u10(x - 1) * M_E;
+}
+
+OVERLOAD double pow(double x, double y) {
+    double power = __falx_sleef_pow_u10(x, y);
+    if (!UNLIKELY(isinf(power) && fabs(y) > 0.5)) return power;
+    double root = __falx_sleef_pow_u10(fabs(x), y / 2);
+    return y == 1 ? x : copysign(root * root, power);
+}
 
 OVERLOAD float rsqrt(float x) { return 1 / sqrt(x); }
 

@@ -1,10 +1,15 @@
 /* Approximated functions that are the same on every target. */
 #include "math.h"
 
+/* libclc loses the sign of zero in these. */
+#define ODD_FROM_LIBCLC(T, letter, name) \
+    T clc_##name##letter(T);             \
+    OVERLOAD T name(T x) { return copysign(clc_##name##letter(x), x); }
+
 #define IN_HALF_TURNS(T, letter)           \
     UNARY_FROM_LIBCLC(T, letter, acospi)   \
-    UNARY_FROM_LIBCLC(T, letter, asinpi)   \
-    UNARY_FROM_LIBCLC(T, letter, atanpi)   \
+    ODD_FROM_LIBCLC(T, letter, asinpi)     \
+    ODD_FROM_LIBCLC(T, letter, atanpi)     \
     BINARY_FROM_LIBCLC(T, letter, atan2pi) \
     UNARY_FROM_LIBCLC(T, letter, cospi)    \
     UNARY_FROM_LIBCLC(T, letter, sinpi)    \
@@ -45,16 +50,23 @@ EACH_FLOAT(POWERS)
 
 /* ---- Gamma ----------------------------------------------------------------------------------- */
 
-#define LOG_GAMMA(T, letter)                                                                  \
-    T clc_lgamma_r##letter##Pi(T, private int *);                                             \
-    OVERLOAD T lgamma_r(T x, private int *sign) { return clc_lgamma_r##letter##Pi(x, sign); } \
-    OVERLOAD T lgamma(T x) {                                                                  \
-        int sign;                                                                             \
-        return lgamma_r(x, &sign);                                                            \
-    }
+double clc_lgamma_rdPi(double, private int *);
 
-LOG_GAMMA(float, f)
-LOG_GAMMA(double, d)
+OVERLOAD double lgamma_r(double x, private int *sign) {
+    double result = clc_lgamma_rdPi(x, sign);
+    bool pole = x <= 0 && x == trunc(x);
+    *sign = pole ? 0 : *sign;
+    return pole ? INFINITY : result;
+}
+
+OVERLOAD double lgamma(double x) {
+    int sign;
+    return lgamma_r(x, &sign);
+}
+
+/* libclc's float form overflows on the way for small negative operands. */
+OVERLOAD float lgamma_r(float x, private int *sign) { return lgamma_r((double)x, sign); }
+OVERLOAD float lgamma(float x) { return lgamma((double)x); }
 
 /* libclc takes the exponential of lgamma, which is wrong by hundreds of ULP. */
 enum { STIRLING_FROM = 12 };
