@@ -53,15 +53,15 @@ UNARY(asinh)
 UNARY(atan)
 UNARY(atanh)
 UNARY(cbrt)
-UNARY(cosh)
 UNARY(erf)
-UNARY(erfc)
 UNARY(expm1)
 UNARY(log1p)
-UNARY(sinh)
 BINARY(atan2)
 BINARY(hypot)
 
+UNARY_FROM_LIBCLC(float, f, cosh)
+UNARY_FROM_LIBCLC(float, f, sinh)
+UNARY_FROM_LIBCLC(double, d, erfc)
 UNARY_FROM_LIBCLC(double, d, exp)
 UNARY_FROM_LIBCLC(double, d, exp2)
 UNARY_FROM_LIBCLC(double, d, exp10)
@@ -73,6 +73,15 @@ UNARY_FROM_LIBCLC(double, d, cos)
 UNARY_FROM_LIBCLC(double, d, tan)
 UNARY_FROM_LIBCLC(double, d, tanh)
 BINARY_FROM_LIBCLC(double, d, pow)
+
+/* libclc indexes a table by the operand, however large. */
+double clc_coshd(double), clc_sinhd(double);
+OVERLOAD double cosh(double x) { return isnan(x) ? x : clc_coshd(clamp(x, -711.0, 711.0)); }
+OVERLOAD double sinh(double x) { return isnan(x) ? x : clc_sinhd(clamp(x, -711.0, 711.0)); }
+
+/* libclc gives zero for a subnormal result. */
+float clc_erfcf(float);
+OVERLOAD float erfc(float x) { return UNLIKELY(x > 9) ? erfc((double)x) : clc_erfcf(x); }
 
 double clc_sincosdPd(double, private double *);
 OVERLOAD double sincos(double x, private double *cosine) { return clc_sincosdPd(x, cosine); }
