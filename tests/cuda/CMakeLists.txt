@@ -21,11 +21,15 @@ function(add_cuda_program name)
 endfunction()
 
 # Runs a test program on the stand-in's two devices, whatever driver is installed.
+# Further arguments, such as NO_PEERS, are settings of stand_in/control.h to switch on.
 function(add_stand_in_test program)
-  falx_add_test(${program}_on_stand_in ${program})
-  set_property(TEST ${program}_on_stand_in PROPERTY ENVIRONMENT_MODIFICATION
+  string(JOIN _ name ${program} on_stand_in ${ARGN})
+  string(TOLOWER ${name} name)
+  list(TRANSFORM ARGN REPLACE ".+" "STAND_IN_\\0=set:1")
+  falx_add_test(${name} ${program})
+  set_property(TEST ${name} PROPERTY ENVIRONMENT_MODIFICATION
                LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:cuda_stand_in>
-               ONEAPI_DEVICE_SELECTOR=set:cuda:*)
+               ONEAPI_DEVICE_SELECTOR=set:cuda:* ${ARGN})
 endfunction()
 
 foreach(name driver launch process times)

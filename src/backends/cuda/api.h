@@ -13,16 +13,30 @@
     X(cuDeviceGetName, char *, int, CUdevice)                                                      \
     X(cuDeviceGetAttribute, int *, unsigned, CUdevice)                                             \
     X(cuDeviceTotalMem_v2, size_t *, CUdevice)                                                     \
+    X(cuDeviceCanAccessPeer, int *, CUdevice, CUdevice)                                            \
+    X(cuDeviceGetP2PAttribute, int *, unsigned, CUdevice, CUdevice)                                \
+    X(cuDevicePrimaryCtxGetState, CUdevice, unsigned *, int *)                                     \
     X(cuDevicePrimaryCtxRetain, CUcontext *, CUdevice)                                             \
     X(cuDevicePrimaryCtxRelease_v2, CUdevice)                                                      \
     X(cuCtxPushCurrent_v2, CUcontext)                                                              \
     X(cuCtxPopCurrent_v2, CUcontext *)                                                             \
+    X(cuCtxGetDevice, CUdevice *)                                                                  \
+    X(cuCtxDestroy_v2, CUcontext)                                                                  \
+    X(cuCtxEnablePeerAccess, CUcontext, unsigned)                                                  \
+    X(cuCtxDisablePeerAccess, CUcontext)                                                           \
     X(cuMemGetInfo_v2, size_t *, size_t *)                                                         \
     X(cuMemAlloc_v2, CUdeviceptr *, size_t)                                                        \
     X(cuMemAllocManaged, CUdeviceptr *, size_t, unsigned)                                          \
     X(cuMemHostAlloc, void **, size_t, unsigned)                                                   \
     X(cuMemFree_v2, CUdeviceptr)                                                                   \
     X(cuMemFreeHost, void *)                                                                       \
+    X(cuMemHostRegister_v2, void *, size_t, unsigned)                                              \
+    X(cuMemHostUnregister, void *)                                                                 \
+    X(cuMemHostGetDevicePointer_v2, CUdeviceptr *, void *, unsigned)                               \
+    X(cuMemGetAddressRange_v2, CUdeviceptr *, size_t *, CUdeviceptr)                               \
+    X(cuIpcGetMemHandle, CUipcMemHandle *, CUdeviceptr)                                            \
+    X(cuIpcOpenMemHandle_v2, CUdeviceptr *, CUipcMemHandle, unsigned)                              \
+    X(cuIpcCloseMemHandle, CUdeviceptr)                                                            \
     X(cuPointerGetAttributes, unsigned, unsigned *, void **, CUdeviceptr)                          \
     X(cuMemcpyDtoH_v2, void *, CUdeviceptr, size_t)                                                \
     X(cuMemcpyAsync, CUdeviceptr, CUdeviceptr, size_t, CUstream)                                   \
@@ -36,6 +50,10 @@
     X(cuStreamDestroy_v2, CUstream)                                                                \
     X(cuStreamSynchronize, CUstream)                                                               \
     X(cuStreamWaitEvent, CUstream, CUevent, unsigned)                                              \
+    X(cuStreamGetCtx, CUstream, CUcontext *)                                                       \
+    X(cuStreamBeginCapture_v2, CUstream, unsigned)                                                 \
+    X(cuStreamEndCapture, CUstream, CUgraph *)                                                     \
+    X(cuStreamIsCapturing, CUstream, unsigned *)                                                   \
     X(cuEventCreate, CUevent *, unsigned)                                                          \
     X(cuEventDestroy_v2, CUevent)                                                                  \
     X(cuEventRecord, CUevent, CUstream)                                                            \
@@ -53,6 +71,31 @@
     X(cuModuleGetGlobal_v2, CUdeviceptr *, size_t *, CUmodule, const char *)                       \
     X(cuFuncGetAttribute, int *, unsigned, CUfunction)                                             \
     X(cuFuncSetAttribute, CUfunction, unsigned, int)                                               \
+    X(cuGraphCreate, CUgraph *, unsigned)                                                          \
+    X(cuGraphClone, CUgraph *, CUgraph)                                                            \
+    X(cuGraphDestroy, CUgraph)                                                                     \
+    X(cuGraphGetNodes, CUgraph, CUgraphNode *, size_t *)                                           \
+    X(cuGraphDebugDotPrint, CUgraph, const char *, unsigned)                                       \
+    X(cuGraphAddEmptyNode, CUgraphNode *, CUgraph, const CUgraphNode *, size_t)                    \
+    X(cuGraphAddKernelNode_v2, CUgraphNode *, CUgraph, const CUgraphNode *, size_t,                \
+      const CUDA_KERNEL_NODE_PARAMS *)                                                             \
+    X(cuGraphAddMemcpyNode, CUgraphNode *, CUgraph, const CUgraphNode *, size_t,                   \
+      const CUDA_MEMCPY3D *, CUcontext)                                                            \
+    X(cuGraphAddMemsetNode, CUgraphNode *, CUgraph, const CUgraphNode *, size_t,                   \
+      const CUDA_MEMSET_NODE_PARAMS *, CUcontext)                                                  \
+    X(cuGraphAddHostNode, CUgraphNode *, CUgraph, const CUgraphNode *, size_t,                     \
+      const CUDA_HOST_NODE_PARAMS *)                                                               \
+    X(cuGraphAddChildGraphNode, CUgraphNode *, CUgraph, const CUgraphNode *, size_t, CUgraph)      \
+    X(cuGraphInstantiateWithFlags, CUgraphExec *, CUgraph, unsigned long long)                     \
+    X(cuGraphExecKernelNodeSetParams_v2, CUgraphExec, CUgraphNode,                                 \
+      const CUDA_KERNEL_NODE_PARAMS *)                                                             \
+    X(cuGraphExecMemcpyNodeSetParams, CUgraphExec, CUgraphNode, const CUDA_MEMCPY3D *, CUcontext)  \
+    X(cuGraphExecMemsetNodeSetParams, CUgraphExec, CUgraphNode, const CUDA_MEMSET_NODE_PARAMS *,   \
+      CUcontext)                                                                                   \
+    X(cuGraphExecHostNodeSetParams, CUgraphExec, CUgraphNode, const CUDA_HOST_NODE_PARAMS *)       \
+    X(cuGraphExecDestroy, CUgraphExec)                                                             \
+    X(cuGraphLaunch, CUgraphExec, CUstream)                                                        \
+    X(cuLaunchHostFunc, CUstream, CUhostFn, void *)                                                \
     X(cuLaunchKernel, CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,      \
       unsigned, CUstream, void **, void **)
 
@@ -76,8 +119,11 @@
     X(CUDA_ERROR_INVALID_SOURCE, 300)                            \
     X(CUDA_ERROR_NOT_FOUND, 500)                                 \
     X(CUDA_ERROR_NOT_READY, 600)                                 \
+    X(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, 704)               \
+    X(CUDA_ERROR_PEER_ACCESS_NOT_ENABLED, 705)                   \
     X(CUDA_ERROR_NOT_PERMITTED, 800)                             \
     X(CUDA_ERROR_NOT_SUPPORTED, 801)                             \
+    X(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED, 903)                  \
     X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1)              \
     X(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, 2)                    \
     X(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, 5)                     \
@@ -91,17 +137,22 @@
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)          \
     X(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, 89)         \
     X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
+    X(CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, 3)        \
     X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                \
     X(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                    \
     X(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, 3)                     \
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)        \
     X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                       \
     X(CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                        \
+    X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                    \
     X(CU_MEMORYTYPE_HOST, 1)                                     \
     X(CU_MEMORYTYPE_DEVICE, 2)                                   \
     X(CU_MEMORYTYPE_UNIFIED, 4)                                  \
     X(CU_MEMHOSTALLOC_PORTABLE, 1)                               \
     X(CU_MEMHOSTALLOC_DEVICEMAP, 2)                              \
+    X(CU_MEMHOSTREGISTER_PORTABLE, 1)                            \
+    X(CU_MEMHOSTREGISTER_DEVICEMAP, 2)                           \
+    X(CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, 1)                     \
     X(CU_MEM_ATTACH_GLOBAL, 1)                                   \
     X(CU_MEM_LOCATION_TYPE_DEVICE, 1)                            \
     X(CU_MEM_LOCATION_TYPE_HOST, 2)                              \
@@ -110,6 +161,8 @@
     X(CU_MEM_ADVISE_SET_PREFERRED_LOCATION, 3)                   \
     X(CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION, 4)                 \
     X(CU_STREAM_NON_BLOCKING, 1)                                 \
+    X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                         \
+    X(CU_GRAPH_DEBUG_DOT_FLAGS_VERBOSE, 1)                       \
     X(CU_EVENT_DISABLE_TIMING, 2)                                \
     X(CU_JIT_ERROR_LOG_BUFFER, 5)                                \
     X(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                     \
@@ -119,24 +172,60 @@
     X(CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, 1)                  \
     X(CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, 2)
 
-#define CUDA_SCALARS(X)                \
-    X(int, CUdevice)                   \
-    X(unsigned, CUresult)              \
-    X(unsigned long long, CUdeviceptr) \
-    X(struct CUctx_st *, CUcontext)    \
-    X(struct CUstream_st *, CUstream)  \
-    X(struct CUevent_st *, CUevent)    \
-    X(struct CUmod_st *, CUmodule)     \
-    X(struct CUfunc_st *, CUfunction)  \
+#define CUDA_SCALARS(X)                       \
+    X(int, CUdevice)                          \
+    X(unsigned, CUresult)                     \
+    X(unsigned long long, CUdeviceptr)        \
+    X(struct CUctx_st *, CUcontext)           \
+    X(struct CUstream_st *, CUstream)         \
+    X(struct CUevent_st *, CUevent)           \
+    X(struct CUmod_st *, CUmodule)            \
+    X(struct CUfunc_st *, CUfunction)         \
+    X(struct CUgraph_st *, CUgraph)           \
+    X(struct CUgraphNode_st *, CUgraphNode)   \
+    X(struct CUgraphExec_st *, CUgraphExec)   \
+    X(__typeof__(void (*)(void *)), CUhostFn) \
     X(struct CUlinkState_st *, CUlinkState)
 
-#define CUDA_STRUCTS(X) \
-    X(CUmemLocation)    \
+#define CUDA_STRUCTS(X)        \
+    X(CUmemLocation)           \
+    X(CUipcMemHandle)          \
+    X(CUDA_KERNEL_NODE_PARAMS) \
+    X(CUDA_MEMSET_NODE_PARAMS) \
+    X(CUDA_HOST_NODE_PARAMS)   \
     X(CUDA_MEMCPY3D)
 
 #define CUmemLocation_FIELDS(X, S) \
     X(S, unsigned, type)           \
     X(S, int, id)
+
+#define CUipcMemHandle_FIELDS(X, S) X(S, __typeof__(char[64]), reserved)
+
+#define CUDA_KERNEL_NODE_PARAMS_FIELDS(X, S) \
+    X(S, CUfunction, func)                   \
+    X(S, unsigned, gridDimX)                 \
+    X(S, unsigned, gridDimY)                 \
+    X(S, unsigned, gridDimZ)                 \
+    X(S, unsigned, blockDimX)                \
+    X(S, unsigned, blockDimY)                \
+    X(S, unsigned, blockDimZ)                \
+    X(S, unsigned, sharedMemBytes)           \
+    X(S, void **, kernelParams)              \
+    X(S, void **, extra)                     \
+    X(S, struct CUkern_st *, kern)           \
+    X(S, CUcontext, ctx)
+
+#define CUDA_MEMSET_NODE_PARAMS_FIELDS(X, S) \
+    X(S, CUdeviceptr, dst)                   \
+    X(S, size_t, pitch)                      \
+    X(S, unsigned, value)                    \
+    X(S, unsigned, elementSize)              \
+    X(S, size_t, width)                      \
+    X(S, size_t, height)
+
+#define CUDA_HOST_NODE_PARAMS_FIELDS(X, S) \
+    X(S, CUhostFn, fn)                     \
+    X(S, void *, userData)
 
 #define CUDA_MEMCPY3D_FIELDS(X, S)      \
     X(S, size_t, srcXInBytes)           \

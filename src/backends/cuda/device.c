@@ -1,8 +1,8 @@
-/* Finding and opening NVIDIA GPUs, and allocating their memory. */
+/* Finding and opening NVIDIA GPUs, and access among them. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "backends/cpu/cpu.h"
 #include "backends/cuda/internal.h"
 
 enum {
@@ -10,10 +10,6 @@ enum {
     /* Divides the threads that an SM holds on every architecture, so none stay idle. */
     DEFAULT_GROUP_SIZE = 256,
 };
-
-static size_t host_memory_bytes(void) {
-    return (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-}
 
 /* Zero if the driver does not know it. */
 static uint32_t attribute(const cuda_device *device, unsigned name) {
@@ -24,7 +20,8 @@ static uint32_t attribute(const cuda_device *device, unsigned name) {
 
 static falx_features features_of(const cuda_device *device) {
     falx_features features = FALX_FEATURE_FP16 | FALX_FEATURE_FP64 | FALX_FEATURE_ATOMIC64 |
-                             FALX_FEATURE_DEVICE_MEMORY | FALX_FEATURE_HOST_MEMORY;
+                             FALX_FEATURE_DEVICE_MEMORY | FALX_FEATURE_HOST_MEMORY |
+                             FALX_FEATURE_NATIVE_RECORDING;
     /* Without this the host faults on any managed memory while any kernel runs, which a pool of
      * shared memory cannot prevent. */
     if (attribute(device, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS))
@@ -113,92 +110,83 @@ static const found_platform *discover(falx_error **err) {
     return &platform;
 }
 
-static native_context *open_context(native_device *native, falx_error **err) {
-    cuda_context *context = calloc(1, sizeof *context);
+/* ---- Contexts -------------------------------------------------------------------------------- */
+
+cuda_context *context_around(cuda_device *device, CUcontext handle, falx_error **err) {
+    cuda_context *context = malloc(sizeof *context);
     if (!context) return fail_memory(err), NULL;
-    context->device = (cuda_device *)native;
-    if (CU(err, cuDevicePrimaryCtxRetain, &context->handle, context->device->handle)) {
-        if (context_enter(context, err) && context_leave(fill_open(context, err)))
-            return (native_context *)context;
-        driver.cuDevicePrimaryCtxRelease_v2(context->device->handle);
-    }
+    *context = (cuda_context){.handle = handle, .origin = ORIGIN_KEPT, .device = device};
+    if (context_enter(context, err) && context_leave(fill_open(context, err))) return context;
     free(context);
     return NULL;
+}
+
+static native_context *open_context(native_device *native, falx_error **err) {
+    cuda_device *device = (cuda_device *)native;
+    CUcontext primary;
+    if (!CU(err, cuDevicePrimaryCtxRetain, &primary, device->handle)) return NULL;
+    cuda_context *context = context_around(device, primary, err);
+    if (context) context->origin = ORIGIN_OWN;
+    else driver.cuDevicePrimaryCtxRelease_v2(device->handle);
+    return (native_context *)context;
+}
+
+static bool is_primary(const cuda_context *context) {
+    CUdevice device = context->device->handle;
+    CUcontext primary = NULL;
+    unsigned flags = 0;
+    int active = 0;
+    /* Retaining one that is not active would create it. */
+    if (CU(NULL, cuDevicePrimaryCtxGetState, device, &flags, &active) && active &&
+        CU(NULL, cuDevicePrimaryCtxRetain, &primary, device))
+        driver.cuDevicePrimaryCtxRelease_v2(device);
+    return primary == context->handle;
 }
 
 static void close_context(native_context *native) {
     cuda_context *context = (cuda_context *)native;
     fences_close(context);
     if (context_enter(context, NULL)) context_leave(CU(NULL, cuModuleUnload, context->fill_module));
-    driver.cuDevicePrimaryCtxRelease_v2(context->device->handle);
+    if (context->origin == ORIGIN_ADOPTED && !is_primary(context))
+        driver.cuCtxDestroy_v2(context->handle);
+    else if (context->origin != ORIGIN_KEPT)
+        driver.cuDevicePrimaryCtxRelease_v2(context->device->handle);
     free(context);
 }
 
-/* ---- Memory ---------------------------------------------------------------------------------- */
+/* ---- Peers ----------------------------------------------------------------------------------- */
 
-/* The driver grants any amount of managed memory, and pins host memory until the system kills the
- * process, so both are counted here. */
-static atomic_size_t pinned_bytes;
-
-static bool reserve(atomic_size_t *used, size_t bytes, size_t limit, falx_error **err) {
-    size_t before = atomic_load(used);
-    while (bytes <= limit - before)
-        if (atomic_compare_exchange_weak(used, &before, before + bytes)) return true;
-    return fail(err, FALX_NO_MEMORY, "%zu bytes are more than the %zu that are left", bytes,
-                limit - before);
+static bool peer_can(native_device *native, native_device *peer, falx_peer_ability ability) {
+    CUdevice from = ((cuda_device *)native)->handle, to = ((cuda_device *)peer)->handle;
+    int able = 0;
+    driver.cuDeviceCanAccessPeer(&able, from, to);
+    if (!able || ability == FALX_PEER_ACCESS) return able;
+    unsigned atomics = CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED;
+    return CU(NULL, cuDeviceGetP2PAttribute, &able, atomics, from, to) && able;
 }
 
-static bool allocate_host(size_t bytes, CUdeviceptr *address, falx_error **err) {
-    if (!reserve(&pinned_bytes, bytes, host_memory_bytes(), err)) return false;
-    void *memory = NULL;
-    unsigned flags = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
-    bool ok = CU(err, cuMemHostAlloc, &memory, bytes, flags);
-    if (!ok) atomic_fetch_sub(&pinned_bytes, bytes);
-    *address = device_address(memory);
-    return ok;
-}
-
-static bool allocate_shared(cuda_device *device, size_t bytes, CUdeviceptr *address,
-                            falx_error **err) {
-    size_t available = 0, total = 0;
-    if (!CU(err, cuMemGetInfo_v2, &available, &total)) return false;
-    if (bytes > available)
-        return fail(err, FALX_NO_MEMORY, "%zu bytes are more than the %zu that %s has free", bytes,
-                    available, device->name);
-    if (!reserve(&device->shared_bytes, bytes, device->shared_limit, err)) return false;
-    if (CU(err, cuMemAllocManaged, address, bytes, CU_MEM_ATTACH_GLOBAL)) return true;
-    atomic_fetch_sub(&device->shared_bytes, bytes);
-    return false;
-}
-
-static void *allocate(native_context *native, falx_memory_kind kind, size_t bytes, size_t alignment,
-                      falx_error **err) {
-    (void)alignment; /* The driver takes none. */
-    cuda_context *context = (cuda_context *)native;
-    if (!context_enter(context, err)) return NULL;
-    CUdeviceptr address = 0;
-    bool ok = kind == FALX_MEMORY_HOST     ? allocate_host(bytes, &address, err)
-              : kind == FALX_MEMORY_SHARED ? allocate_shared(context->device, bytes, &address, err)
-                                           : CU(err, cuMemAlloc_v2, &address, bytes);
-    return context_leave(ok) ? (void *)(uintptr_t)address : NULL;
-}
-
-static void deallocate(native_context *native, falx_memory_kind kind, void *memory, size_t bytes) {
-    cuda_context *context = (cuda_context *)native;
-    if (!context_enter(context, NULL)) return;
-    if (kind == FALX_MEMORY_HOST) driver.cuMemFreeHost(memory);
-    else driver.cuMemFree_v2(device_address(memory));
+static bool peer_set(native_context *native, native_context *peer, bool enabled, falx_error **err) {
+    CUcontext other = ((cuda_context *)peer)->handle;
+    if (!context_enter((cuda_context *)native, err)) return false;
+    CUresult result =
+        enabled ? driver.cuCtxEnablePeerAccess(other, 0) : driver.cuCtxDisablePeerAccess(other);
     context_leave(true);
-    if (kind == FALX_MEMORY_HOST) atomic_fetch_sub(&pinned_bytes, bytes);
-    if (kind == FALX_MEMORY_SHARED) atomic_fetch_sub(&context->device->shared_bytes, bytes);
+    /* Another library shares the context, and may have been there first. */
+    return result == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED ||
+           result == CUDA_ERROR_PEER_ACCESS_NOT_ENABLED ||
+           driver_check(err, enabled ? "cuCtxEnablePeerAccess" : "cuCtxDisablePeerAccess", result);
 }
 
 static const device_ops cuda_device_ops = {
     .discover = discover,
     .open = open_context,
     .close = close_context,
-    .allocate = allocate,
-    .deallocate = deallocate,
+    .allocate = memory_allocate,
+    .deallocate = memory_deallocate,
+    .import = memory_import,
+    .unimport = memory_unimport,
+    .peer_can = peer_can,
+    .peer_set = peer_set,
     .default_group_size = DEFAULT_GROUP_SIZE,
 };
 
@@ -206,4 +194,6 @@ const backend cuda_backend = {
     .devices = &cuda_device_ops,
     .modules = &cuda_module_ops,
     .streams = &cuda_stream_ops,
+    .graphs = &cuda_graph_ops,
+    .interop = &cuda_interop_ops,
 };

@@ -22,7 +22,7 @@ enum { MAX_IDLE_FENCES = 4096, PROBE_TRIES = 4 };
 #define PROBE_PATIENCE_NS 5000000
 
 static void fence_destroy(cuda_fence *fence) {
-    if (context_enter(fence->context, NULL))
+    if (fence->origin != ORIGIN_KEPT && context_enter(fence->context, NULL))
         context_leave(CU(NULL, cuEventDestroy_v2, fence->event));
     free(fence);
 }
@@ -61,7 +61,7 @@ void fence_release(cuda_fence *fence) {
     if (fence->timed && atomic_fetch_sub(&fence->references, 1) > 1) return;
     cuda_context *context = fence->context;
     lock_acquire(&context->idle_lock);
-    bool keep = context->idle_count < MAX_IDLE_FENCES;
+    bool keep = fence->origin == ORIGIN_OWN && context->idle_count < MAX_IDLE_FENCES;
     if (keep) {
         fence->next = context->idle[fence->timed];
         context->idle[fence->timed] = fence;

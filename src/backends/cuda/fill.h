@@ -7,11 +7,10 @@
 
 enum { FILL_CHUNK = 16 };
 
-/* The range is `head` bytes from `start`, aligned chunks up to `end`, and `tail` more bytes. */
+/* The grid's x runs along a row, its y over the rows and its z over the slices. */
 typedef struct fill_job {
-    uint64_t start, end;
-    uint32_t period, head, tail;
-    uint32_t tail_phase; /* where in the pattern the tail starts */
+    uint64_t start, row_bytes, pitch[2];
+    uint32_t period, rows;
     /* Repeated, so that a chunk can be read from any phase. */
     char pattern[MAX_PATTERN_BYTES + FILL_CHUNK + 8];
 } fill_job;

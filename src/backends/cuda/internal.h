@@ -1,8 +1,9 @@
 /* What the files of the CUDA back end share.
  *
- * All work happens in each device's primary context, which falx shares with the CUDA runtime and
- * the libraries built on it. Every slot of the back end makes that context current on entry and
- * puts the caller's own back on leaving. The functions declared here expect it to be current.
+ * Unless a context is wrapped, work happens in the device's primary context, which falx shares with
+ * the CUDA runtime and the libraries built on it. Every slot of the back end makes that context
+ * current on entry and puts the caller's own back on leaving. The functions declared here expect it
+ * to be current.
  */
 #pragma once
 
@@ -22,11 +23,15 @@ typedef struct cuda_device {
     char architecture[16];
 } cuda_device;
 
+/* Where an object's handle came from, and so who destroys it. */
+typedef enum origin { ORIGIN_OWN, ORIGIN_KEPT, ORIGIN_ADOPTED } origin;
+
 typedef struct cuda_fence {
     CUevent event;
     struct cuda_context *context;
     struct cuda_fence *next; /* while idle */
     atomic_uint references;
+    origin origin;
     bool timed;
     uint64_t marked_ns; /* if timed */
 } cuda_fence;
@@ -47,6 +52,7 @@ typedef struct timeline {
 
 typedef struct cuda_context {
     CUcontext handle;
+    origin origin;
     cuda_device *device;
     CUmodule fill_module;
     CUfunction fill_kernel;
@@ -58,8 +64,18 @@ typedef struct cuda_context {
 
 typedef struct cuda_stream {
     CUstream handle;
+    origin origin;
     cuda_context *context;
 } cuda_stream;
+
+typedef struct cuda_module {
+    CUmodule handle;
+    origin origin;
+    cuda_context *context;
+    lock reflecting;
+    kernel_facts *kernels; /* null until reflected */
+    size_t kernel_count;
+} cuda_module;
 
 static inline bool context_enter(const cuda_context *context, falx_error **err) {
     return CU(err, cuCtxPushCurrent_v2, context->handle);
@@ -76,16 +92,8 @@ static inline CUdeviceptr device_address(const void *pointer) { return (uintptr_
 
 extern const module_ops cuda_module_ops;
 extern const stream_ops cuda_stream_ops;
-
-static inline bool launch_packed(const cuda_stream *stream, CUfunction kernel,
-                                 const uint32_t groups[3], const uint32_t size[3],
-                                 uint64_t local_bytes, code_span parameters, falx_error **err) {
-    void *extra[] = {(void *)CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, (void *)parameters.data,
-                     (void *)CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, &parameters.bytes, NULL};
-    return CU(err, cuLaunchKernel, kernel, groups[0], groups[1], groups[2], size[0], size[1],
-              size[2], (unsigned)local_bytes, stream->handle, NULL,
-              parameters.bytes ? extra : NULL);
-}
+extern const graph_ops cuda_graph_ops;
+extern const interop_ops cuda_interop_ops;
 
 /* Loading a kernel can wait for those that are running, so it must not be left to a launch. */
 static inline bool kernel_load(CUmodule module, const char *symbol, CUfunction *kernel,
@@ -94,18 +102,32 @@ static inline bool kernel_load(CUmodule module, const char *symbol, CUfunction *
            (!driver.cuFuncLoad || CU(err, cuFuncLoad, *kernel));
 }
 
+/* ---- device.c -------------------------------------------------------------------------------- */
+
+/* Takes a context that already exists, which is kept until it is adopted. Needs none current. */
+cuda_context *context_around(cuda_device *device, CUcontext handle, falx_error **err);
+
+/* ---- memory.c -------------------------------------------------------------------------------- */
+
+/* Asks the driver, which also knows the memory that other libraries allocated. */
+falx_memory_kind memory_kind_of(const void *pointer);
+
+/* Slots of device_ops. */
+void *memory_allocate(native_context *native, falx_memory_kind kind, size_t bytes, size_t alignment,
+                      falx_error **err);
+void memory_deallocate(native_context *native, falx_memory_kind kind, void *memory, size_t bytes);
+void *memory_import(native_context *native, void *memory, size_t bytes);
+void memory_unimport(native_context *native, void *memory);
+
+/* ---- stream.c -------------------------------------------------------------------------------- */
+
+/* Says that, from now on, work on a stream may write ordinary memory after it has been issued. */
+void expect_late_host_writes(void);
+
 /* ---- fill.c ---------------------------------------------------------------------------------- */
 
 /* Loads the context's fill_module. */
 bool fill_open(cuda_context *context, falx_error **err);
-bool fill_on_device(const cuda_stream *stream, const command *cmd, falx_error **err);
-
-/* ---- transfer.c ------------------------------------------------------------------------------ */
-
-bool issue_copy(const cuda_stream *stream, const command *cmd, falx_error **err);
-bool issue_fill(const cuda_stream *stream, const command *cmd, falx_error **err);
-/* A prefetch or advice. */
-bool issue_hint(const cuda_stream *stream, const command *cmd, falx_error **err);
 
 /* ---- fence.c --------------------------------------------------------------------------------- */
 

@@ -4,14 +4,6 @@
 
 #include "backends/cuda/internal.h"
 
-typedef struct cuda_module {
-    CUmodule handle;
-    cuda_context *context;
-    lock reflecting;
-    kernel_facts *kernels; /* null until reflected */
-    size_t kernel_count;
-} cuda_module;
-
 /* ---- Images ---------------------------------------------------------------------------------- */
 
 /* The driver takes an image without its size, and trusts the sizes within it. */
@@ -143,7 +135,7 @@ static native_module *load(native_context *native, const code_span *pieces, size
 
 static void unload(native_module *native) {
     cuda_module *module = (cuda_module *)native;
-    if (context_enter(module->context, NULL))
+    if (module->origin != ORIGIN_KEPT && context_enter(module->context, NULL))
         context_leave(CU(NULL, cuModuleUnload, module->handle));
     reflection_free(module->kernels, module->kernel_count);
     free(module);

@@ -1,12 +1,12 @@
-/* Streams, and launches on them. */
+/* Streams, and the commands and fences on them. */
 #include <stdlib.h>
 
-#include "backends/cuda/internal.h"
+#include "backends/cuda/operation.h"
 
 static native_stream *create(native_context *native, falx_error **err) {
     cuda_stream *stream = malloc(sizeof *stream);
     if (!stream) return fail_memory(err), NULL;
-    stream->context = (cuda_context *)native;
+    *stream = (cuda_stream){.context = (cuda_context *)native};
     if (context_enter(stream->context, err) &&
         context_leave(CU(err, cuStreamCreate, &stream->handle, CU_STREAM_NON_BLOCKING)))
         return (native_stream *)stream;
@@ -16,93 +16,103 @@ static native_stream *create(native_context *native, falx_error **err) {
 
 static void destroy(native_stream *native) {
     cuda_stream *stream = (cuda_stream *)native;
-    if (context_enter(stream->context, NULL))
+    if (stream->origin != ORIGIN_KEPT && context_enter(stream->context, NULL))
         context_leave(CU(NULL, cuStreamDestroy_v2, stream->handle));
     free(stream);
 }
 
-/* ---- Launches -------------------------------------------------------------------------------- */
+/* ---- Commands -------------------------------------------------------------------------------- */
 
-static bool launch_grid(const cuda_stream *stream, const launch_command *launch,
-                        const uint32_t groups[3], const void *parameters, size_t bytes,
-                        falx_error **err) {
-    return launch_packed(stream, launch->function->native, groups, launch->grid.local_size,
-                         launch->local_bytes, (code_span){parameters, bytes}, err);
+typedef struct stream_sink {
+    sink base;
+    CUstream handle;
+} stream_sink;
+
+static bool is_capturing(CUstream stream) {
+    unsigned status = 0;
+    driver.cuStreamIsCapturing(stream, &status);
+    return status != 0;
 }
 
-/* A vendor's kernel reads CUDA's own indices, so its range cannot be split. */
-static bool launch_foreign(const cuda_stream *stream, const command *cmd, falx_error **err) {
-    const launch_command *launch = &cmd->launch;
-    const uint32_t *limit = stream->context->device->max_grid;
-    uint32_t groups[3];
-    for (int d = 0; d < 3; d++) {
-        if (launch->grid.group_count[d] > limit[d])
-            return fail(err, FALX_UNSUPPORTED,
-                        "a kernel from PTX or a cubin has at most %u work-groups in dimension %d",
-                        limit[d], d);
-        groups[d] = (uint32_t)launch->grid.group_count[d];
+static bool submit_set(const CUDA_MEMSET_NODE_PARAMS *set, CUstream stream, falx_error **err) {
+    switch (set->elementSize) {
+    case 1: return CU(err, cuMemsetD8Async, set->dst, (uint8_t)set->value, set->width, stream);
+    case 2: return CU(err, cuMemsetD16Async, set->dst, (uint16_t)set->value, set->width, stream);
+    default: return CU(err, cuMemsetD32Async, set->dst, set->value, set->width, stream);
     }
-    return launch_grid(stream, launch, groups, cmd->payload, cmd->payload_bytes, err);
 }
 
-/* Describes one dimension of the piece that starts at group `first`, and returns its groups. */
-static uint32_t cut_piece(const cuda_device *device, ptx_grid *piece, int d, uint64_t first) {
-    const grid *range = &piece->grid;
-    uint32_t size = range->local_size[d];
-    uint64_t groups = MIN(range->group_count[d] - first, device->max_grid[d]);
-    if (groups * size > INT32_MAX) groups = INT32_MAX / size;
-    piece->first_group[d] = first;
-    piece->first_id[d] = range->global_offset[d] + first * size;
-    piece->items[d] = (uint32_t)MIN(range->global_size[d] - first * size, groups * size);
-    return (uint32_t)groups;
-}
-
-static bool launch_in_pieces(const cuda_stream *stream, const command *cmd, falx_error **err) {
-    /* The arguments lie just before the piece, and are padded to its alignment. */
-    struct {
-        char arguments[MAX_ARGUMENT_BYTES];
-        ptx_grid piece;
-    } buffer;
-    size_t padded = align_up(cmd->payload_bytes, _Alignof(ptx_grid));
-    char *start = (char *)&buffer + sizeof buffer.arguments - padded;
-    if (padded) memcpy(start, cmd->payload, cmd->payload_bytes);
-    buffer.piece.grid = cmd->launch.grid;
-
-    const cuda_device *device = stream->context->device;
-    const uint64_t *count = cmd->launch.grid.group_count;
-    uint32_t groups[3];
-    for (uint64_t z = 0; z < count[2]; z += groups[2]) {
-        groups[2] = cut_piece(device, &buffer.piece, 2, z);
-        for (uint64_t y = 0; y < count[1]; y += groups[1]) {
-            groups[1] = cut_piece(device, &buffer.piece, 1, y);
-            for (uint64_t x = 0; x < count[0]; x += groups[0]) {
-                groups[0] = cut_piece(device, &buffer.piece, 0, x);
-                if (!launch_grid(stream, &cmd->launch, groups, start, padded + sizeof buffer.piece,
-                                 err))
-                    return false;
-            }
-        }
+static bool submit(sink *to, const operation *op, falx_error **err) {
+    CUstream stream = ((stream_sink *)to)->handle;
+    const CUDA_KERNEL_NODE_PARAMS *k = &op->kernel;
+    const CUDA_MEMCPY3D *box = &op->copy;
+    switch (op->kind) {
+    case OPERATION_KERNEL:
+        return CU(err, cuLaunchKernel, k->func, k->gridDimX, k->gridDimY, k->gridDimZ, k->blockDimX,
+                  k->blockDimY, k->blockDimZ, k->sharedMemBytes, stream, NULL, k->extra);
+    case OPERATION_COPY:
+        if (box->Height > 1 || box->Depth > 1) return CU(err, cuMemcpy3DAsync_v2, box, stream);
+        return CU(err, cuMemcpyAsync, box->dstDevice, box->srcDevice, box->WidthInBytes, stream);
+    case OPERATION_SET: return submit_set(&op->set, stream, err);
+    case OPERATION_CALL: return CU(err, cuLaunchHostFunc, stream, op->call.fn, op->call.userData);
+    default:
+        if (is_capturing(stream))
+            return fail(err, FALX_UNSUPPORTED, "CUDA cannot record a replay natively");
+        return CU(err, cuGraphLaunch, op->graph->executable, stream);
     }
-    return true;
 }
 
-/* ---- The slots ------------------------------------------------------------------------------- */
+static bool issue_hint(const cuda_stream *stream, const command *cmd, falx_error **err) {
+    const range_command *range = &cmd->range;
+    if (range->kind != FALX_MEMORY_SHARED || is_capturing(stream->handle)) return true;
+    CUdeviceptr start = device_address(range->start);
+    CUmemLocation place = {CU_MEM_LOCATION_TYPE_DEVICE, stream->context->device->handle};
+    if (cmd->kind == COMMAND_PREFETCH)
+        return CU(err, cuMemPrefetchAsync_v2, start, range->bytes, place, 0, stream->handle);
 
-static bool dispatch(const cuda_stream *stream, const command *cmd, falx_error **err) {
-    switch (cmd->kind) {
-    case COMMAND_LAUNCH:
-        return cmd->launch.function->facts.flags & KERNEL_FOREIGN
-                   ? launch_foreign(stream, cmd, err)
-                   : launch_in_pieces(stream, cmd, err);
-    case COMMAND_COPY: return issue_copy(stream, cmd, err);
-    case COMMAND_FILL: return issue_fill(stream, cmd, err);
-    default: return issue_hint(stream, cmd, err);
-    }
+    /* Advice takes effect at once, which only speed can tell from stream order. */
+    if (range->advice == FALX_ADVICE_NONE)
+        return CU(err, cuMemAdvise_v2, start, range->bytes, CU_MEM_ADVISE_UNSET_READ_MOSTLY,
+                  place) &&
+               CU(err, cuMemAdvise_v2, start, range->bytes, CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION,
+                  place);
+    if (range->advice == FALX_ADVICE_PREFER_HOST)
+        place = (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST, 0};
+    unsigned advice = range->advice == FALX_ADVICE_READ_MOSTLY
+                          ? CU_MEM_ADVISE_SET_READ_MOSTLY
+                          : CU_MEM_ADVISE_SET_PREFERRED_LOCATION;
+    return CU(err, cuMemAdvise_v2, start, range->bytes, advice, place);
+}
+
+/* The driver may read ordinary memory as soon as it is called. That is in order as long as all
+ * that writes such memory has finished by the time it has been issued. */
+static atomic_bool has_late_host_writes;
+
+void expect_late_host_writes(void) { has_late_host_writes = true; }
+
+static bool issue_in_order(const cuda_stream *stream, const command *cmd, falx_error **err) {
+    if (cmd->kind == COMMAND_PREFETCH || cmd->kind == COMMAND_ADVISE)
+        return issue_hint(stream, cmd, err);
+    stream_sink to = {{stream->context, submit}, stream->handle};
+    host_part part = host_part_in(cmd);
+    if (part == HOST_NO_PART) return translate(&to.base, cmd, err);
+
+    /* A graph keeps order among its copies, whatever their memory. */
+    if (is_capturing(stream->handle))
+        return cmd->kind == COMMAND_COPY
+                   ? translate(&to.base, cmd, err)
+                   : fail(err, FALX_UNSUPPORTED, "CUDA cannot record a fill of ordinary memory");
+    if (part == HOST_WRITTEN)
+        return translate(&to.base, cmd, err) && CU(err, cuStreamSynchronize, stream->handle);
+    if ((part == HOST_ALONE || has_late_host_writes) &&
+        !CU(err, cuStreamSynchronize, stream->handle))
+        return false;
+    return part == HOST_ALONE ? cpu_backend.executor->run(cmd, err) : translate(&to.base, cmd, err);
 }
 
 static bool issue(native_stream *native, const command *cmd, falx_error **err) {
     const cuda_stream *stream = (cuda_stream *)native;
-    return context_enter(stream->context, err) && context_leave(dispatch(stream, cmd, err));
+    return context_enter(stream->context, err) && context_leave(issue_in_order(stream, cmd, err));
 }
 
 static bool drain(native_stream *native, falx_error **err) {
@@ -110,6 +120,8 @@ static bool drain(native_stream *native, falx_error **err) {
     return context_enter(stream->context, err) &&
            context_leave(CU(err, cuStreamSynchronize, stream->handle));
 }
+
+/* ---- Fences ---------------------------------------------------------------------------------- */
 
 static native_fence *mark(native_stream *native, bool timed, falx_error **err) {
     const cuda_stream *stream = (cuda_stream *)native;

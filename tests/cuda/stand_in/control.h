@@ -7,8 +7,11 @@
  * It loads PTX but cannot run it: a launch gives CUDA_ERROR_NOT_SUPPORTED unless a test watches.
  * (It does imitate the one kernel that the back end brings, which fills memory.)
  * Tests can tell it from a GPU by the device's name. Those that link with it can use the calls
- * below. STAND_IN_VERSION (such as 11080) and STAND_IN_DEVICES in the environment make it an older
- * driver, or one with fewer devices.
+ * below, and the environment changes what it is:
+ *
+ *     STAND_IN_VERSION=11080   an older driver       STAND_IN_INTEGRATED=1   integrated devices
+ *     STAND_IN_DEVICES=0       fewer devices         STAND_IN_NO_IMPORT=1    registers no memory
+ *     STAND_IN_MEMORY=64       MiB on each device    STAND_IN_NO_PEERS=1     no peer access
  */
 #pragma once
 
@@ -28,7 +31,7 @@ typedef struct stand_in_launch {
 
 #pragma GCC visibility push(default)
 
-/* Makes launches succeed, and shows each to `watcher` as it is submitted. Null ends that. */
+/* Makes launches succeed, and shows each to `watcher` when it would run. Null ends that. */
 void stand_in_watch(void (*watcher)(const stand_in_launch *launch));
 /* While held, no stream starts anything. */
 void stand_in_hold(bool held);
@@ -38,6 +41,10 @@ void stand_in_fail_once(const char *function, unsigned result);
 void stand_in_fault(int device, unsigned result);
 /* Whether anyone has retained the device's primary context. */
 bool stand_in_is_in_use(int device);
+/* Whether the handle, of any kind but a context, has not been destroyed. */
+bool stand_in_is_alive(const void *handle);
+/* How many calls have been made within contexts. */
+size_t stand_in_call_count(void);
 /* How many events have been created. */
 size_t stand_in_event_count(void);
 /* The calling thread's current context. */

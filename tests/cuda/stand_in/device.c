@@ -3,10 +3,11 @@
 
 #include "internal.h"
 
-pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 object *newest[ALLOCATION + 1];
 
-static struct CUctx_st contexts[DEVICE_COUNT];
+static struct CUctx_st contexts[16] = {{0}, {1}}; /* the primary ones first */
+static size_t context_count = DEVICE_COUNT, call_count;
 static _Thread_local CUcontext stack[8];
 static _Thread_local size_t depth;
 static bool has_exited;
@@ -46,6 +47,7 @@ CUcontext current_context(void) { return depth ? stack[depth - 1] : NULL; }
 
 CUresult enter(const char *function) {
     pthread_mutex_lock(&mutex);
+    call_count++;
     if (has_exited) return CUDA_ERROR_DEINITIALIZED;
     if (!depth) misuse(function, "no context is current");
     if (!current_context()->references) misuse(function, "the context has been released");
@@ -81,13 +83,31 @@ bool stand_in_is_in_use(int device) {
     return retained;
 }
 
+bool stand_in_is_alive(const void *handle) {
+    pthread_mutex_lock(&mutex);
+    bool alive = ((const object *)handle)->alive;
+    pthread_mutex_unlock(&mutex);
+    return alive;
+}
+
+size_t stand_in_call_count(void) {
+    pthread_mutex_lock(&mutex);
+    size_t count = call_count;
+    pthread_mutex_unlock(&mutex);
+    return count;
+}
+
 const void *stand_in_current_context(void) { return current_context(); }
 
 /* ---- The driver and its devices -------------------------------------------------------------- */
 
-static int setting(const char *name, int otherwise) {
+int setting(const char *name, int otherwise) {
     const char *value = getenv(name);
     return value ? (int)strtol(value, NULL, 10) : otherwise;
+}
+
+size_t memory_bytes(void) {
+    return (size_t)setting("STAND_IN_MEMORY", STAND_IN_MEMORY_BYTES >> 20) << 20;
 }
 
 /* The driver shuts down while the process exits, before exit handlers that are older than it. */
@@ -140,7 +160,7 @@ CUresult cuDeviceGetName(char *name, int length, CUdevice device) {
 
 CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) {
     (void)device;
-    *bytes = STAND_IN_MEMORY_BYTES;
+    *bytes = memory_bytes();
     return CUDA_SUCCESS;
 }
 
@@ -162,7 +182,8 @@ CUresult cuDeviceGetAttribute(int *value, unsigned name, CUdevice device) {
         [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = MAX_SHARED_BYTES,
     };
     REQUIRE(name < 128 && device < DEVICE_COUNT, "no such attribute or device");
-    *value = values[name];
+    *value =
+        name == CU_DEVICE_ATTRIBUTE_INTEGRATED ? setting("STAND_IN_INTEGRATED", 0) : values[name];
     return CUDA_SUCCESS;
 }
 
@@ -176,18 +197,50 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) {
+static CUresult release(CUcontext context) {
     pthread_mutex_lock(&mutex);
-    CUcontext context = &contexts[device];
     REQUIRE(context->references-- > 0, "released more often than retained");
     REQUIRE(context->references || !context->objects || context->fault || has_exited,
             "objects are left in the context");
+    if (!context->references) context->peer = NULL;
     pthread_mutex_unlock(&mutex);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) { return release(&contexts[device]); }
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active) {
+    *flags = 0;
+    *active = stand_in_is_in_use(device);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxCreate_v2(CUcontext *context, unsigned flags, CUdevice device) {
+    pthread_mutex_lock(&mutex);
+    REQUIRE(!flags && context_count < sizeof contexts / sizeof *contexts, "too many contexts");
+    *context = &contexts[context_count++];
+    **context = (struct CUctx_st){device, 1};
+    pthread_mutex_unlock(&mutex);
+    return cuCtxPushCurrent_v2(*context);
+}
+
+CUresult cuCtxDestroy_v2(CUcontext context) {
+    REQUIRE(context >= contexts + DEVICE_COUNT, "a primary context must be released instead");
+    return release(context);
+}
+
+CUresult cuCtxGetDevice(CUdevice *device) {
+    ENTER();
+    *device = current_context()->device;
     return CUDA_SUCCESS;
 }
 
 CUresult cuCtxPushCurrent_v2(CUcontext context) {
     REQUIRE(context && depth < sizeof stack / sizeof(CUcontext), "null, or never popped");
+    pthread_mutex_lock(&mutex);
+    bool alive = context->references;
+    pthread_mutex_unlock(&mutex);
+    REQUIRE(alive, "the context has been released");
     stack[depth++] = context;
     return CUDA_SUCCESS;
 }
@@ -195,5 +248,36 @@ CUresult cuCtxPushCurrent_v2(CUcontext context) {
 CUresult cuCtxPopCurrent_v2(CUcontext *context) {
     REQUIRE(depth, "no context is current");
     *context = stack[--depth];
+    return CUDA_SUCCESS;
+}
+
+/* ---- Peers: each can reach the other, but only the first has atomics there ---------------------
+ */
+
+CUresult cuDeviceCanAccessPeer(int *able, CUdevice device, CUdevice peer) {
+    *able = device != peer && !setting("STAND_IN_NO_PEERS", 0);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetP2PAttribute(int *value, unsigned name, CUdevice device, CUdevice peer) {
+    REQUIRE(name == CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED && device != peer, "bad query");
+    *value = device == 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
+    ENTER();
+    CUcontext context = current_context();
+    REQUIRE(!flags && peer->references && peer->device != context->device, "not a peer");
+    if (setting("STAND_IN_NO_PEERS", 0)) return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
+    if (context->peer == peer) return CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
+    context->peer = peer;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxDisablePeerAccess(CUcontext peer) {
+    ENTER();
+    if (current_context()->peer != peer) return CUDA_ERROR_PEER_ACCESS_NOT_ENABLED;
+    current_context()->peer = NULL;
     return CUDA_SUCCESS;
 }

@@ -1,4 +1,4 @@
-/* What the stand-in's files share. One mutex guards all of it.
+/* What the stand-in's files share. One recursive mutex guards all of it.
  *
  * To add a function, list it in the back end's api.h and define it here, starting with ENTER(). */
 #pragma once
@@ -14,22 +14,46 @@
 CUDA_SCALARS(CUDA_DECLARE_SCALAR)
 CUDA_STRUCTS(CUDA_DECLARE_STRUCT)
 enum { CUDA_CONSTANTS(CUDA_DECLARE_CONSTANT) };
-enum { CUDA_ERROR_DEINITIALIZED = 4, CUDA_ERROR_INVALID_HANDLE = 400 };
+enum {
+    CUDA_ERROR_DEINITIALIZED = 4,
+    CUDA_ERROR_INVALID_CONTEXT = 201,
+    CUDA_ERROR_PEER_ACCESS_UNSUPPORTED = 217,
+    CUDA_ERROR_INVALID_HANDLE = 400,
+    CUDA_ERROR_ILLEGAL_STATE = 401,
+    CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED = 712,
+    CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED = 900,
+    CUDA_ERROR_STREAM_CAPTURE_INVALIDATED = 901,
+    CUDA_ERROR_STREAM_CAPTURE_MERGE = 902,
+    CUDA_ERROR_STREAM_CAPTURE_UNJOINED = 904,
+    CUDA_ERROR_STREAM_CAPTURE_ISOLATION = 905,
+    CUDA_ERROR_CAPTURED_EVENT = 907,
+};
 
 #define EXPORT(name, ...) __attribute__((visibility("default"))) CUresult name(__VA_ARGS__);
 CUDA_FUNCTIONS(EXPORT)
 CUDA_OPTIONAL_FUNCTIONS(EXPORT)
+EXPORT(cuCtxCreate_v2, CUcontext *, unsigned, CUdevice) /* for tests that play the application */
 
 enum { DEVICE_COUNT = 2, MAX_SHARED_BYTES = 96 << 10 };
 
 struct CUctx_st {
+    CUdevice device;
     int references;
+    CUcontext peer; /* to which it has access */
     size_t objects; /* alive in it */
     size_t device_bytes;
     CUresult fault;
 };
 
-typedef enum object_kind { STREAM = 1, EVENT, MODULE, LINK, ALLOCATION } object_kind;
+typedef enum object_kind {
+    STREAM = 1,
+    EVENT,
+    MODULE,
+    LINK,
+    GRAPH,
+    EXECUTABLE,
+    ALLOCATION
+} object_kind;
 
 /* Starts every handle. Handles are never freed, so that a stale one is always recognised. */
 typedef struct object {
@@ -45,6 +69,8 @@ extern object *newest[ALLOCATION + 1];
 _Noreturn void misuse(const char *function, const char *what);
 #define REQUIRE(condition, what) ((condition) ? (void)0 : misuse(__func__, what))
 
+int setting(const char *name, int otherwise);
+size_t memory_bytes(void); /* of a device */
 void *zeroed(size_t bytes);
 void *object_new(object_kind kind, size_t bytes);
 void object_check(const char *function, const void *handle, object_kind kind);
@@ -64,8 +90,22 @@ void leave(const CUresult *unused);
  * is then freed. Larger tasks start with this. */
 typedef struct task {
     void (*run)(struct task *task);
+    size_t bytes; /* with all that follows */
     struct task *next;
 } task;
+
+/* Another of the same, not in any list. */
+task *task_copy(const task *original);
+
+/* A stream that runs nothing, and whose one task stream_caught gives. By it a graph's nodes are
+ * made with the calls that submit work. */
+CUstream catching_stream(void);
+task *stream_caught(void);
+/* True if what is submitted now will run as part of a graph. */
+bool stream_records(CUstream stream);
+
+/* Nodes run by level. The result is the new node's, which is after `level`. Takes the tasks. */
+size_t graph_append(CUgraph graph, task *tasks, size_t level);
 
 /* The stream must be of the current context. */
 void stream_push(const char *function, CUstream stream, task *work);
@@ -77,4 +117,11 @@ CUdeviceptr variable_new(const void *contents, size_t bytes);
 void variable_free(CUdeviceptr address);
 
 /* Checks a launch of the back end's own kernel, and does what that would. */
-CUresult imitate_fill_kernel(const stand_in_launch *launch, CUstream stream);
+void imitate_fill_kernel(const stand_in_launch *launch);
+
+typedef enum memory_kind { ORDINARY, DEVICE, PINNED, MANAGED, REGISTERED, OPENED } memory_kind;
+
+/* What it acts like: ORDINARY, DEVICE, PINNED or MANAGED. */
+memory_kind kind_at(CUdeviceptr address);
+/* Where the stand-in itself finds these bytes. */
+char *reach(CUdeviceptr address, size_t bytes);

@@ -224,6 +224,21 @@ void stand_in_watch(void (*watcher)(const stand_in_launch *launch)) {
     pthread_mutex_unlock(&mutex);
 }
 
+typedef struct launch_task {
+    task header;
+    CUfunction kernel;
+    stand_in_launch launch;
+    char parameters[];
+} launch_task;
+
+static void run_launch(task *work) {
+    launch_task *due = (launch_task *)work;
+    CHECK(due->kernel->module, MODULE);
+    due->launch.parameters = due->parameters;
+    if (!strcmp(due->kernel->name, FILL_KERNEL)) imitate_fill_kernel(&due->launch);
+    else if (launch_watcher) launch_watcher(&due->launch);
+}
+
 CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void **pointers, void **extra) {
@@ -243,8 +258,11 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, uns
         shared_bytes > (unsigned)kernel->shared_limit ||
         launch.parameter_bytes != kernel->parameter_bytes)
         return CUDA_ERROR_INVALID_VALUE;
-    if (!strcmp(kernel->name, FILL_KERNEL)) return imitate_fill_kernel(&launch, stream);
-    if (!launch_watcher) return CUDA_ERROR_NOT_SUPPORTED;
-    launch_watcher(&launch);
+    if (!launch_watcher && strcmp(kernel->name, FILL_KERNEL) != 0) return CUDA_ERROR_NOT_SUPPORTED;
+    size_t bytes = sizeof(launch_task) + launch.parameter_bytes;
+    launch_task *later = zeroed(bytes);
+    *later = (launch_task){{run_launch, bytes}, kernel, launch};
+    if (launch.parameters) memcpy(later->parameters, launch.parameters, launch.parameter_bytes);
+    stream_push(__func__, stream, &later->header);
     return CUDA_SUCCESS;
 }

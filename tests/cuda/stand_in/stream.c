@@ -1,7 +1,14 @@
-/* Streams, each with a thread, and events. */
+/* Streams, each with a thread, events, and capture. */
 #include <time.h>
 
 #include "internal.h"
+
+typedef struct capture {
+    CUgraph graph;
+    CUstream origin; /* null once it has ended */
+    bool invalidated;
+    struct capture *older;
+} capture;
 
 struct CUstream_st {
     object header;
@@ -9,6 +16,9 @@ struct CUstream_st {
     pthread_cond_t stirred;
     task *first, *last;
     uint64_t submitted, finished;
+    capture *capture;
+    size_t level;  /* of the last node captured, or waited for */
+    bool unjoined; /* has captured work that no other stream follows */
 };
 
 /* A point in a stream, which has been reached once that many tasks have finished. */
@@ -22,10 +32,14 @@ struct CUevent_st {
     bool timed;
     point recorded;
     double ns;
+    capture *capture; /* if it was last recorded in one, at `level` of recorded.stream */
+    size_t level;
 };
 
 static pthread_cond_t progressed = PTHREAD_COND_INITIALIZER;
 static bool is_held;
+static capture *captures;
+static struct CUstream_st catcher = {{STREAM, true}};
 
 static bool is_reached(point at) { return !at.stream || at.stream->finished >= at.count; }
 static point end_of(CUstream stream) { return (point){stream, stream->submitted}; }
@@ -60,9 +74,30 @@ static void *serve(void *argument) {
     return NULL;
 }
 
+task *task_copy(const task *original) {
+    task *copy = memcpy(zeroed(original->bytes), original, original->bytes);
+    copy->next = NULL;
+    return copy;
+}
+
+CUstream catching_stream(void) {
+    catcher.header.context = current_context();
+    catcher.first = NULL;
+    return &catcher;
+}
+
+task *stream_caught(void) { return catcher.first; }
+
+bool stream_records(CUstream stream) { return stream == &catcher || stream->capture; }
+
 void stream_push(const char *function, CUstream stream, task *work) {
     object_check(function, stream, STREAM);
     if (stream->header.context != current_context()) misuse(function, "another context's stream");
+    if (stream->capture) {
+        stream->level = graph_append(stream->capture->graph, work, stream->level);
+        stream->unjoined = true;
+        return;
+    }
     *(stream->first ? &stream->last->next : &stream->first) = work;
     stream->last = work;
     stream->submitted++;
@@ -72,6 +107,11 @@ void stream_push(const char *function, CUstream stream, task *work) {
 void context_drain(CUcontext context) {
     for (object *it = newest[STREAM]; it; it = it->older)
         if (it->context == context) wait_for(end_of((CUstream)it));
+}
+
+static CUresult invalidate(capture *broken, CUresult result) {
+    broken->invalidated = true;
+    return result;
 }
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
@@ -96,8 +136,92 @@ CUresult cuStreamDestroy_v2(CUstream stream) {
 CUresult cuStreamSynchronize(CUstream stream) {
     ENTER();
     CHECK(stream, STREAM);
+    if (stream->capture) return invalidate(stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     wait_for(end_of(stream));
     return stream->header.context->fault;
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) {
+    ENTER();
+    CHECK(stream, STREAM);
+    *context = stream->header.context;
+    return CUDA_SUCCESS;
+}
+
+typedef struct call_task {
+    task header;
+    CUDA_HOST_NODE_PARAMS call;
+} call_task;
+
+static void run_call(task *work) {
+    CUDA_HOST_NODE_PARAMS call = ((call_task *)work)->call;
+    pthread_mutex_unlock(&mutex);
+    call.fn(call.userData);
+    pthread_mutex_lock(&mutex);
+}
+
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn run, void *user) {
+    ENTER();
+    call_task work = {{run_call, sizeof work}, {run, user}};
+    stream_push(__func__, stream, task_copy(&work.header));
+    return CUDA_SUCCESS;
+}
+
+/* ---- Capture --------------------------------------------------------------------------------- */
+
+CUresult cuStreamBeginCapture_v2(CUstream stream, unsigned mode) {
+    ENTER();
+    CHECK(stream, STREAM);
+    REQUIRE(mode == CU_STREAM_CAPTURE_MODE_RELAXED, "the capture would be tied to this thread");
+    if (stream->capture) return CUDA_ERROR_ILLEGAL_STATE;
+    stream->capture = zeroed(sizeof *stream->capture);
+    *stream->capture = (capture){.origin = stream, .older = captures};
+    captures = stream->capture;
+    stream->level = 0;
+    return cuGraphCreate(&stream->capture->graph, 0);
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, unsigned *status) {
+    ENTER();
+    CHECK(stream, STREAM);
+    *status = stream->capture ? 1 + stream->capture->invalidated : 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
+    ENTER();
+    CHECK(stream, STREAM);
+    capture *ending = stream->capture;
+    if (!ending) return CUDA_ERROR_ILLEGAL_STATE;
+    if (ending->origin != stream) return invalidate(ending, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
+    CUresult result = ending->invalidated ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
+    for (object *it = newest[STREAM]; it; it = it->older) {
+        CUstream member = (CUstream)it;
+        if (member->capture != ending) continue;
+        if (member != stream && member->unjoined && !result)
+            result = CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
+        member->capture = NULL;
+        member->unjoined = false;
+    }
+    ending->origin = NULL;
+    *graph = result ? NULL : ending->graph;
+    if (result) cuGraphDestroy(ending->graph);
+    return result;
+}
+
+static CUresult follow_captured(CUstream stream, CUevent event) {
+    if (!event->capture) return invalidate(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
+    if (!event->capture->origin) return CUDA_ERROR_INVALID_VALUE;
+    if (stream->capture && stream->capture != event->capture)
+        return invalidate(stream->capture, CUDA_ERROR_STREAM_CAPTURE_MERGE);
+    if (!stream->capture || stream->level < event->level) stream->level = event->level;
+    stream->capture = event->capture;
+    CUstream leader = event->recorded.stream;
+    if (leader != stream && leader->level == event->level) {
+        stream->unjoined |= leader->unjoined && leader != stream->capture->origin;
+        leader->unjoined = false;
+    }
+    return CUDA_SUCCESS;
 }
 
 /* ---- Events ---------------------------------------------------------------------------------- */
@@ -109,9 +233,8 @@ typedef struct event_task {
 } event_task;
 
 static void push_event_task(const char *function, CUstream stream, event_task work) {
-    event_task *copy = zeroed(sizeof *copy);
-    *copy = work;
-    stream_push(function, stream, &copy->header);
+    work.header.bytes = sizeof work;
+    stream_push(function, stream, task_copy(&work.header));
 }
 
 /* The device's clock runs 30 parts in a million fast, as a crystal may. */
@@ -154,6 +277,8 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
     CHECK(stream, STREAM);
     if (event->header.context != stream->header.context) return CUDA_ERROR_INVALID_HANDLE;
     event->recorded = (point){stream, stream->submitted + 1};
+    event->level = stream->level;
+    if ((event->capture = stream->capture)) return CUDA_SUCCESS;
     push_event_task(__func__, stream, (event_task){{stamp}, event, event->recorded});
     return CUDA_SUCCESS;
 }
@@ -162,6 +287,8 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
     ENTER();
     CHECK(event, EVENT);
     REQUIRE(flags == 0, "unknown flags");
+    CHECK(stream, STREAM);
+    if (stream->capture || event->capture) return follow_captured(stream, event);
     push_event_task(__func__, stream, (event_task){{follow}, event, event->recorded});
     return CUDA_SUCCESS;
 }
@@ -169,12 +296,14 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
 CUresult cuEventQuery(CUevent event) {
     ENTER();
     CHECK(event, EVENT);
+    if (event->capture) return CUDA_ERROR_CAPTURED_EVENT;
     return is_reached(event->recorded) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 CUresult cuEventSynchronize(CUevent event) {
     ENTER();
     CHECK(event, EVENT);
+    if (event->capture) return CUDA_ERROR_CAPTURED_EVENT;
     wait_for(event->recorded);
     return event->header.context->fault;
 }
