@@ -10,13 +10,22 @@
 
 /* ---- Functions ------------------------------------------------------------------------------- */
 
+static bool takes_image(reader *r, LLVMTypeRef type) {
+    LLVMTypeRef parameters[MAX_FUNCTION_PARAMETERS];
+    LLVMGetParamTypes(type, parameters);
+    for (unsigned i = 0; i < LLVMCountParamTypes(type); i++)
+        if (parameters[i] == r->image) return true;
+    return false;
+}
+
 static void declare_function(reader *r) {
     next_word(r); /* hints about inlining */
     LLVMTypeRef type = next_entry(r, ID_TYPE)->type;
     SpvLinkageType linkage = SpvLinkageTypeExport;
     const char *name = linkage_name(r, r->result, &linkage);
-    entry *result = define(r, ID_FUNCTION);
     if (!require_types(r, LLVMGetTypeKind(type) == LLVMFunctionTypeKind)) return;
+    entry *result = define(r, takes_image(r, type) ? ID_IMAGE_FUNCTION : ID_FUNCTION);
+    if (result->kind != ID_FUNCTION) return;
 
     LLVMValueRef function = function_declare(r->module, name ? name : "", type);
     if (name &&
@@ -46,9 +55,19 @@ static void declare_functions(reader *r) {
     seek(r, first);
 }
 
+static LLVMValueRef skip_function(reader *r) {
+    for (bool ended = false;
+         !ended && require(r, r->end < r->word_count, "the function has no end");) {
+        ended = (r->words[r->end] & SpvOpCodeMask) == SpvOpFunctionEnd;
+        r->end += r->words[r->end] >> SpvWordCountShift;
+    }
+    return NULL;
+}
+
 static LLVMValueRef read_function(reader *r) {
     if (!require(r, !r->function, "the function before it has no end")) return NULL;
     if (!r->functions_declared) declare_functions(r);
+    if (r->result->kind != ID_FUNCTION) return skip_function(r);
     r->function = r->result;
     r->parameter_count = 0;
     r->has_body = false;
@@ -69,10 +88,7 @@ static void mark_pointer_parameter(reader *r, LLVMAttributeIndex index) {
 static LLVMValueRef read_parameter(reader *r) {
     bool expected =
         r->function && !r->has_body && r->parameter_count < LLVMCountParams(r->function->value);
-    if (!require(r, expected, "no parameter is due here") ||
-        !require(r, r->parameter_count < MAX_FUNCTION_PARAMETERS,
-                 "the function has more than the limit of %d parameters", MAX_FUNCTION_PARAMETERS))
-        return NULL;
+    if (!require(r, expected, "no parameter is due here")) return NULL;
     LLVMValueRef parameter = LLVMGetParam(r->function->value, r->parameter_count++);
     const char *name = (const char *)note(r, r->result, NOTE_NAME);
     if (name) value_rename(parameter, name);

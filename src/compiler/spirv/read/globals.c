@@ -43,6 +43,8 @@ static const entry *next_sized_type(reader *r) {
 static LLVMTypeRef function_type(reader *r) {
     LLVMTypeRef result = next_entry(r, ID_TYPE)->type, *parameters = NULL, type = NULL;
     while (has_more(r)) arrput(parameters, next_sized_type(r)->type);
+    require(r, arrlen(parameters) <= MAX_FUNCTION_PARAMETERS,
+            "it has more than the limit of %d parameters", MAX_FUNCTION_PARAMETERS);
     if (require_types(r, result == r->void_type || LLVMTypeIsSized(result)))
         type = LLVMFunctionType(result, parameters, (unsigned)arrlenu(parameters), false);
     arrfree(parameters);
@@ -58,7 +60,8 @@ static LLVMTypeRef simple_type(reader *r) {
     case SpvOpTypeVector: return vector_type(r);
     case SpvOpTypeFunction: return function_type(r);
     case SpvOpTypeOpaque: return LLVMStructCreateNamed(r->context, "opaque");
-    default: return event_type(r->context);
+    case SpvOpTypeEvent: return event_type(r->context);
+    default: return r->image;
     }
 }
 
@@ -147,10 +150,6 @@ static LLVMValueRef read_struct_type(reader *r) {
     }
     arrfree(members);
     return NULL;
-}
-
-static LLVMValueRef refuse_image(reader *r) {
-    return refuse(r, "images and samplers are not supported");
 }
 
 /* ---- Constants ------------------------------------------------------------------------------- */
@@ -301,20 +300,21 @@ handler *global_handler(SpvOp op) {
     case SpvOpTypeVector:
     case SpvOpTypeFunction:
     case SpvOpTypeOpaque:
+    case SpvOpTypeImage:
+    case SpvOpTypeSampler:
+    case SpvOpTypeSampledImage:
     case SpvOpTypeEvent: return read_simple_type;
     case SpvOpTypeForwardPointer: return read_forward_pointer;
     case SpvOpTypePointer: return read_pointer_type;
     case SpvOpTypeArray: return read_array_type;
     case SpvOpTypeStruct: return read_struct_type;
-    case SpvOpTypeImage:
-    case SpvOpTypeSampler:
-    case SpvOpTypeSampledImage: return refuse_image;
     case SpvOpConstantTrue:
     case SpvOpConstantFalse:
     case SpvOpSpecConstantTrue:
     case SpvOpSpecConstantFalse: return read_boolean;
     case SpvOpConstant:
     case SpvOpSpecConstant: return read_number;
+    case SpvOpConstantSampler:
     case SpvOpConstantNull:
     case SpvOpUndef: return read_null_or_undefined;
     case SpvOpConstantComposite:

@@ -60,9 +60,7 @@ typedef struct access_mode {
 static access_mode next_access(reader *r) {
     uint32_t mask = has_more(r) ? next_word(r) : 0;
     access_mode mode = {mask & SpvMemoryAccessVolatileMask,
-                        mask & SpvMemoryAccessAlignedMask ? next_word(r) : 0};
-    require(r, !mode.alignment || is_power_of_two(mode.alignment),
-            "the alignment is not a power of two");
+                        mask & SpvMemoryAccessAlignedMask ? alignment_of(r, next_word(r)) : 0};
     uint32_t hints = SpvMemoryAccessAliasScopeINTELMaskMask | SpvMemoryAccessNoAliasINTELMaskMask;
     for (int i = __builtin_popcount(mask & hints); i > 0; i--) next_id(r);
     return mode;

@@ -70,10 +70,13 @@ entry *entry_of(reader *r, uint32_t id, id_kind kind) {
         [ID_FUNCTION] = "a function",
         [ID_LABEL] = "a label",
         [ID_BUILTIN] = "a built-in variable",
+        [ID_IMAGE_FUNCTION] = "a function",
         [ID_OPENCL_SET] = "an instruction set",
         [ID_IGNORED] = "an annotation",
     };
     entry *found = within_bound(r, id);
+    if (found->kind == ID_IMAGE_FUNCTION)
+        report(r, FALX_UNSUPPORTED, "images and samplers are not supported");
     require(r, found->kind == kind, "id %u should be %s, and is %s", id, kinds[kind],
             kinds[found->kind]);
     require(r, !found->owner || found->owner == r->function, "id %u is another function's", id);
@@ -147,13 +150,17 @@ bool peek_builtin(const reader *r) {
     return id < r->bound && r->entries[id].kind == ID_BUILTIN;
 }
 
-unsigned noted_alignment(reader *r, const entry *id) {
-    const uint32_t *literal = note(r, id, NOTE_ALIGNMENT), *by_id = note(r, id, NOTE_ALIGNMENT_ID);
-    uint64_t alignment = literal ? *literal : by_id ? constant_of(r, *by_id) : 0;
-    return require(r, !alignment || (is_power_of_two(alignment) && alignment <= GIB),
-                   "the alignment is not a power of two up to 1 GiB")
+unsigned alignment_of(reader *r, uint64_t stated) {
+    /* clang-22 writes 128 as a signed byte would be widened, which keeps its lowest bit. */
+    uint64_t alignment = stated & -stated;
+    return require(r, alignment <= GIB, "the alignment is over the limit of 1 GiB")
                ? (unsigned)alignment
                : 0;
+}
+
+unsigned noted_alignment(reader *r, const entry *id) {
+    const uint32_t *literal = note(r, id, NOTE_ALIGNMENT), *by_id = note(r, id, NOTE_ALIGNMENT_ID);
+    return alignment_of(r, literal ? *literal : by_id ? constant_of(r, *by_id) : 0);
 }
 
 entry *define(reader *r, id_kind kind) {

@@ -81,7 +81,7 @@ static void verify(reader *r) {
     if (LLVMVerifyModule(r->module, LLVMReturnStatusAction, &message)) {
         for (uint32_t at = HEADER_WORDS; at < r->word_count; at = r->end) {
             seek(r, at);
-            if (r->op == SpvOpFunction &&
+            if (r->op == SpvOpFunction && r->result->value &&
                 LLVMVerifyFunction(r->result->value, LLVMReturnStatusAction))
                 break;
         }
@@ -113,6 +113,8 @@ static void start_module(reader *r) {
     r->i1 = LLVMInt1TypeInContext(r->context);
     r->i32 = LLVMInt32TypeInContext(r->context);
     r->i64 = LLVMInt64TypeInContext(r->context);
+    r->image = LLVMStructCreateNamed(r->context, "image");
+    LLVMStructSetBody(r->image, &r->i64, 1, false);
     r->stand_in = (entry){.type = r->i32, .value = LLVMGetPoison(r->i32), .inner = &r->stand_in};
     r->scratch = LLVMAddFunction(r->module, "", LLVMFunctionType(r->void_type, NULL, 0, false));
     LLVMPositionBuilderAtEnd(r->builder, LLVMAppendBasicBlockInContext(r->context, r->scratch, ""));

@@ -32,7 +32,8 @@ typedef enum id_kind {
     ID_VALUE,
     ID_FUNCTION,
     ID_LABEL,
-    ID_BUILTIN, /* a pointer to a built-in variable or to one of its components */
+    ID_BUILTIN,        /* a pointer to a built-in variable or to one of its components */
+    ID_IMAGE_FUNCTION, /* takes an image or a sampler, and does no harm unless it is used */
     ID_OPENCL_SET,
     ID_IGNORED, /* debug information and hints */
 } id_kind;
@@ -124,6 +125,7 @@ typedef struct reader {
     LLVMBuilderRef builder;
     LLVMValueRef scratch; /* the function in which the builder folds constant operations */
     LLVMTypeRef void_type, i1, i32, i64;
+    LLVMTypeRef image; /* stands for samplers too */
     entry stand_in;
 } reader;
 
@@ -190,6 +192,8 @@ static inline const uint32_t *note(const reader *r, const entry *id, note_kind k
     return id->notes[kind] ? r->words + id->notes[kind] : NULL;
 }
 
+/* A power of two, or zero. */
+unsigned alignment_of(reader *r, uint64_t stated);
 /* The alignment that an id is decorated with, or zero. */
 unsigned noted_alignment(reader *r, const entry *id);
 
