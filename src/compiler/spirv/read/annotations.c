@@ -3,7 +3,7 @@
 #include "compiler/spirv/read/reader.h"
 
 /* Newer than the oldest headers that falx builds with. The first decoration is icpx's own form. */
-enum { OP_EXT_INST_WITH_FORWARD_REFS = 4433, HOST_ACCESS_ICPX = 6147, HOST_ACCESS_INTEL = 6188 };
+enum { HOST_ACCESS_ICPX = 6147, HOST_ACCESS_INTEL = 6188 };
 
 /* Each letter of `operands` is a word (w) or a string (s). */
 typedef struct note_row {

@@ -56,10 +56,6 @@ LLVMValueRef call_builtin(reader *r, const char *name, LLVMTypeRef result,
     return call_symbol(r, symbol, LLVMFunctionType(result, types, count, false), values, count);
 }
 
-static LLVMValueRef uint_of(reader *r, unsigned value) {
-    return LLVMConstInt(r->i32, value, false);
-}
-
 /* Gives an integer, or each lane of a vector of them, the result's width. */
 static LLVMValueRef resized_to_result(reader *r, LLVMValueRef value) {
     return value && require_types(r, class_of(r->type) == CLASS_INT &&

@@ -31,7 +31,7 @@ static void add_item_id(reader *r, collective *call, bool in_work_group) {
     LLVMTypeRef type = in_work_group ? r->i64 : r->i32;
     if (!require_types(r, lanes <= (in_work_group ? 3 : 1))) return;
     for (unsigned i = 0; i < lanes; i++) {
-        LLVMValueRef index = LLVMConstInt(r->i32, i, false);
+        LLVMValueRef index = uint_of(r, i);
         LLVMValueRef piece = lanes > 1 ? LLVMBuildExtractElement(r->builder, id, index, "") : id;
         add_argument(call, LLVMBuildIntCast2(r->builder, piece, type, false, ""), true);
     }

@@ -151,7 +151,7 @@ static LLVMValueRef read_label(reader *r) {
 
 static LLVMMetadataRef loop_hint(reader *r, const char *name, uint32_t count) {
     LLVMMetadataRef hint[] = {LLVMMDStringInContext2(r->context, name, strlen(name)),
-                              LLVMValueAsMetadata(LLVMConstInt(r->i32, count, false))};
+                              LLVMValueAsMetadata(uint_of(r, count))};
     LLVMMetadataRef itself = LLVMTemporaryMDNode(r->context, NULL, 0);
     LLVMMetadataRef operands[] = {itself, LLVMMDNodeInContext2(r->context, hint, count ? 2 : 1)};
     LLVMMetadataRef loop = LLVMMDNodeInContext2(r->context, operands, COUNT_OF(operands));

@@ -215,6 +215,7 @@ static LLVMValueRef read_operation(reader *r) {
     r->op = next_word(r);
     bool is_chain = r->op >= SpvOpAccessChain && r->op <= SpvOpInBoundsPtrAccessChain;
     handler *read = is_chain ? memory_handler(r->op) : value_handler(r->op);
+    if (!read) read = composite_handler(r->op);
     if (!require(r, read && !r->functions_declared, "it cannot make a constant here")) return NULL;
     LLVMValueRef value = read(r);
     if (value && !LLVMIsConstant(value)) return refuse(r, "the constant cannot be worked out");

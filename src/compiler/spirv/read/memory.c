@@ -14,7 +14,7 @@ static LLVMValueRef next_index(reader *r, LLVMTypeRef *type) {
     if (!require(r, member < member_count(*type), "it selects a member that does not exist"))
         return NULL;
     *type = member_type(*type, member);
-    return LLVMConstInt(r->i32, member, false);
+    return uint_of(r, member);
 }
 
 static LLVMValueRef read_access_chain(reader *r) {
@@ -238,7 +238,7 @@ static LLVMValueRef read_barrier(reader *r) {
     /* The built-in orders memory only among those that meet at it. Wider scopes come first. */
     bool fences = scope < among;
     if (fences) LLVMBuildFenceSyncScope(r->builder, order, scope_number(r->context, scope), "");
-    builtin_argument flags = {LLVMConstInt(r->i32, LOCAL_AND_GLOBAL_FENCE, false), true};
+    builtin_argument flags = {uint_of(r, LOCAL_AND_GLOBAL_FENCE), true};
     call_builtin(r, among == SpvScopeWorkgroup ? "barrier" : "sub_group_barrier", r->void_type,
                  &flags, 1);
     if (fences) LLVMBuildFenceSyncScope(r->builder, order, scope_number(r->context, scope), "");

@@ -25,8 +25,10 @@ void seek(reader *r, uint32_t at) {
     r->next = at + 1;
     r->end = at + (r->words[at] >> SpvWordCountShift);
     r->op = r->words[at] & SpvOpCodeMask;
-    bool has_result = false, has_type = false;
-    SpvHasResultAndType(r->op, &has_result, &has_type);
+    bool has_result = true, has_type = true;
+    uint32_t op = r->op;
+    if (op != OP_CONVERT_F_TO_BF16 && op != OP_CONVERT_BF16_TO_F)
+        SpvHasResultAndType(r->op, &has_result, &has_type);
     r->result_type = has_type ? next_entry(r, ID_TYPE) : NULL;
     r->type = has_type ? r->result_type->type : r->void_type;
     r->result = has_result ? next_id(r) : NULL;

@@ -52,8 +52,8 @@ static bool check_lengths(reader *r) {
 
 static handler *find_handler(reader *r) {
     static handler *(*const families[])(SpvOp) = {
-        annotation_handler, global_handler, flow_handler,       value_handler,
-        memory_handler,     call_handler,   collective_handler,
+        annotation_handler, global_handler, flow_handler, value_handler,
+        composite_handler,  memory_handler, call_handler, collective_handler,
     };
     enum { FIRST_WITHIN_BLOCKS = 3 };
     for (size_t i = 0; i < COUNT_OF(families); i++) {

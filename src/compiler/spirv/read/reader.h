@@ -26,6 +26,9 @@ enum {
     MAX_PHI_EDGES = 1 << 24,
 };
 
+/* Instructions that are newer than the oldest headers that falx builds with. */
+enum { OP_EXT_INST_WITH_FORWARD_REFS = 4433, OP_CONVERT_F_TO_BF16 = 6116, OP_CONVERT_BF16_TO_F };
+
 typedef enum id_kind {
     ID_UNDEFINED,
     ID_TYPE,
@@ -138,6 +141,7 @@ handler *annotation_handler(SpvOp op); /* header, names, decorations */
 handler *global_handler(SpvOp op);     /* types, constants, variables */
 handler *flow_handler(SpvOp op);       /* functions and blocks */
 handler *value_handler(SpvOp op);      /* the rest are allowed only within a block */
+handler *composite_handler(SpvOp op);
 handler *memory_handler(SpvOp op);
 handler *call_handler(SpvOp op);
 handler *collective_handler(SpvOp op);
@@ -204,6 +208,10 @@ entry *define(reader *r, id_kind kind);
 
 /* The constant of a scalar type that has the low bits of `bits`. */
 LLVMValueRef number_of(reader *r, LLVMTypeRef type, uint64_t bits);
+
+static inline LLVMValueRef uint_of(const reader *r, uint32_t value) {
+    return LLVMConstInt(r->i32, value, false);
+}
 
 /* The pointee of a pointer type, which must have a size. */
 LLVMTypeRef pointee_of(reader *r, const entry *pointer_type);

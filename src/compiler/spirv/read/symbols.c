@@ -2,10 +2,12 @@
  * entry point can also be exported, be called, or serve several kernels. */
 #include "compiler/spirv/read/reader.h"
 
-/* LLVM and the dialect give such names a meaning of their own. */
+/* LLVM and the dialect give such names a meaning of their own. Intel's libraries import a few
+ * harmless intrinsics, whose types the verifier checks. */
 static bool is_reserved(const char *name) {
-    return !*name || *name == '\1' || starts_with(name, "llvm.") ||
-           starts_with(name, PRIMITIVE_PREFIX);
+    if (starts_with(name, "llvm."))
+        return !starts_with(name, "llvm.is.fpclass.") && !starts_with(name, "llvm.usub.sat.");
+    return !*name || *name == '\1' || starts_with(name, PRIMITIVE_PREFIX);
 }
 
 static const char *checked_name(reader *r, const char *name) {
@@ -18,6 +20,9 @@ const char *linkage_name(reader *r, const entry *id, SpvLinkageType *type) {
     *type = linkage ? linkage[strlen(name) / sizeof(uint32_t) + 1] : SpvLinkageTypeExport;
     /* The host asks for a device_global by a name of its own. */
     if (host && *type != SpvLinkageTypeImport) name = (const char *)(host + 1);
+    /* Producers export their own stand-ins for intrinsics from every module that needs one. */
+    if (name && *type == SpvLinkageTypeExport && starts_with(name, "spirv.llvm_"))
+        *type = SpvLinkageTypeLinkOnceODR;
     return name ? checked_name(r, name) : NULL;
 }
 
@@ -28,7 +33,7 @@ static void add_sizes(reader *r, LLVMValueRef kernel, const char *kind, const ui
         uint64_t size = are_ids ? constant_of(r, sizes[i]) : sizes[i];
         if (!require(r, size && size <= INT32_MAX, "the kernel requires an impossible size"))
             return;
-        operands[i] = LLVMValueAsMetadata(LLVMConstInt(r->i32, size, false));
+        operands[i] = LLVMValueAsMetadata(uint_of(r, size));
     }
     LLVMGlobalSetMetadata(kernel, LLVMGetMDKindIDInContext(r->context, kind, strlen(kind)),
                           LLVMMDNodeInContext2(r->context, operands, count));
@@ -102,6 +107,8 @@ void finish_symbols(reader *r) {
         const entry *id = r->symbols[i];
         const char *name = (const char *)note(r, id, NOTE_NAME);
         if (id->value && LLVMIsAGlobalValue(id->value) && !*value_name(id->value))
-            value_rename(id->value, name && !is_reserved(name) ? name : "unnamed");
+            value_rename(id->value, name && !is_reserved(name) && !starts_with(name, "llvm.")
+                                        ? name
+                                        : "unnamed");
     }
 }

@@ -1,4 +1,4 @@
-/* Arithmetic, comparisons, conversions and composites. */
+/* Arithmetic, comparisons and conversions. */
 #include "compiler/spirv/read/reader.h"
 
 LLVMValueRef with_flags(reader *r, LLVMValueRef value) {
@@ -18,19 +18,6 @@ LLVMValueRef with_flags(reader *r, LLVMValueRef value) {
     if (rounding && *rounding != SpvFPRoundingModeRTE)
         return refuse(r, "only conversions can choose their rounding");
     return value;
-}
-
-static LLVMValueRef index_of(reader *r, uint64_t index) {
-    return LLVMConstInt(r->i32, index, false);
-}
-
-LLVMValueRef as_vector(reader *r, LLVMValueRef value, LLVMTypeRef shape) {
-    LLVMTypeRef type = LLVMTypeOf(value);
-    if (!is_vector(shape) || is_vector(type) || !(class_of(type) & CLASS_NUMBER)) return value;
-    LLVMValueRef none = LLVMGetPoison(shaped_like(shape, type));
-    LLVMValueRef first = LLVMBuildInsertElement(r->builder, none, value, index_of(r, 0), "");
-    return LLVMBuildShuffleVector(r->builder, first, none,
-                                  LLVMConstNull(shaped_like(shape, r->i32)), "");
 }
 
 static bool same_lanes(LLVMValueRef value, LLVMTypeRef type) {
@@ -129,7 +116,7 @@ static LLVMValueRef read_any_or_all(reader *r) {
     LLVMValueRef result = LLVMConstInt(r->i1, r->op == SpvOpAll, false);
     for (unsigned i = 0; i < lanes_of(LLVMTypeOf(a)); i++)
         result = LLVMBuildBinOp(r->builder, r->op == SpvOpAll ? LLVMAnd : LLVMOr, result,
-                                LLVMBuildExtractElement(r->builder, a, index_of(r, i), ""), "");
+                                LLVMBuildExtractElement(r->builder, a, uint_of(r, i), ""), "");
     return result;
 }
 
@@ -179,6 +166,35 @@ static LLVMValueRef read_conversion(reader *r) {
     return LLVMBuildCast(r->builder, widens ? row->widen : row->narrow, value, r->type, "");
 }
 
+static LLVMValueRef uints(reader *r, uint32_t value) {
+    return as_vector(r, uint_of(r, value), r->type);
+}
+
+/* A bfloat16 is the upper half of a float, held in an integer. */
+static LLVMValueRef read_from_bfloat(reader *r) {
+    LLVMValueRef value = next_typed(r, shaped_like(r->type, LLVMInt16TypeInContext(r->context)));
+    if (!require_types(r, scalar_of(r->type) == float_type(r->context, 32))) return NULL;
+    value = LLVMBuildZExt(r->builder, value, shaped_like(r->type, r->i32), "");
+    return LLVMBuildBitCast(r->builder, LLVMBuildShl(r->builder, value, uints(r, 16), ""), r->type,
+                            "");
+}
+
+/* Rounds to nearest even. A NaN is made quiet instead, as rounding could make it an infinity. */
+static LLVMValueRef read_to_bfloat(reader *r) {
+    LLVMBuilderRef builder = r->builder;
+    LLVMValueRef value = next_typed(r, shaped_like(r->type, float_type(r->context, 32)));
+    if (!require_types(r, scalar_of(r->type) == LLVMInt16TypeInContext(r->context))) return NULL;
+    LLVMValueRef bits = LLVMBuildBitCast(builder, value, shaped_like(r->type, r->i32), "");
+    LLVMValueRef odd =
+        LLVMBuildAnd(builder, LLVMBuildLShr(builder, bits, uints(r, 16), ""), uints(r, 1), "");
+    LLVMValueRef rounded =
+        LLVMBuildAdd(builder, bits, LLVMBuildAdd(builder, odd, uints(r, 0x7fff), ""), "");
+    LLVMValueRef quiet = LLVMBuildOr(builder, bits, uints(r, 0x400000), "");
+    bits = LLVMBuildSelect(builder, LLVMBuildFCmp(builder, LLVMRealUNO, value, value, ""), quiet,
+                           rounded, "");
+    return LLVMBuildTrunc(builder, LLVMBuildLShr(builder, bits, uints(r, 16), ""), r->type, "");
+}
+
 static LLVMValueRef read_bitcast(reader *r) {
     unsigned classes = CLASS_NUMBER | CLASS_POINTER;
     LLVMValueRef value = next_of_class(r, classes);
@@ -208,118 +224,10 @@ static LLVMValueRef read_copy(reader *r) {
     return peek_builtin(r) ? read_builtin_pointer(r) : next_value(r);
 }
 
-/* ---- Composites ------------------------------------------------------------------------------ */
-
-static uint32_t next_member(reader *r, LLVMValueRef composite) {
-    uint32_t index = next_word(r);
-    require(r, index < member_count(LLVMTypeOf(composite)), "there is no member %u", index);
-    return index;
-}
-
-static LLVMValueRef extract(reader *r, LLVMValueRef composite, uint32_t index) {
-    return is_vector(LLVMTypeOf(composite))
-               ? LLVMBuildExtractElement(r->builder, composite, index_of(r, index), "")
-               : LLVMBuildExtractValue(r->builder, composite, index, "");
-}
-
-static LLVMValueRef insert(reader *r, LLVMValueRef composite, uint32_t index, LLVMValueRef member) {
-    LLVMTypeRef type = LLVMTypeOf(composite);
-    if (!require_types(
-            r, index < member_count(type) && member_type(type, index) == LLVMTypeOf(member)))
-        return composite;
-    return is_vector(type)
-               ? LLVMBuildInsertElement(r->builder, composite, member, index_of(r, index), "")
-               : LLVMBuildInsertValue(r->builder, composite, member, index, "");
-}
-
-static LLVMValueRef read_extract(reader *r) {
-    LLVMValueRef value = next_value(r);
-    while (has_more(r)) {
-        uint32_t index = next_member(r, value);
-        if (ok(r)) value = extract(r, value, index);
-    }
-    return value;
-}
-
-/* Recurses no deeper than types are nested. */
-static LLVMValueRef insert_deep(reader *r, LLVMValueRef composite, LLVMValueRef member) {
-    uint32_t index = next_member(r, composite);
-    if (has_more(r)) member = insert_deep(r, extract(r, composite, index), member);
-    return insert(r, composite, index, member);
-}
-
-static LLVMValueRef read_insert(reader *r) {
-    LLVMValueRef member = next_value(r);
-    return insert_deep(r, next_value(r), member);
-}
-
-static LLVMValueRef read_construct(reader *r) {
-    if (!require_types(
-            r, LLVMTypeIsSized(r->type) && r->result_type->extent.scalars <= MAX_VALUE_SCALARS))
-        return NULL;
-    LLVMValueRef value = LLVMGetPoison(r->type);
-    /* Or each constant member would be folded into a new copy of the whole. */
-    if (member_count(r->type) > MAX_COMPONENTS) value = LLVMBuildFreeze(r->builder, value, "");
-    uint32_t count = 0;
-    while (has_more(r)) {
-        LLVMValueRef piece = next_value(r);
-        if (is_vector(r->type) && is_vector(LLVMTypeOf(piece))) {
-            for (unsigned i = 0; i < lanes_of(LLVMTypeOf(piece)); i++)
-                value = insert(r, value, count++, extract(r, piece, i));
-        } else {
-            value = insert(r, value, count++, piece);
-        }
-    }
-    require(r, count == member_count(r->type), "the number of members is wrong");
-    return value;
-}
-
-static LLVMValueRef read_dynamic_component(reader *r) {
-    LLVMValueRef vector = next_value(r);
-    LLVMTypeRef type = LLVMTypeOf(vector);
-    LLVMValueRef member = r->op == SpvOpVectorInsertDynamic ? next_typed(r, scalar_of(type)) : NULL;
-    LLVMValueRef index = next_scalar(r, CLASS_INT);
-    if (!require_types(r, is_vector(type))) return NULL;
-    return member ? LLVMBuildInsertElement(r->builder, vector, member, index, "")
-                  : LLVMBuildExtractElement(r->builder, vector, index, "");
-}
-
-static LLVMValueRef shuffle(reader *r, LLVMValueRef a, LLVMValueRef b, const uint32_t *picks,
-                            unsigned count) {
-    LLVMValueRef mask[MAX_COMPONENTS];
-    for (unsigned i = 0; i < count; i++)
-        mask[i] = picks[i] == UINT32_MAX ? LLVMGetPoison(r->i32) : index_of(r, picks[i]);
-    return LLVMBuildShuffleVector(r->builder, a, b, LLVMConstVector(mask, count), "");
-}
-
-static LLVMValueRef widen(reader *r, LLVMValueRef vector, unsigned lanes) {
-    uint32_t picks[MAX_COMPONENTS], had = lanes_of(LLVMTypeOf(vector));
-    for (unsigned i = 0; i < lanes; i++) picks[i] = i < had ? i : UINT32_MAX;
-    return had == lanes ? vector : shuffle(r, vector, vector, picks, lanes);
-}
-
-/* LLVM shuffles only vectors of one length. */
-static LLVMValueRef read_shuffle(reader *r) {
-    LLVMValueRef a = next_value(r), b = next_value(r);
-    LLVMTypeRef first = LLVMTypeOf(a), second = LLVMTypeOf(b);
-    unsigned lanes = MAX(lanes_of(first), lanes_of(second));
-    uint32_t picks[MAX_COMPONENTS];
-    for (unsigned i = 0; i < lanes_of(r->type); i++) {
-        picks[i] = next_word(r);
-        if (picks[i] == UINT32_MAX || picks[i] < lanes_of(first)) continue;
-        require(r, picks[i] < lanes_of(first) + lanes_of(second), "there is no component %u",
-                picks[i]);
-        picks[i] += lanes - lanes_of(first);
-    }
-    if (!require_types(
-            r, is_vector(first) && is_vector(second) && scalar_of(first) == scalar_of(second)))
-        return NULL;
-    a = widen(r, a, lanes);
-    return shuffle(r, a, widen(r, b, lanes), picks, lanes_of(r->type));
-}
-
 handler *value_handler(SpvOp op) {
-    switch (op) {
+    switch ((uint32_t)op) {
+    case OP_CONVERT_F_TO_BF16: return read_to_bfloat;
+    case OP_CONVERT_BF16_TO_F: return read_from_bfloat;
     case SpvOpSNegate:
     case SpvOpFNegate:
     case SpvOpNot:
@@ -343,12 +251,6 @@ handler *value_handler(SpvOp op) {
     case SpvOpCopyObject:
     case SpvOpCopyLogical:
     case SpvOpExpectKHR: return read_copy;
-    case SpvOpCompositeExtract: return read_extract;
-    case SpvOpCompositeInsert: return read_insert;
-    case SpvOpCompositeConstruct: return read_construct;
-    case SpvOpVectorExtractDynamic:
-    case SpvOpVectorInsertDynamic: return read_dynamic_component;
-    case SpvOpVectorShuffle: return read_shuffle;
     default:
         return find_operator(op) ? read_operator : find_conversion(op) ? read_conversion : NULL;
     }
