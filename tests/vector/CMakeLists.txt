@@ -1,0 +1,12 @@
+file(GLOB sources CONFIGURE_DEPENDS support/*.c)
+add_library(vector_support STATIC ${sources})
+target_link_libraries(vector_support PUBLIC falx_test_support falx)
+falx_add_test_programs(vector_support)
+
+# Those ran with the host's best instruction set. Each lower one has code of its own.
+foreach(isa avx2 sse4.2)
+  foreach(program directed property)
+    falx_add_test(vector_${program}_${isa} ${CMAKE_COMMAND} -E env FALX_CPU_ISA=${isa}
+                  $<TARGET_FILE:vector_${program}>)
+  endforeach()
+endforeach()
