@@ -19,6 +19,17 @@ target_link_libraries(poisson PRIVATE example_support poisson_problem)
 configure_file(poisson/poisson.cl ${folder} COPYONLY)
 configure_file(poisson/grid.h ${folder} COPYONLY)
 
+add_executable(link link/link.c ${folder}/quadrature.spv)
+target_link_libraries(link PRIVATE example_support)
+add_custom_command(
+  OUTPUT ${folder}/quadrature.spv
+  COMMAND ${CMAKE_COMMAND} -E env FALX_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache
+          $<TARGET_FILE:falx_cli> compile -c --target spirv quadrature.cl -o ${folder}/quadrature.spv
+  DEPENDS link/quadrature.cl falx_cli falx_compiler
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/link
+  VERBATIM)
+
 falx_add_test(example_first first)
 set_tests_properties(example_first PROPERTIES PASS_REGULAR_EXPRESSION "^[a-z_]+:[0-9]+ says 42\n$")
 falx_add_test(example_poisson poisson 256)
+falx_add_test(example_link link)
