@@ -2,6 +2,7 @@
  * expansions named. The library is read lazily, so its other bodies cost nothing. */
 #include <llvm-c/BitReader.h>
 #include <llvm-c/Linker.h>
+#include <stdlib.h>
 
 #include "base/util.h"
 #include "compiler/builtins/call.h"
@@ -24,12 +25,15 @@ EMBED(avx);
 EMBED(sse);
 
 /* All of the library is internal, so it never meets a user's function of the same name. Those of
- * its functions that the module calls are exported, until they are linked, under this prefix. */
-#define EXPORT_PREFIX "falx.builtin."
-
+ * its functions that the module calls are exported, just for the link, under names that are free.
+ */
 struct library {
     LLVMModuleRef source;
     LLVMModuleRef user;
+    struct {
+        LLVMValueRef key;   /* in `source` */
+        LLVMValueRef value; /* its declaration in `user` */
+    } *called;
 };
 
 static bool library_open(library *opened, LLVMModuleRef user, target goal) {
@@ -38,7 +42,7 @@ static bool library_open(library *opened, LLVMModuleRef user, target goal) {
                                                         : &avx_bitcode;
     LLVMMemoryBufferRef buffer =
         LLVMCreateMemoryBufferWithMemoryRange(bitcode->data, bitcode->bytes, "built-ins", false);
-    opened->user = user;
+    *opened = (library){.user = user};
     if (LLVMGetBitcodeModuleInContext2(LLVMGetModuleContext(user), buffer, &opened->source))
         return false;
     LLVMSetTarget(opened->source, LLVMGetTarget(user));
@@ -47,26 +51,33 @@ static bool library_open(library *opened, LLVMModuleRef user, target goal) {
 }
 
 LLVMValueRef library_function(library *from, const char *symbol) {
-    char exported[sizeof EXPORT_PREFIX + MAX_SYMBOL];
-    snprintf(exported, sizeof exported, EXPORT_PREFIX "%s", symbol);
-    LLVMValueRef declaration = LLVMGetNamedFunction(from->user, exported);
-    if (declaration) return declaration;
-
     LLVMValueRef definition = LLVMGetNamedFunction(from->source, symbol);
     if (!definition || LLVMIsDeclaration(definition)) return NULL;
-    value_rename(definition, exported);
-    LLVMSetLinkage(definition, LLVMExternalLinkage);
-    declaration = LLVMAddFunction(from->user, exported, LLVMGlobalGetValueType(definition));
+    LLVMValueRef declaration = hmget(from->called, definition);
+    if (declaration) return declaration;
+
+    declaration = LLVMAddFunction(from->user, "built.in", LLVMGlobalGetValueType(definition));
     LLVMSetFunctionCallConv(declaration, LLVMGetFunctionCallConv(definition));
+    hmput(from->called, definition, declaration);
     return declaration;
 }
 
 /* Consumes the library. */
 static bool library_link(library *from) {
-    if (LLVMLinkModules2(from->user, from->source)) return false;
-    FOR_EACH_FUNCTION(f, from->user)
-    if (skip(&(const char *){value_name(f)}, EXPORT_PREFIX)) LLVMSetLinkage(f, LLVMInternalLinkage);
-    return true;
+    char **names = NULL;
+    for (size_t i = 0; i < hmlenu(from->called); i++) {
+        arrput(names, text_format("%s", value_name(from->called[i].value)));
+        value_rename(from->called[i].key, names[i]);
+        LLVMSetLinkage(from->called[i].key, LLVMExternalLinkage);
+    }
+    bool linked = !LLVMLinkModules2(from->user, from->source);
+    for (size_t i = 0; i < arrlenu(names); i++) {
+        if (linked) LLVMSetLinkage(LLVMGetNamedFunction(from->user, names[i]), LLVMInternalLinkage);
+        free(names[i]);
+    }
+    arrfree(names);
+    hmfree(from->called);
+    return linked;
 }
 
 /* SPIR-V may import any name with any type. */

@@ -1,11 +1,6 @@
 /* Approximated functions that are the same on every target. */
 #include "math.h"
 
-/* libclc loses the sign of zero in these. */
-#define ODD_FROM_LIBCLC(T, letter, name) \
-    T clc_##name##letter(T);             \
-    OVERLOAD T name(T x) { return copysign(clc_##name##letter(x), x); }
-
 #define IN_HALF_TURNS(T, letter)           \
     UNARY_FROM_LIBCLC(T, letter, acospi)   \
     ODD_FROM_LIBCLC(T, letter, asinpi)     \

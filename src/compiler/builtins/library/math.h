@@ -38,6 +38,13 @@ static inline float exp2_in_parts(float rounded, float part) {
 #define UNARY_FROM_LIBCLC(T, letter, name) \
     T clc_##name##letter(T);               \
     UNARY_AS(T, name, clc_##name##letter)
+/* For those that lose the sign of zero. */
+#define ODD_FROM_LIBCLC(T, letter, name)  \
+    T clc_##name##letter(T);              \
+    OVERLOAD T name(T x) {                \
+        T result = clc_##name##letter(x); \
+        return x == 0 ? x : result;       \
+    }
 #define BINARY_FROM_LIBCLC(T, letter, name) \
     T clc_##name##letter##letter(T, T);     \
     BINARY_AS(T, name, clc_##name##letter##letter)

@@ -44,17 +44,18 @@ OVERLOAD float native_log10(float x) { return native_log2(x) * (float)(M_LN2 / M
 OVERLOAD float native_tan(float x) { return native_divide(native_sin(x), native_cos(x)); }
 
 #define UNARY(name) UNARY_FROM_LIBCLC(float, f, name) UNARY_FROM_LIBCLC(double, d, name)
+#define ODD(name) UNARY_FROM_LIBCLC(float, f, name) ODD_FROM_LIBCLC(double, d, name)
 #define BINARY(name) BINARY_FROM_LIBCLC(float, f, name) BINARY_FROM_LIBCLC(double, d, name)
 
 UNARY(acos)
 UNARY(acosh)
-UNARY(asin)
+ODD(asin)
 UNARY(asinh)
-UNARY(atan)
+ODD(atan)
 UNARY(atanh)
 UNARY(cbrt)
-UNARY(erf)
-UNARY(expm1)
+ODD(erf)
+ODD(expm1)
 UNARY(log1p)
 BINARY(atan2)
 BINARY(hypot)
@@ -68,11 +69,16 @@ UNARY_FROM_LIBCLC(double, d, exp10)
 UNARY_FROM_LIBCLC(double, d, log)
 UNARY_FROM_LIBCLC(double, d, log2)
 UNARY_FROM_LIBCLC(double, d, log10)
-UNARY_FROM_LIBCLC(double, d, sin)
+ODD_FROM_LIBCLC(double, d, sin)
 UNARY_FROM_LIBCLC(double, d, cos)
-UNARY_FROM_LIBCLC(double, d, tan)
+ODD_FROM_LIBCLC(double, d, tan)
 UNARY_FROM_LIBCLC(double, d, tanh)
-BINARY_FROM_LIBCLC(double, d, pow)
+
+/* libclc overflows on the way for a huge exponent, of which this one has the same effect. */
+double clc_powdd(double, double);
+OVERLOAD double pow(double x, double y) {
+    return clc_powdd(x, isfinite(y) ? clamp(y, -0x1p64, 0x1p64) : y);
+}
 
 /* libclc indexes a table by the operand, however large. */
 double clc_coshd(double), clc_sinhd(double);
@@ -84,4 +90,7 @@ float clc_erfcf(float);
 OVERLOAD float erfc(float x) { return UNLIKELY(x > 9) ? erfc((double)x) : clc_erfcf(x); }
 
 double clc_sincosdPd(double, private double *);
-OVERLOAD double sincos(double x, private double *cosine) { return clc_sincosdPd(x, cosine); }
+OVERLOAD double sincos(double x, private double *cosine) {
+    double sine = clc_sincosdPd(x, cosine);
+    return x == 0 ? x : sine;
+}
