@@ -3,6 +3,7 @@
 
 #include <llvm-c/BitReader.h>
 #include <llvm-c/BitWriter.h>
+#include <llvm-c/IRReader.h>
 
 #include "compiler/options.h"
 
@@ -145,7 +146,7 @@ static bool write_native(job *j, LLVMModuleRef module, build_stop stop, FILE *ou
                                                              out, err);
 }
 
-bool falx_stages_build(const request *asked, build_stop stop, answer *reply, falx_error **err) {
+static bool build(const request *asked, build_stop stop, answer *reply, falx_error **err) {
     job j = {asked, reply, LLVMContextCreate(), false};
     LLVMContextSetDiagnosticHandler(j.context, on_diagnostic, &j);
     LLVMModuleRef module = link_program(&j, err);
@@ -159,3 +160,32 @@ bool falx_stages_build(const request *asked, build_stop stop, answer *reply, fal
     fclose(out);
     return ok && (!j.llvm_complained || fail(err, FALX_BUILD, "code generation failed"));
 }
+
+static void warm_up(target goal) {
+    static const char text[] =
+        "define spir_kernel void @k(ptr %x, i32 %n) {\n"
+        "start: br label %loop\n"
+        "loop: %i = phi i32 [0, %start], [%next, %loop]\n"
+        "  %at = getelementptr <8 x float>, ptr %x, i32 %i\n"
+        "  %old = load <8 x float>, ptr %at\n"
+        "  %new = fmul <8 x float> %old, %old\n"
+        "  store <8 x float> %new, ptr %at\n"
+        "  %next = add i32 %i, 1\n"
+        "  %more = icmp slt i32 %next, %n\n"
+        "  br i1 %more, label %loop, label %end\n"
+        "end: ret void }";
+    LLVMMemoryBufferRef buffer =
+        LLVMCreateMemoryBufferWithMemoryRange(text, strlen(text), "", true);
+    LLVMModuleRef module = NULL;
+    if (LLVMParseIRInContext2(LLVMContextCreate(), buffer, &module, NULL) ||
+        goal.kind == TARGET_SPIRV || !prepare(module, goal, NULL))
+        return;
+    LLVMTargetMachineRef machine = machine_create(goal, NULL);
+    if (!machine) return;
+    LLVMSetFunctionCallConv(LLVMGetFirstFunction(module), LLVMCCallConv);
+    machine_adopt(machine, module);
+    machine_emit(machine, module, goal.kind == TARGET_CPU ? LLVMObjectFile : LLVMAssemblyFile,
+                 NULL);
+}
+
+const stages falx_stages = {warm_up, build};

@@ -80,8 +80,21 @@ static bool limit_restrict_in_kernels(LLVMModuleRef module, falx_error **err) {
     return true;
 }
 
+static bool has_generic_pointers(LLVMModuleRef module) {
+    FOR_EACH_FUNCTION(function, module) FOR_EACH_INSTRUCTION(instruction, function) {
+        for (int i = 0; i < LLVMGetNumOperands(instruction); i++) {
+            LLVMValueRef operand = LLVMGetOperand(instruction, i);
+            if (LLVMGetTypeKind(LLVMTypeOf(operand)) == LLVMPointerTypeKind &&
+                space_of(operand) == SPACE_GENERIC)
+                return true;
+        }
+    }
+    return false;
+}
+
 /* The pass asks a target which address space is the generic one, and SPIR-V's has the dialect's. */
 static bool infer_address_spaces(LLVMModuleRef module, falx_error **err) {
+    if (!has_generic_pointers(module)) return true;
     LLVMTargetMachineRef machine = machine_create((target){TARGET_SPIRV, 0}, err);
     return machine && run_passes(module, "function(infer-address-spaces)", machine, err);
 }
@@ -109,7 +122,7 @@ static void fold_space_tests(LLVMModuleRef module, const char *primitive, addres
     }
 }
 
-bool prepare(LLVMModuleRef module, target goal, falx_error **err) {
+static bool flatten_and_simplify(LLVMModuleRef module, target goal, falx_error **err) {
     variables_export(module);
     FOR_EACH_FUNCTION(function, module) {
         if (!LLVMIsDeclaration(function)) mark_for_inlining(function);
@@ -131,4 +144,12 @@ bool prepare(LLVMModuleRef module, target goal, falx_error **err) {
         settle_floating_point(function, goal);
     }
     return run_passes(module, "function(dce)", NULL, err);
+}
+
+bool prepare(LLVMModuleRef module, target goal, falx_error **err) {
+    /* Naming each copied value takes time. Names that exist are kept. */
+    LLVMContextSetDiscardValueNames(LLVMGetModuleContext(module), true);
+    bool ok = flatten_and_simplify(module, goal, err);
+    LLVMContextSetDiscardValueNames(LLVMGetModuleContext(module), false);
+    return ok;
 }

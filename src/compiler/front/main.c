@@ -57,12 +57,14 @@ static bool build(const request *asked, build_stop stop, answer *reply, falx_err
     pthread_t thread;
     if ((errno = pthread_create(&thread, NULL, run_front_end, &f)))
         return fail_errno(err, FALX_RUNTIME, "the compiler cannot start a thread");
-    void *stages = dlopen(tool_private_path(STAGES_FILE), RTLD_LAZY);
-    build_entry *entry = NULL;
-    if (stages) *(void **)&entry = dlsym(stages, BUILD_ENTRY);
-    pthread_join(thread, NULL);
-    if (!entry) return fail(err, FALX_RUNTIME, "the compiler cannot load: %s", dlerror());
-    return error_move(err, f.error) && entry(asked, stop, reply, err);
+    void *module = dlopen(tool_private_path(STAGES_FILE), RTLD_LAZY);
+    const stages *loaded = module ? dlsym(module, STAGES_SYMBOL) : NULL;
+    if (pthread_tryjoin_np(thread, NULL) != 0) {
+        if (loaded) loaded->warm_up(asked->goal);
+        pthread_join(thread, NULL);
+    }
+    if (!loaded) return fail(err, FALX_RUNTIME, "the compiler cannot load: %s", dlerror());
+    return error_move(err, f.error) && loaded->build(asked, stop, reply, err);
 }
 
 /* ---- Serving --------------------------------------------------------------------------------- */

@@ -84,9 +84,17 @@ static bool bind_kernels(form *f, const place *where, falx_error **err) {
     if (!f->functions) return false;
     for (uint32_t i = 0; i < f->made.kernel_count; i++) {
         f->functions[i] = (function){f->made.kernels[i], NULL, MAX_GROUP_SIZE};
-        if (!f->made.import_count &&
-            !where->backend->modules->bind(f->module, &f->functions[i], err))
-            return false;
+        falx_error *error = NULL;
+        if (f->made.import_count ||
+            where->backend->modules->bind(f->module, &f->functions[i], &error))
+            continue;
+        /* A driver that loads lazily finds only now that a kernel calls something undefined. */
+        falx_code code =
+            falx_error_code(error) == FALX_NOT_FOUND ? FALX_BUILD : falx_error_code(error);
+        error_format(err, code, "loading \"%s\": %s", f->made.kernels[i].name,
+                     falx_error_message(error));
+        falx_error_free(error);
+        return false;
     }
     return true;
 }
