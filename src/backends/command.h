@@ -79,3 +79,10 @@ typedef struct command {
         struct runnable *plan;
     };
 } command;
+
+/* A copy of one row, or an empty command for no bytes. */
+static inline void copy_plain(command *c, void *to, const void *from, size_t bytes) {
+    c->kind = bytes ? COMMAND_COPY : COMMAND_EMPTY;
+    c->payload_bytes = 0;
+    c->copy = (copy_command){to, from, {bytes, 1, 1}, {bytes, bytes}, {bytes, bytes}};
+}

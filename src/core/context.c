@@ -84,23 +84,27 @@ static place *find_place(falx_context *context, const falx_device *device) {
     return p;
 }
 
-static place *add_place(falx_context *context, falx_device *device, falx_error **err) {
+place *place_add(falx_context *context, falx_device *device, native_context *native,
+                 falx_error **err) {
+    place *p = malloc(sizeof *p);
+    heap *heaps = p ? heaps_create(p, err) : NULL;
+    if (!heaps) {
+        free(p);
+        device->backend->devices->close(native);
+        return fail_memory(err), NULL;
+    }
+    *p = (place){context, device, device->backend, native, heaps, .next = context->places};
+    atomic_store_explicit(&context->places, p, memory_order_release);
+    return p;
+}
+
+static place *open_member(falx_context *context, falx_device *device, falx_error **err) {
     bool member = false;
     for (size_t i = 0; i < context->device_count; i++)
         member |= device_within(device, context->devices[i]);
     if (!member) return fail(err, FALX_INVALID, "%s is not in the context", device->id), NULL;
-
-    place *p = malloc(sizeof *p);
-    if (!p) return fail_memory(err), NULL;
-    *p = (place){context, device, device->backend, .next = context->places};
-    if ((p->heaps = heaps_create(p, err)) &&
-        (p->native = p->backend->devices->open(device->native, err))) {
-        atomic_store_explicit(&context->places, p, memory_order_release);
-        return p;
-    }
-    heaps_destroy(p->heaps);
-    free(p);
-    return NULL;
+    native_context *native = device->backend->devices->open(device->native, err);
+    return native ? place_add(context, device, native, err) : NULL;
 }
 
 place *place_open(falx_context *context, falx_device *device, falx_error **err) {
@@ -112,7 +116,7 @@ place *place_open(falx_context *context, falx_device *device, falx_error **err) 
     if (p) return p;
     lock_acquire(&context->opening);
     p = find_place(context, device);
-    if (!p) p = add_place(context, device, err);
+    if (!p) p = open_member(context, device, err);
     lock_release(&context->opening);
     return p;
 }

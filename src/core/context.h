@@ -35,5 +35,9 @@ static inline void context_drop(falx_context *context) {
     if (object_release(context, OBJECT_CONTEXT)) context_destroy(context);
 }
 
+/* Takes over `native`, also on failure. */
+place *place_add(falx_context *context, falx_device *device, native_context *native,
+                 falx_error **err);
+
 /* Checks both handles, and opens the device on first use. A null context is the default one. */
 place *place_open(falx_context *context, falx_device *device, falx_error **err);

@@ -164,6 +164,8 @@ bool falx_backend_probe(falx_backend id, falx_error **err) {
     return present || fail_like(err, sources[id].absence);
 }
 
+const falx_platform *backend_platform(falx_backend id) { return &sources[id].platform; }
+
 size_t falx_platform_list(falx_platform **platforms, size_t capacity, falx_error **err) {
     if (!list_check(platforms, capacity, "platforms", err) || !begin_discovery(err)) return 0;
     size_t count = 0;

@@ -30,3 +30,6 @@ bool device_within(const falx_device *device, const falx_device *whole);
 
 /* The index-th part in the next affinity domain. Null, with no error, if there is none. */
 falx_device *device_domain_part(falx_device *device, uint32_t index, falx_error **err);
+
+/* For a back end that falx_backend_probe has found present. */
+const falx_platform *backend_platform(falx_backend id);

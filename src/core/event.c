@@ -174,6 +174,10 @@ static bool await_stage(falx_event *event, event_stage goal, falx_error **err) {
     return has_reached(&w.base) || queue_await(event->queue, &w.base, err);
 }
 
+bool event_await_passed(falx_event *event, falx_error **err) {
+    return await_stage(event, STAGE_PASSED, err);
+}
+
 bool event_finish(falx_event *event, falx_error **err) {
     return await_stage(event, STAGE_PASSED, err) && (event->error || event_land(event, err));
 }

@@ -73,5 +73,7 @@ native_fence *event_fence(falx_event *event, falx_error **err);
 /* True if the event's command is over, one way or the other. With `ask`, may call its driver. */
 bool event_is_over(falx_event *event, bool ask);
 
-/* Waits until it is. Fails only if the wait does: whether the command failed is in `error`. */
+bool event_await_passed(falx_event *event, falx_error **err);
+
+/* Waits until it is over. Fails only if the wait does: whether the command failed is in `error`. */
 bool event_finish(falx_event *event, falx_error **err);

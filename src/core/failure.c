@@ -38,6 +38,13 @@ void failure_record(falx_queue *queue, uint64_t number, const falx_error *error,
     lock_release(&queue->guard);
 }
 
+bool failure_is_unreported(falx_queue *queue) {
+    lock_acquire(&queue->guard);
+    bool unreported = queue->poison_until == UINT64_MAX;
+    lock_release(&queue->guard);
+    return unreported;
+}
+
 void failure_block(falx_queue *queue, uint64_t number) {
     lock_acquire(&queue->guard);
     if (!queue->poison_from) queue->poison_from = number;

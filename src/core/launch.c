@@ -27,24 +27,55 @@ static const struct {
     [FALX_TYPE_POINTER] = {"a pointer", 8},
     [FALX_TYPE_LOCAL] = {"local memory", 8},
     [FALX_TYPE_BYTES] = {"a struct or vector", 0},
+    [FALX_TYPE_BUFFER] = {"a buffer", 8},
 };
 
-/* An argument whose type differs from the parameter's, or which is raw bytes. */
-static bool pack_by_size(const falx_arg *arg, const falx_parameter *parameter, size_t index,
-                         char *to, falx_error **err) {
+size_t argument_bytes(const falx_arg *arg, falx_error **err) {
     if (arg->type >= COUNT_OF(types) || !types[arg->type].name)
-        return fail(err, FALX_INVALID, "argument %zu has the unknown type %u", index, arg->type);
-    bool raw = arg->type == FALX_TYPE_BYTES;
-    if (parameter->type != FALX_TYPE_UNKNOWN && (!raw || parameter->type == FALX_TYPE_LOCAL))
+        return fail(err, FALX_INVALID, "it has the unknown type %u", arg->type);
+    if (arg->type != FALX_TYPE_BYTES) return types[arg->type].bytes;
+    if (!arg->value.pointer) return fail(err, FALX_INVALID, "its bytes are at a null pointer");
+    return arg->bytes ? arg->bytes : fail(err, FALX_INVALID, "it has no bytes");
+}
+
+/* Raw bytes, and parameters of which only the size is known, go by size. */
+static bool check_fit(falx_type type, size_t bytes, const falx_parameter *parameter, size_t index,
+                      falx_error **err) {
+    bool by_size = parameter->type == FALX_TYPE_UNKNOWN
+                       ? type != FALX_TYPE_LOCAL
+                       : type == FALX_TYPE_BYTES && parameter->type != FALX_TYPE_LOCAL;
+    if (!by_size && parameter->type != (type == FALX_TYPE_BUFFER ? FALX_TYPE_POINTER : type))
         return fail(err, FALX_INVALID, "argument %zu is %s, the kernel takes %s", index,
-                    types[arg->type].name, types[parameter->type].name);
-    size_t bytes = raw ? arg->bytes : types[arg->type].bytes;
-    if (bytes != parameter->bytes)
-        return fail(err, FALX_INVALID, "argument %zu has %zu bytes, the kernel takes %u", index,
-                    bytes, parameter->bytes);
-    if (raw && !arg->value.pointer)
-        return fail(err, FALX_INVALID, "the bytes of argument %zu are at a null pointer", index);
-    memcpy(to, raw ? arg->value.pointer : &arg->value, bytes);
+                    types[type].name, parameter->type ? types[parameter->type].name : "a value");
+    return bytes == parameter->bytes ||
+           fail(err, FALX_INVALID, "argument %zu has %zu bytes, the kernel takes %u", index, bytes,
+                parameter->bytes);
+}
+
+/* Any argument but a scalar, pointer or local memory of the parameter's own type. */
+static bool pack_other(submission *s, const falx_arg *arg, const falx_parameter *parameter,
+                       size_t index, char *to, falx_error **err) {
+    if (arg->type == FALX_TYPE_INPUT) {
+        /* The graph fills in the value. */
+        const input_head *input = arg->value.pointer;
+        s->binds_inputs = true;
+        if (!object_check(input, OBJECT_INPUT, err)) return fail_while(err, "argument %zu", index);
+        return check_fit(input->type, input->bytes, parameter, index, err);
+    }
+    size_t bytes = argument_bytes(arg, err);
+    if (!bytes) return fail_while(err, "argument %zu", index);
+    if (!check_fit(arg->type, bytes, parameter, index, err)) return false;
+
+    const void *from = arg->type == FALX_TYPE_BYTES ? arg->value.pointer : &arg->value;
+    void *pointer = NULL;
+    if (arg->type == FALX_TYPE_BUFFER) {
+        falx_access access = {(falx_buffer *)arg->value.pointer, arg->mode, arg->offset,
+                              arg->bytes};
+        if (!submission_use(s, &access, false, &pointer, err))
+            return fail_while(err, "argument %zu", index);
+        from = &pointer;
+    }
+    memcpy(to, from, bytes);
     return true;
 }
 
@@ -55,8 +86,9 @@ static uint64_t reserve_local(launch_command *launch, size_t bytes) {
     return offset;
 }
 
-static bool pack_arguments(const falx_launch_desc *desc, launch_command *launch, char *block,
+static bool pack_arguments(submission *s, const falx_launch_desc *desc, char *block,
                            falx_error **err) {
+    launch_command *launch = &s->command.launch;
     const kernel_facts *facts = &launch->function->facts;
     if (!list_check(desc->args, desc->arg_count, "arguments", err)) return false;
     const falx_arg *end = desc->args ? desc->args + desc->arg_count : NULL;
@@ -78,7 +110,7 @@ static bool pack_arguments(const falx_launch_desc *desc, launch_command *launch,
         /* Eight bytes whatever the type: the next argument overwrites what is too much. */
         if (arg->type == parameter->type && arg->type != FALX_TYPE_BYTES && arg->type)
             memcpy(to, &bits, sizeof bits);
-        else if (!pack_by_size(arg, parameter, i, to, err)) return false;
+        else if (!pack_other(s, arg, parameter, i, to, err)) return false;
     }
     return true;
 }
@@ -156,9 +188,30 @@ static void choose_groups(const place *p, const function *f, uint64_t items, gri
     }
 }
 
-bool launch_prepare(const place *p, const falx_launch_desc *desc, command *c,
-                    argument_block *arguments, falx_error **err) {
+bool launch_set_range(const place *p, const falx_launch_desc *desc, launch_command *launch,
+                      falx_error **err) {
+    const function *f = launch->function;
+    uint64_t items = 0;
+    if (!read_range(desc, &launch->grid, &items, err)) return false;
+    if ((f->facts.flags & KERNEL_FOREIGN) &&
+        (desc->offset[0] || desc->offset[1] || desc->offset[2]))
+        return fail(err, FALX_UNSUPPORTED, "a vendor's kernel cannot be given an offset");
+
+    const uint32_t *required = f->facts.required_group_size;
+    const size_t fixed[3] = {required[0], required[1], required[2]};
+    bool given = desc->local[0] || desc->local[1] || desc->local[2];
+    if (given || required[0])
+        return use_given_groups(&p->device->info, f, given ? desc->local : fixed, &launch->grid,
+                                err);
+    if (items) choose_groups(p, f, items, &launch->grid);
+    return true;
+}
+
+/* ---- Launching ------------------------------------------------------------------------------- */
+
+static bool prepare(submission *s, const falx_launch_desc *desc, char *block, falx_error **err) {
     const falx_kernel *kernel = desc->kernel;
+    const place *p = s->queue->place;
     const falx_device_info *device = &p->device->info;
     if (kernel->place != p && !device_within(p->device, kernel->place->device))
         return fail(err, FALX_INVALID, "it was built for %s, not %s", kernel->place->device->id,
@@ -168,34 +221,22 @@ bool launch_prepare(const place *p, const falx_launch_desc *desc, command *c,
     const function *f = atomic_load_explicit(&kernel->function, memory_order_acquire);
     if (!f) return fail(err, FALX_INVALID, "its program has open symbols; link it dynamically");
 
-    launch_command *launch = &c->launch;
+    launch_command *launch = &s->command.launch;
     launch->function = f;
     launch->local_bytes = 0;
     launch->grid.print_buffer = NULL;
-    uint64_t items = 0;
-    if (!read_range(desc, &launch->grid, &items, err) ||
-        !pack_arguments(desc, launch, arguments->bytes, err))
+    if (!launch_set_range(p, desc, launch, err) || !pack_arguments(s, desc, block, err))
         return false;
     if (launch->local_bytes + f->facts.local_bytes > device->local_memory_bytes)
         return fail(err, FALX_INVALID, "it needs %zu bytes of local memory, and %s has %zu",
                     (size_t)(launch->local_bytes + f->facts.local_bytes), device->id,
                     (size_t)device->local_memory_bytes);
-    if ((f->facts.flags & KERNEL_FOREIGN) &&
-        (desc->offset[0] || desc->offset[1] || desc->offset[2]))
-        return fail(err, FALX_UNSUPPORTED, "a vendor's kernel cannot be given an offset");
 
-    const uint32_t *required = f->facts.required_group_size;
-    bool given = desc->local[0] || desc->local[1] || desc->local[2];
-    if (given || required[0]) {
-        const size_t fixed[3] = {required[0], required[1], required[2]};
-        if (!use_given_groups(device, f, given ? desc->local : fixed, &launch->grid, err))
-            return false;
-    } else if (items) {
-        choose_groups(p, f, items, &launch->grid);
-    }
-    c->kind = items ? COMMAND_LAUNCH : COMMAND_EMPTY;
-    c->payload = arguments->bytes;
-    c->payload_bytes = f->facts.argument_bytes;
+    s->command.kind = launch_is_empty(launch) ? COMMAND_EMPTY : COMMAND_LAUNCH;
+    s->command.payload = block;
+    s->command.payload_bytes = f->facts.argument_bytes;
+    s->keeps = (keepsake){kernel->info.program, program_drop, true};
+    s->launch = desc;
     return true;
 }
 
@@ -207,11 +248,7 @@ bool falx_launch(falx_queue *queue, const falx_launch_desc *desc, const falx_syn
         !(desc = desc_read(desc, &storage, sizeof storage, err)) ||
         !object_check(desc->kernel, OBJECT_KERNEL, err))
         return false;
-
-    argument_block arguments;
-    s.keeps = (keepsake){desc->kernel->info.program, program_drop, true};
-    if (launch_prepare(queue->place, desc, &s.command, &arguments, err) &&
-        queue_submit(queue, &s, err))
-        return true;
-    return fail_while(err, "launch of \"%s\"", desc->kernel->info.name);
+    _Alignas(16) char block[MAX_FOREIGN_ARGUMENT_BYTES + sizeof(uint64_t)];
+    return submission_end(&s, prepare(&s, desc, block, err), err) ||
+           fail_while(err, "launch of \"%s\"", desc->kernel->info.name);
 }

@@ -223,14 +223,17 @@ bool queue_await(falx_queue *queue, const waiter *w, falx_error **err) {
     return true;
 }
 
-bool queue_finish(falx_queue *queue, falx_error **err) {
+bool queue_await_passed(falx_queue *queue, falx_error **err) {
     queue_waiter w = {
         {has_passed, is_earlier, sleep_until_passed}, queue, queue->timeline->submitted};
-    if (!has_passed(&w.base) && !queue_await(queue, &w.base, err)) return false;
+    return has_passed(&w.base) || queue_await(queue, &w.base, err);
+}
 
+bool queue_finish(falx_queue *queue, falx_error **err) {
+    if (!queue_await_passed(queue, err)) return false;
     falx_error *fault = NULL;
     if (queue->stream_ops && !queue_drain(queue, &fault)) {
-        failure_record(queue, w.number, fault, true);
+        failure_record(queue, queue->timeline->passed, fault, true);
         falx_error_free(fault);
     }
     return true;

@@ -83,6 +83,7 @@ static inline falx_queue *queue_hold(falx_queue *queue) {
 }
 void queue_drop(falx_queue *queue);
 
+bool queue_await_passed(falx_queue *queue, falx_error **err);
 /* Waits for every command, and leaves failures on the queue. */
 bool queue_finish(falx_queue *queue, falx_error **err);
 
@@ -108,6 +109,8 @@ void failure_block(falx_queue *queue, uint64_t number);
 
 /* False, with the reason, if an earlier failure rules out the command of this number. */
 bool failure_spares(falx_queue *queue, uint64_t number, bool after_all, falx_error **err);
+
+bool failure_is_unreported(falx_queue *queue);
 
 /* Reports all failures, or just that of an event which failed with `error`. */
 bool failure_report(falx_queue *queue, falx_error **err);

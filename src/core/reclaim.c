@@ -31,6 +31,14 @@ static atomic_bool pending;
 static _Atomic uint64_t horizons_made;
 static _Atomic uint64_t horizons_released;
 
+/* The list is gone through at each wait, and when it has doubled. */
+enum { WATCH_SLACK = 64 };
+static lock watching;
+static deferred *watchlist;
+static atomic_size_t watched_count;
+static size_t watched_left;
+static _Atomic uint64_t watched_released;
+
 static bool is_busy(const timeline *t) { return t->completed < t->submitted; }
 
 bool reclaim_is_quiet(void) {
@@ -101,7 +109,7 @@ static bool refresh(timeline *t) {
     return t->completed != before;
 }
 
-void reclaim_collect(void) {
+static void collect_horizons(void) {
     while (atomic_load_explicit(&pending, memory_order_relaxed)) {
         lock_acquire(&guard);
         note_unnoted();
@@ -122,10 +130,50 @@ void reclaim_collect(void) {
     }
 }
 
+void reclaim_when_due(watched *w) {
+    lock_acquire(&watching);
+    w->deferred.next = watchlist;
+    watchlist = &w->deferred;
+    bool grown = ++watched_count > 2 * watched_left + WATCH_SLACK;
+    lock_release(&watching);
+    if (grown) reclaim_collect();
+}
+
+/* Holds the lock throughout, so that a wait cannot return while another thread is still making a
+ * release that was due by then. */
+static void collect_watched(void) {
+    lock_acquire(&watching);
+    for (deferred **link = &watchlist, *d; (d = *link);) {
+        watched *w = CONTAINER_OF(d, watched, deferred);
+        if (!w->is_due(w)) {
+            link = &d->next;
+            continue;
+        }
+        *link = d->next;
+        d->release(d);
+        watched_count--;
+        watched_released++;
+    }
+    watched_left = watched_count;
+    lock_release(&watching);
+}
+
+/* A release may come back here, and then finds nothing to do. */
+void reclaim_collect(void) {
+    static _Thread_local bool collecting;
+    if ((!watched_count && !pending) || collecting) return;
+    collecting = true;
+    if (watched_count) collect_watched();
+    collecting = false;
+    collect_horizons();
+}
+
 void reclaim_settle(void) {
     reclaim_collect();
     uint64_t goal = horizons_made;
-    for (uint64_t since = clock_now(); horizons_released < goal; reclaim_collect()) {
+    uint64_t watch_goal = watched_count + watched_released;
+    for (uint64_t since = clock_now(); horizons_released < goal || watched_released < watch_goal;
+         reclaim_collect()) {
         if (!host_holds) since = clock_now();
         else if (clock_now() - since > SETTLE_PATIENCE) return;
         thread_sleep(SETTLE_POLL);

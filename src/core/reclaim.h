@@ -20,6 +20,14 @@ void reclaim_later(deferred *d);
  * have references of their own. */
 void reclaim_after_streams(const falx_context *context, deferred *d);
 
+/* A release with a condition of its own, which may ask drivers but does not wait. */
+typedef struct watched {
+    deferred deferred;
+    bool (*is_due)(struct watched *w);
+} watched;
+
+void reclaim_when_due(watched *w);
+
 /* Makes the releases that are due. It may ask drivers how far they are, and does not wait. */
 void reclaim_collect(void);
 

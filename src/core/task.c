@@ -1,4 +1,4 @@
-/* Submitting commands.
+/* Giving commands to a queue.
  *
  * The common case needs no task. If nothing is ahead of a command, it goes from the caller's stack
  * straight to the stream, or runs there and then if it is brief. Any other command is copied into a
@@ -8,40 +8,7 @@
 
 #include <stdlib.h>
 
-enum { MAX_SPARES = 256, MAX_AFTER = 1 << 24 };
-
-static bool read_sync(submission *s, const falx_queue *queue, const falx_sync *sync,
-                      falx_error **err) {
-    if (!(sync = desc_read(sync, &s->sync_storage, sizeof s->sync_storage, err)) ||
-        !list_check(sync->after, sync->after_count, "events", err))
-        return false;
-    if (sync->after_count > MAX_AFTER)
-        return fail(err, FALX_INVALID, "%zu events to wait for; the limit is %d", sync->after_count,
-                    MAX_AFTER);
-    for (size_t i = 0; i < sync->after_count; i++) {
-        if (!object_check(sync->after[i], OBJECT_EVENT, err))
-            return fail_while(err, "dependency %zu", i);
-        s->follows_recording |= sync->after[i]->node || sync->after[i]->capture;
-    }
-    if ((sync->node || sync->after_node_count || sync->alternative_to || sync->after_leaves) &&
-        !queue->recording && !s->follows_recording)
-        return fail(err, FALX_INVALID, "nodes are named, but the queue belongs to no graph");
-    s->sync = sync;
-    s->after = sync->after;
-    s->after_count = s->needed_count = sync->after_count;
-    s->event = sync->event;
-    return true;
-}
-
-bool submission_begin(submission *s, falx_queue *queue, falx_node_type type, const falx_sync *sync,
-                      falx_error **err) {
-    if (!object_check(queue, OBJECT_QUEUE, err)) return false;
-    memset(&s->type, 0, offsetof(submission, sync_storage) - offsetof(submission, type));
-    s->type = type;
-    s->command.kind = COMMAND_EMPTY;
-    s->command.payload_bytes = 0;
-    return !sync || read_sync(s, queue, sync, err);
-}
+enum { MAX_SPARES = 256 };
 
 /* ---- Tasks ----------------------------------------------------------------------------------- */
 
@@ -73,13 +40,14 @@ void tasks_free(task *spares) {
     }
 }
 
-task *task_create(falx_queue *queue, const submission *s, bool with_event, falx_error **err) {
+task *task_create(falx_queue *queue, const submission *s, const task_order *order, bool with_event,
+                  falx_error **err) {
     task *t = take_spare(queue);
     if (!t && !(t = malloc(sizeof *t))) return fail_memory(err), NULL;
     memset(&t->queue, 0, offsetof(task, room) - offsetof(task, queue));
 
     size_t payload_bytes = align_up(s->command.payload_bytes, sizeof(void *));
-    size_t bytes = payload_bytes + s->after_count * sizeof(falx_event *);
+    size_t bytes = payload_bytes + order->count * sizeof(falx_event *);
     char *room = bytes <= sizeof t->room ? t->room : (t->spill = malloc(bytes));
     if (!room || (with_event && !(t->event = event_create(queue, err)))) {
         recycle(queue, t);
@@ -90,9 +58,9 @@ task *task_create(falx_queue *queue, const submission *s, bool with_event, falx_
     t->work.command.payload = room;
     if (payload_bytes) memcpy(room, s->command.payload, s->command.payload_bytes);
     t->after = (falx_event **)(void *)(room + payload_bytes);
-    t->after_count = (uint32_t)s->after_count;
-    for (size_t i = 0; i < s->after_count; i++) t->after[i] = event_hold(s->after[i]);
-    t->needed_count = (uint32_t)s->needed_count;
+    t->after_count = (uint32_t)order->count;
+    for (size_t i = 0; i < order->count; i++) t->after[i] = event_hold(order->after[i]);
+    t->needed_count = (uint32_t)order->needed;
     t->is_barrier = s->type == FALX_NODE_BARRIER;
     t->after_all = t->is_barrier && !s->after;
     t->keeps = s->keeps;
@@ -174,16 +142,13 @@ bool queue_run(falx_queue *queue, const submission *s, falx_error **err) {
                            : !queue->in_order || order_take_idle_turn(queue)))
         return submit_at_once(queue, s, err);
 
-    task *t =
-        task_create(queue, s, s->event || (s->type == FALX_NODE_BARRIER && !queue->in_order), err);
+    task_order order = {s->after, s->after_count, s->after_count};
+    task *t = task_create(queue, s, &order,
+                          s->event || (s->type == FALX_NODE_BARRIER && !queue->in_order), err);
     if (!t) return false;
     if (s->event) *s->event = event_publish(event_hold(t->event));
     agenda ready = {0};
     task_enlist(t, &ready);
     if (ready.first) tasks_advance(&ready, NULL);
     return true;
-}
-
-bool queue_submit(falx_queue *queue, const submission *s, falx_error **err) {
-    return queue_run(queue, s, err);
 }

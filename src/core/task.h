@@ -1,6 +1,7 @@
 /* A task is a command that the core holds, from its submission until it passes. */
 #pragma once
 
+#include "core/buffer/use.h"
 #include "core/event.h"
 
 /* Enough for the arguments and events of most commands. */
@@ -35,37 +36,58 @@ struct task {
     _Alignas(16) char room[TASK_ROOM];
 };
 
-/* A validated command, and how it is ordered. */
-typedef struct submission {
+/* ---- Submitting (submit.c) ------------------------------------------------------------------- */
+
+/* A command on its way from a public call, and how it is ordered. */
+struct submission {
     command command;
+    falx_queue *queue;
     falx_node_type type;
     keepsake keeps;
     falx_event *const *after;
     size_t after_count;
-    size_t needed_count; /* so many of the first must succeed; the rest need only be over */
     falx_event **event;
-    struct use *uses; /* of buffers */
+    use *uses; /* of buffers */
     size_t use_count;
+    size_t use_room;
     /* For graphs. */
     const falx_sync *sync;
     const falx_launch_desc *launch;
     bool plain;
+    bool binds_inputs;
     bool follows_recording;
-    falx_sync sync_storage;
-} submission;
 
-/* Checks the queue and `sync`, and fills in all but the command. */
+    falx_sync sync_storage;
+    use few_uses[8];
+};
+
+/* Checks the queue and `sync`, and leaves an empty command. */
 bool submission_begin(submission *s, falx_queue *queue, falx_node_type type, const falx_sync *sync,
                       falx_error **err);
 
-/* The one way by which commands reach a queue or a graph. */
-bool queue_submit(falx_queue *queue, const submission *s, falx_error **err);
+/* Adds uses for the caller to fill in, or one as use_resolve makes it. */
+use *submission_more_uses(submission *s, size_t more, falx_error **err);
+bool submission_use(submission *s, const falx_access *access, bool by_host, void **pointer,
+                    falx_error **err);
 
-/* Goes straight to the back end, past any recording and buffers. */
+/* The one way by which commands reach a queue or a graph. Only cleans up unless `prepared`. */
+bool submission_end(submission *s, bool prepared, falx_error **err);
+
+/* ---- Tasks (task.c) -------------------------------------------------------------------------- */
+
+/* Gives the queue a command that uses no buffer and is not being recorded. */
 bool queue_run(falx_queue *queue, const submission *s, falx_error **err);
 
-/* Copies the submission, and retains what it uses. Has an event if `with_event`. */
-task *task_create(falx_queue *queue, const submission *s, bool with_event, falx_error **err);
+/* The events that a task follows. The first `needed` must succeed; the rest need only be over. */
+typedef struct task_order {
+    falx_event *const *after;
+    size_t count;
+    size_t needed;
+} task_order;
+
+/* Copies the command, and retains what it uses. */
+task *task_create(falx_queue *queue, const submission *s, const task_order *order, bool with_event,
+                  falx_error **err);
 
 /* Gives the task its place in its queue. From here on it may run and vanish at any moment. */
 void task_enlist(task *t, agenda *ready);

@@ -76,6 +76,25 @@ static void fill(area to, uint64_t *seed) {
     for (size_t i = 0; i < count; i++) memcpy(to.model + offset + i * bytes, pattern, bytes);
 }
 
+static void fill_strided(area to, uint64_t *seed) {
+    char pattern[24];
+    for (size_t i = 0; i < sizeof pattern; i++) pattern[i] = (char)test_random(seed);
+    size_t bytes = below(2, seed) ? (size_t)1 << below(4, seed) : 1 + below(sizeof pattern, seed);
+    falx_fill_desc d = {sizeof d,
+                        to.memory,
+                        pattern,
+                        bytes,
+                        {bytes * (1 + below(40, seed)), 1 + below(60, seed), 1 + below(8, seed)}};
+    d.pitch[0] = d.extent[0] + below(200, seed);
+    d.pitch[1] = d.pitch[0] * d.extent[1] + below(2, seed) * below(3000, seed);
+    d.offset = below(99, seed);
+    falx_fill_strided(fixture.queue, &d, NULL, &err);
+    for (size_t row = 0; row < d.extent[1] * d.extent[2]; row++)
+        for (size_t x = 0; x < d.extent[0]; x++)
+            to.model[d.offset + row / d.extent[1] * d.pitch[1] + row % d.extent[1] * d.pitch[0] +
+                     x] = pattern[x % bytes];
+}
+
 TEST(usm_5_copies_and_fills_between_all_kinds_keep_their_order) {
     uint64_t seed = 1;
     area areas[2 * KINDS];
@@ -83,6 +102,7 @@ TEST(usm_5_copies_and_fills_between_all_kinds_keep_their_order) {
     for (size_t to = 0; to < 2 * KINDS; to++) {
         for (size_t from = 0; from < 2 * KINDS; from++) {
             fill(areas[from], &seed);
+            fill_strided(areas[from], &seed);
             if (from == to) continue;
             copy_plain(areas[to], areas[from], &seed);
             copy_strided(areas[to], areas[from], &seed);

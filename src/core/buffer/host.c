@@ -1,0 +1,164 @@
+/* The host's ways into a buffer: host access, which holds commands back, and mapping, which does
+ * not. */
+#include <stdlib.h>
+
+#include "core/buffer/buffer.h"
+#include "core/task.h"
+
+static window *window_new(const falx_access *access, place *p, falx_error **err) {
+    window *w = malloc(sizeof *w);
+    if (!w) return fail_memory(err), NULL;
+    *w = (window){.buffer = access ? access->buffer : NULL};
+    if (!use_resolve(&w->use, access, p, true, &w->pointer, err)) return free(w), NULL;
+    /* An empty buffer has no memory, but null would mean failure. */
+    if (!w->pointer) w->pointer = w->use.body;
+    return w;
+}
+
+/* Returns its pointer: from here on another thread may close it. */
+static void *window_add(window *w) {
+    body *b = w->use.body;
+    void *pointer = w->pointer;
+    lock_acquire(&b->guard);
+    w->next = b->windows;
+    b->windows = w;
+    lock_release(&b->guard);
+    return pointer;
+}
+
+static window *window_take(falx_buffer *buffer, const void *pointer, bool holds, falx_error **err) {
+    body *b = buffer->body;
+    lock_acquire(&b->guard);
+    window **link = &b->windows;
+    while (*link && ((*link)->pointer != pointer || (*link)->buffer != buffer ||
+                     ((*link)->hold != NULL) != holds))
+        link = &(*link)->next;
+    window *w = *link;
+    if (w) *link = w->next;
+    lock_release(&b->guard);
+    if (!w)
+        error_format(err, FALX_INVALID, "%p is not %s", pointer,
+                     holds ? "open in this buffer" : "mapped from this buffer");
+    return w;
+}
+
+/* ---- Host access ----------------------------------------------------------------------------- */
+
+static bool await_precedents(const precedents *p, falx_error **err) {
+    falx_error *error = NULL;
+    for (size_t i = 0; i < p->list.count; i++) {
+        falx_event *event = p->list.events[i];
+        if (event_finish(event, error ? NULL : &error) && i < p->needed && event->error)
+            (void)fail_like(&error, event->error);
+        event_drop(event);
+    }
+    return error_move(err, error);
+}
+
+static bool window_close(window *w, falx_error **err) {
+    falx_buffer *buffer = w->buffer;
+    host_holds--;
+    event_signal(w->hold, NULL);
+    event_drop(w->hold);
+    free(w);
+    return falx_buffer_release(buffer, err);
+}
+
+void *falx_buffer_open(const falx_access *access, falx_error **err) {
+    window *w = call_allowed(err) ? window_new(access, NULL, err) : NULL;
+    if (!w) return NULL;
+    body *b = w->use.body;
+    precedents p = {0};
+    agenda ready = {0};
+
+    lock_acquire(&b->guard);
+    if (b->recordings)
+        error_format(err, FALX_INVALID, "it is used in a graph that is being recorded");
+    else if (uses_plan(&w->use, 1, &no_queue, &p, &ready, err) &&
+             (w->hold = event_create(&no_queue, err))) {
+        for (size_t i = 0; i < p.list.count; i++) event_hold(p.list.events[i]);
+        uses_commit(&w->use, 1, w->hold);
+    }
+    lock_release(&b->guard);
+    tasks_advance(&ready, NULL);
+
+    bool ok = w->hold != NULL;
+    if (ok) {
+        host_holds++;
+        falx_buffer_retain(w->buffer);
+        ok = await_precedents(&p, err);
+        if (!ok) window_close(w, NULL);
+    } else {
+        free(w);
+    }
+    free(p.list.events);
+    if (!ok) return fail_while(err, "host access to a buffer"), NULL;
+    return window_add(w);
+}
+
+bool falx_buffer_close(falx_buffer *buffer, void *pointer, falx_error **err) {
+    if (!pointer || process_forked) return true;
+    if (!object_is(buffer, OBJECT_BUFFER)) return refuse_handle(buffer, OBJECT_BUFFER, err), false;
+    window *w = window_take(buffer, pointer, true, err);
+    return w && window_close(w, err);
+}
+
+/* ---- Mapping --------------------------------------------------------------------------------- */
+
+static bool begin_marker(submission *s, falx_queue *queue, const falx_sync *sync,
+                         falx_error **err) {
+    if (!submission_begin(s, queue, FALX_NODE_EMPTY, sync, err)) return false;
+    return (!queue->recording && !s->follows_recording) ||
+           fail(err, FALX_UNSUPPORTED, "a mapping cannot be part of a graph");
+}
+
+static bool submit_marker(falx_queue *queue, submission *s, use u, falx_error **err) {
+    s->uses = &u;
+    s->use_count = 1;
+    bool ok = uses_submit(queue, s, err);
+    s->uses = NULL;
+    return ok;
+}
+
+void *falx_map(falx_queue *queue, const falx_access *access, const falx_sync *sync,
+               falx_error **err) {
+    submission s;
+    if (!begin_marker(&s, queue, sync, err)) return NULL;
+    window *w = window_new(access, queue->place, err);
+    if (!w || !submit_marker(queue, &s, w->use, err)) return free(w), fail_while(err, "map"), NULL;
+    return window_add(w);
+}
+
+/* What the host wrote goes back to the device's copy at once, if the device has one. */
+static bool submit_unmap(falx_queue *queue, submission *s, use u, falx_error **err) {
+    if (!(u.mode & FALX_WRITE))
+        return submit_marker(queue, s,
+                             (use){u.body, u.view, FALX_READ, 0, 0, u.order_from, u.order_to}, err);
+    u.mode = FALX_OVERWRITE;
+    view *device = view_find(u.body, queue->place);
+    if (!device || device->copy == COPY_HOME) return submit_marker(queue, s, u, err);
+
+    falx_event **event = s->event;
+    s->event = NULL;
+    if (!submit_marker(queue, s, u, err)) return false;
+    s->event = event;
+    u.view = device;
+    u.mode = FALX_READ;
+    return submit_marker(queue, s, u, err);
+}
+
+bool falx_unmap(falx_queue *queue, falx_buffer *buffer, void *pointer, const falx_sync *sync,
+                falx_error **err) {
+    /* It acts after an earlier error, which may have left the pointer null. */
+    if (!pointer && failed(err)) return false;
+    falx_error *error = NULL;
+    submission s;
+    window *w = NULL;
+    if (begin_marker(&s, queue, sync, &error) && object_check(buffer, OBJECT_BUFFER, &error) &&
+        (w = window_take(buffer, pointer, false, &error)) &&
+        !submit_unmap(queue, &s, w->use, &error))
+        window_add(w);
+    else free(w);
+    error_prefix(&error, "unmap");
+    return error_move(err, error);
+}
