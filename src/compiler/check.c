@@ -1,8 +1,10 @@
 /* What valid OpenCL C or SPIR-V may hold and falx cannot run. */
 #include "compiler/build.h"
 
-/* Instructions in a kernel once all its calls are inlined. A few lines can ask for billions. */
-enum { MAX_INLINED_SIZE = 10 * 1000 * 1000 };
+enum {
+    MAX_INLINED_SIZE = 10 * 1000 * 1000, /* instructions; a few lines can ask for billions */
+    MAX_CALL_DEPTH = 1000,               /* inlining copies a function once for each level */
+};
 
 static const char *unsupported_feature(LLVMTypeRef type) {
     static const struct {
@@ -54,11 +56,12 @@ bool check_types(LLVMModuleRef module, falx_error **err) {
     return true;
 }
 
-/* By function; zero while its calls are being followed. */
-typedef struct size_map {
+/* Of a function with its calls inlined. The size is zero while they are being followed. */
+typedef struct extent {
     LLVMValueRef key;
-    uint64_t value;
-} size_map;
+    uint64_t size;
+    uint32_t depth;
+} extent;
 
 static bool check_call(LLVMValueRef call, LLVMValueRef caller, falx_error **err) {
     LLVMValueRef callee = called_function(call);
@@ -75,38 +78,39 @@ static bool check_call(LLVMValueRef call, LLVMValueRef caller, falx_error **err)
                 LLVMPrintTypeToString(used));
 }
 
-/* Zero on failure. */
-static uint64_t inlined_size(LLVMValueRef function, size_map **sizes, falx_error **err) {
-    ptrdiff_t known = hmgeti(*sizes, function);
-    if (known >= 0 && !(*sizes)[known].value)
-        error_format(err, FALX_BUILD, "\"%s\" is recursive, which kernels may not be",
-                     shown_name(function));
-    if (known >= 0) return (*sizes)[known].value;
+static bool measure(LLVMValueRef function, uint32_t level, extent **known, falx_error **err) {
+    const extent *earlier = hmgetp_null(*known, function);
+    if (earlier && !earlier->size)
+        return fail(err, FALX_BUILD, "\"%s\" is recursive, which kernels may not be",
+                    shown_name(function));
+    if (level + (earlier ? earlier->depth : 0) > MAX_CALL_DEPTH)
+        return fail(err, FALX_BUILD, "calls through \"%s\" nest more than %d deep",
+                    shown_name(function), MAX_CALL_DEPTH);
+    if (earlier) return true;
 
-    hmput(*sizes, function, 0);
-    uint64_t size = 1;
+    extent whole = {function, 0, 0};
+    hmputs(*known, whole);
     FOR_EACH_INSTRUCTION(instruction, function) {
-        uint64_t more = 1;
-        if (LLVMIsACallInst(instruction))
-            more = check_call(instruction, function, err)
-                       ? inlined_size(called_function(instruction), sizes, err)
-                       : 0;
-        if (!more) return 0;
-        size += more;
+        whole.size++;
+        if (!LLVMIsACallInst(instruction)) continue;
+        LLVMValueRef callee = called_function(instruction);
+        if (!check_call(instruction, function, err) || !measure(callee, level + 1, known, err))
+            return false;
+        extent inner = hmgets(*known, callee);
+        whole.size += inner.size;
+        whole.depth = MAX(whole.depth, inner.depth + 1);
     }
-    if (size > MAX_INLINED_SIZE) {
-        error_format(err, FALX_BUILD, "\"%s\" has over %d instructions with its calls inlined",
-                     shown_name(function), MAX_INLINED_SIZE);
-        return 0;
-    }
-    hmput(*sizes, function, size);
-    return size;
+    whole.size++;
+    hmputs(*known, whole);
+    return whole.size <= MAX_INLINED_SIZE ||
+           fail(err, FALX_BUILD, "\"%s\" has over %d instructions with its calls inlined",
+                shown_name(function), MAX_INLINED_SIZE);
 }
 
 bool check_calls(LLVMModuleRef module, falx_error **err) {
-    size_map *sizes = NULL;
+    extent *known = NULL;
     FOR_EACH_FUNCTION(function, module) {
-        if (!inlined_size(function, &sizes, err)) return false;
+        if (!measure(function, 0, &known, err)) return false;
     }
     return true;
 }

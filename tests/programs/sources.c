@@ -146,4 +146,10 @@ TEST(code_that_cannot_be_flattened_is_refused) {
         doubling = formatted("%s long f%d(long x) { return f%d(f%d(x)); }", doubling, i + 1, i, i);
     assert_no_build(SOURCE(formatted(RETURNING("%s", "f60(*out)"), doubling)), FALX_BUILD,
                     "with its calls inlined");
+
+    const char *chain = "long f0(long x) { return x; }";
+    for (int i = 0; i < 1000; i++)
+        chain = formatted("%s long f%d(long x) { return f%d(x); }", chain, i + 1, i);
+    assert_no_build(SOURCE(formatted(RETURNING("%s", "f1000(1)"), chain)), FALX_BUILD,
+                    "more than 1000 deep");
 }

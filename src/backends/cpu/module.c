@@ -1,7 +1,6 @@
 /* Code for the CPU is a shared object. It is loaded from a file in memory, so nothing that happens
  * to the cache can touch it, and each load has variables of its own. */
 #include <dlfcn.h>
-#include <link.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -40,23 +39,22 @@ static native_module *load(native_context *context, const code_span *pieces, siz
 
 static void unload(native_module *module) { dlclose(module); }
 
-static bool bind(native_module *module, function *entry, falx_error **err) {
-    entry->native = dlsym(module, entry->facts.symbol);
-    entry->max_group_size = MAX_GROUP_SIZE;
-    return entry->native ||
-           fail(err, FALX_BUILD, "the compiled code lacks \"%s\"", entry->facts.symbol);
+static void *find(native_module *module, const char *symbol, falx_error **err) {
+    void *address = dlsym(module, symbol);
+    if (!address) error_format(err, FALX_NOT_FOUND, "the compiled code lacks \"%s\"", symbol);
+    return address;
 }
 
+static bool bind(native_module *module, function *entry, falx_error **err) {
+    entry->native = find(module, entry->facts.symbol, err);
+    entry->max_group_size = MAX_GROUP_SIZE;
+    return entry->native != NULL;
+}
+
+/* Sizes are needed only for a vendor's code: the compiler reports those of its own. */
 static void *variable(native_module *module, const char *symbol, size_t *bytes, falx_error **err) {
-    void *address = dlsym(module, symbol);
-    Dl_info info;
-    const ElfW(Sym) *entry = NULL;
-    if (!address || !dladdr1(address, &info, (void **)&entry, RTLD_DL_SYMENT) || !entry) {
-        error_format(err, FALX_NOT_FOUND, "the compiled code lacks \"%s\"", symbol);
-        return NULL;
-    }
-    *bytes = entry->st_size;
-    return address;
+    *bytes = 0;
+    return find(module, symbol, err);
 }
 
 const module_ops cpu_modules = {.load = load, .unload = unload, .bind = bind, .variable = variable};
