@@ -32,7 +32,7 @@ function(add_stand_in_test program)
                ONEAPI_DEVICE_SELECTOR=set:cuda:* ${ARGN})
 endfunction()
 
-foreach(name driver launch process times)
+foreach(name driver launch peers process times)
   add_cuda_program(${name} cuda_stand_in)
   add_stand_in_test(cuda_${name})
 endforeach()
@@ -45,9 +45,31 @@ if(FALX_PTXAS)
   target_compile_definitions(cuda_ptx PRIVATE PTXAS="${FALX_PTXAS}")
 endif()
 
+# These play an application that uses the driver itself.
+foreach(name interop)
+  add_cuda_program(${name} falx_base)
+  target_sources(cuda_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src/backends/cuda/driver.c)
+  falx_add_test(cuda_${name} cuda_${name})
+  add_stand_in_test(cuda_${name})
+endforeach()
+
+add_executable(cuda_graph graph.c)
+target_link_libraries(cuda_graph PRIVATE falx_test_support falx_runtime)
+falx_add_test(cuda_graph cuda_graph)
+
+add_stand_in_test(cuda_graph)
+add_stand_in_test(cuda_peers NO_PEERS)
 add_stand_in_test(cuda_transfer)
 foreach(name queue event usm copy)
   add_stand_in_test(conformance_${name})
+endforeach()
+
+foreach(name model order release storage)
+  add_stand_in_test(conformance_buffer_${name})
+  add_stand_in_test(conformance_buffer_${name} INTEGRATED)
+  add_stand_in_test(conformance_buffer_${name} INTEGRATED NO_IMPORT)
+  set_property(TEST conformance_buffer_${name}_on_stand_in_integrated_no_import APPEND
+               PROPERTY ENVIRONMENT FALX_TEST_IMPORT_REFUSED=1)
 endforeach()
 
 if(FALX_CUDA_INCLUDE)

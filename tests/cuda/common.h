@@ -5,11 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "stand_in/control.h"
-#include "support/harness.h"
+#include "support/child.h"
 
 #define PTX_PRELUDE ".version 7.0\n.target sm_70\n.address_size 64\n"
 
@@ -24,29 +23,23 @@ static inline falx_program *build_code(const void *code, size_t bytes) {
                       FALX_DESC(falx_program_desc, .code = code, .code_bytes = bytes), &err);
 }
 
-/* The text that falx writes for `target`, or null with an error. The caller frees it. */
-static inline char *ptx_of(const char *source, const char *target) {
+/* The text that falx writes for an architecture, or null with an error. The caller frees it. */
+static inline char *ptx_of(const char *source, const char *architecture) {
     const falx_program_desc *input =
         FALX_DESC(falx_program_desc, .opencl_c = source, .options = "-cl-std=CL3.0");
     falx_translation *result = falx_translate(
-        FALX_DESC(falx_translate_desc, .inputs = &input, .input_count = 1, .target = target), &err);
+        FALX_DESC(falx_translate_desc, .inputs = &input, .input_count = 1, .target = architecture),
+        &err);
     char *text = result ? strndup(result->code, result->code_bytes) : NULL;
     falx_translation_free(result);
     return text;
-}
-
-/* The exit status of a child, or 128 and its signal. */
-static inline int status_of(pid_t child) {
-    int status = 0;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
 /* Runs a tool with `text` as its standard input. Returns its status, or -1 if there is no such
  * tool. */
 static inline int run_tool(char *const *arguments, const char *text) {
     FILE *input = tmpfile();
-    assert_non_null(input);
+    if (!input) abort();
     fputs(text, input);
     assert_int_equal(fseek(input, 0, SEEK_SET), 0);
     posix_spawn_file_actions_t actions;
@@ -56,5 +49,5 @@ static inline int run_tool(char *const *arguments, const char *text) {
     int refused = posix_spawnp(&child, arguments[0], &actions, NULL, arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
     fclose(input);
-    return refused ? -1 : status_of(child);
+    return refused ? -1 : child_finish(child);
 }

@@ -44,15 +44,16 @@ typedef struct binary {
 /* Has the toolkit turn PTX into a cubin, relocatable or not, or into a fatbin. */
 static void assemble(const char *ptx, char *form, binary *out) {
     char path[] = "/tmp/falx-test-XXXXXX", architecture[32];
-    FILE *file = fdopen(mkstemp(path), "r");
-    assert_non_null(file);
+    int made = mkstemp(path);
+    if (made < 0) abort();
+    close(made);
     snprintf(architecture, sizeof architecture, "-arch=%s", fixture.info->architecture);
     char *cubin[] = {"ptxas", architecture, "/dev/stdin", "-o", path, form, NULL};
     char *fatbin[] = {"fatbinary", "--create", path, "--image3=kind=ptx,sm=70,file=/dev/stdin",
                       NULL};
     int status = run_tool(form && !strcmp(form, "fatbin") ? fatbin : cubin, ptx);
-    file = freopen(path, "r", file);
-    assert_non_null(file);
+    FILE *file = fopen(path, "r");
+    if (!file) abort();
     out->size = fread(out->bytes, 1, sizeof out->bytes, file);
     fclose(file);
     unlink(path);
@@ -89,6 +90,7 @@ TEST(relocatable_cubins_link) {
     falx_program_release(
         falx_program_link(FALX_DESC(falx_link_desc, FALX_INPUTS(parts[1], parts[1])), &err));
     assert_error(FALX_BUILD, "bias");
+    assert_refused(falx_program_build(parts[0], NULL, &err), FALX_BUILD, "bias");
     falx_program_release(parts[0]);
     falx_program_release(parts[1]);
 }

@@ -37,7 +37,7 @@ CUDA_STRUCTS(DECLARE_OURS)
 TEST_ONCE(structs_match) {
 #define COMPARE_FIELD(owner, type, name)                                         \
     assert_int_equal(offsetof(owner, name), offsetof(struct our_##owner, name)); \
-    assert_same_type(__typeof__((owner){0}.name), type);
+    assert_same_type(__typeof__(((owner *)0)->name), type);
 #define COMPARE_STRUCT(name)                                   \
     assert_int_equal(sizeof(name), sizeof(struct our_##name)); \
     name##_FIELDS(COMPARE_FIELD, name)

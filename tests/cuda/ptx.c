@@ -3,9 +3,14 @@
 
 static char *ptx;
 
-static void write_for(const char *target, const char *source) {
+static bool try_for(const char *source, const char *target) {
     free(ptx);
     ptx = ptx_of(source, target);
+    return ptx != NULL;
+}
+
+static void write_for(const char *target, const char *source) {
+    try_for(source, target);
     assert_ok();
 #ifdef PTXAS
     char *arguments[] = {PTXAS, "-arch=sm_90", "-Werror", "/dev/stdin", "-o", "/dev/null", NULL};
@@ -142,15 +147,15 @@ TEST_ONCE(any_architecture_from_volta_on_can_be_named) {
     assert_has(".target sm_86");
     write_for("sm_130", source);
     assert_has(".target sm_90");
-    assert_refused(ptx_of(source, "sm_61"), FALX_UNSUPPORTED, "sm_70");
+    assert_refused(try_for(source, "sm_61"), FALX_UNSUPPORTED, "sm_70");
 }
 
 TEST_ONCE(what_cuda_lacks_is_refused_by_name) {
-    assert_refused(ptx_of("kernel void big(global int *x) { local int l[13000]; l[*x] = 1;"
-                          "  barrier(CLK_LOCAL_MEM_FENCE); *x = l[5]; }",
-                          "sm_90"),
+    assert_refused(try_for("kernel void big(global int *x) { local int l[13000]; l[*x] = 1;"
+                           "  barrier(CLK_LOCAL_MEM_FENCE); *x = l[5]; }",
+                           "sm_90"),
                    FALX_BUILD, "\"big\" declares 52000 bytes of local memory");
     assert_refused(
-        ptx_of("__attribute__((intel_reqd_sub_group_size(8))) kernel void k() {}", "sm_90"),
+        try_for("__attribute__((intel_reqd_sub_group_size(8))) kernel void k() {}", "sm_90"),
         FALX_UNSUPPORTED, "sub-group");
 }

@@ -8,23 +8,35 @@ static char ordinary[BYTES], model[KINDS][BYTES], result[BYTES];
 static char *memory[KINDS];
 static uint64_t seed;
 
-static size_t below(size_t limit) { return test_random(&seed) % limit; }
-
-static void fill_somewhere(void) {
-    static const size_t periods[] = {1, 2, 3, 4, 6, 8, 12, 16, 127, 128};
-    size_t period = periods[below(10)], kind = below(KINDS);
-    size_t start = below(2) ? 16 * below(64) : below(1024);
-    size_t count = 1 + below(below(2) ? 10 : (BYTES - start) / period);
-    char pattern[128];
-    for (size_t i = 0; i < period; i++) pattern[i] = (char)below(256);
-    falx_fill(fixture.queue, memory[kind] + start, pattern, period, count, NULL, &err);
-    for (size_t i = 0; i < count; i++) memcpy(model[kind] + start + i * period, pattern, period);
-}
+static size_t below(size_t limit) { return limit ? test_random(&seed) % limit : 0; }
 
 static void choose_pitches(const size_t extent[3], size_t pitch[2]) {
     bool wide = extent[1] * extent[2] <= 6 && below(2);
     pitch[0] = extent[0] + below(3) * below(40) + (wide ? STAND_IN_MAX_PITCH : 0);
     pitch[1] = pitch[0] * (extent[1] + below(2)) + (below(2) ? 0 : below(50));
+}
+
+static void fill_somewhere(void) {
+    static const size_t periods[] = {1, 2, 3, 4, 6, 8, 12, 16, 127, 128};
+    size_t period = periods[below(10)], kind = below(KINDS);
+    size_t start = below(2) ? 16 * below(64) : below(1024);
+    char pattern[128];
+    for (size_t i = 0; i < period; i++) pattern[i] = (char)below(256);
+    falx_fill_desc fill = {sizeof fill,
+                           memory[kind] + start,
+                           pattern,
+                           period,
+                           {period * (1 + below(below(2) ? 4 : 24)), 1 + below(30), 1 + below(4)}};
+    if (below(2)) fill.extent[1] = fill.extent[2] = 1;
+    if (fill.extent[1] * fill.extent[2] == 1 && below(2))
+        fill.extent[0] = period * (1 + below(BYTES / 2 >> (64 - __builtin_clzll(period))));
+    choose_pitches(fill.extent, fill.pitch);
+    falx_fill_strided(fixture.queue, &fill, NULL, &err);
+    for (size_t z = 0; z < fill.extent[2]; z++)
+        for (size_t y = 0; y < fill.extent[1]; y++)
+            for (size_t x = 0; x < fill.extent[0]; x += period)
+                memcpy(model[kind] + start + z * fill.pitch[1] + y * fill.pitch[0] + x, pattern,
+                       period);
 }
 
 static void copy_somewhere(void) {
@@ -92,4 +104,21 @@ TEST(a_strided_copy_may_end_with_its_allocation) {
     falx_queue_wait(fixture.queue, &err);
     assert_ok();
     assert_memory_equal(last, "pqr", 3);
+}
+
+/* More rows, and then more slices, than one launch of the fill kernel has. */
+TEST(a_fill_may_have_millions_of_rows_or_slices) {
+    if (fixture.info->backend != FALX_BACKEND_CUDA) skip();
+    enum { ROWS = 1100000 };
+    char (*host)[3] = test_alloc(FALX_MEMORY_HOST, ROWS + 1, 3);
+    for (size_t d = 0; d < 2; d++) {
+        falx_fill_desc fill = {sizeof fill, &host[0][d], d ? "b" : "a", 1, {1, 1, 1}, {3}};
+        fill.extent[1 + d] = ROWS;
+        falx_fill_strided(fixture.queue, &fill, NULL, &err);
+    }
+    falx_queue_wait(fixture.queue, &err);
+    assert_ok();
+    assert_memory_equal(host[0], "ab", 3);
+    assert_int_equal(memcmp(host[0], host[1], (ROWS - 1) * sizeof *host), 0);
+    assert_memory_equal(host[ROWS], "\0\0", 3);
 }

@@ -258,7 +258,9 @@
 #define CUDA_DECLARE_SCALAR(type, name) typedef type name;
 #define CUDA_DECLARE_CONSTANT(name, value) name = (value),
 #define CUDA_DECLARE_FIELD(owner, type, name) type name;
+/* NOLINTBEGIN(bugprone-macro-parentheses): a name being declared. */
 #define CUDA_DECLARE_STRUCT(name)               \
     typedef struct name {                       \
         name##_FIELDS(CUDA_DECLARE_FIELD, name) \
     } name;
+/* NOLINTEND(bugprone-macro-parentheses) */

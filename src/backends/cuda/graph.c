@@ -6,7 +6,7 @@
 /* An item is a chain of nodes, one for each of its operations. */
 typedef struct graph_slot {
     CUgraphNode last;
-    operation_kind only; /* zero unless it is exactly one operation */
+    operation_kind only; /* none unless it is exactly one operation */
 } graph_slot;
 
 typedef struct cuda_capture {
@@ -72,7 +72,7 @@ static bool add_to_chain(sink *to, const operation *op, falx_error **err) {
     builder *b = (builder *)to;
     CUgraphNode node;
     if (!add_node(b, op, &node, err)) return false;
-    *b->slot = (graph_slot){node, b->slot->last ? 0 : op->kind};
+    *b->slot = (graph_slot){node, b->slot->last ? OPERATION_NONE : op->kind};
     b->after = &b->slot->last;
     b->after_count = 1;
     return true;

@@ -52,6 +52,13 @@ static unsigned format_of(const code_span *code) {
     return memcmp(code->data, fatbin_magic, 4) ? CU_JIT_INPUT_PTX : CU_JIT_INPUT_FATBINARY;
 }
 
+/* The driver would load one as it is, and leave a missing symbol unnamed. */
+static bool is_relocatable(const code_span *code) {
+    Elf64_Ehdr header = {0};
+    memcpy(&header, code->data, MIN(code->bytes, sizeof header));
+    return format_of(code) == CU_JIT_INPUT_CUBIN && header.e_type == ET_REL;
+}
+
 /* A copy that is aligned, and ends with the zero that PTX needs. */
 static char *image_of(const code_span *code, falx_error **err) {
     unsigned format = format_of(code);
@@ -111,8 +118,8 @@ static bool load_pieces(CUmodule *module, const code_span *pieces, size_t count,
     jit_options jit = {.names = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES},
                        .values = {jit.log, (void *)(sizeof jit.log - 1)}};
     falx_error *cause = NULL;
-    if (count == 1 ? load_one(module, pieces, &jit, &cause)
-                   : load_linked(module, pieces, count, &jit, &cause))
+    if (count == 1 && !is_relocatable(pieces) ? load_one(module, pieces, &jit, &cause)
+                                              : load_linked(module, pieces, count, &jit, &cause))
         return true;
     if (!jit.log[0]) return error_move(err, cause);
     /* The linker gives codes such as "unknown error", and the log says what is wrong. */

@@ -5,7 +5,8 @@
 #include "backends/cuda/internal.h"
 
 typedef enum operation_kind {
-    OPERATION_KERNEL = 1,
+    OPERATION_NONE,
+    OPERATION_KERNEL,
     OPERATION_COPY,
     OPERATION_SET,
     OPERATION_CALL,

@@ -43,8 +43,8 @@ void stand_in_fault(int device, unsigned result);
 bool stand_in_is_in_use(int device);
 /* Whether the handle, of any kind but a context, has not been destroyed. */
 bool stand_in_is_alive(const void *handle);
-/* How many calls have been made within contexts. */
-size_t stand_in_call_count(void);
+/* Whether the context has peer access to the other. */
+bool stand_in_has_access(const void *context, const void *peer);
 /* How many events have been created. */
 size_t stand_in_event_count(void);
 /* The calling thread's current context. */

@@ -7,7 +7,7 @@ pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 object *newest[ALLOCATION + 1];
 
 static struct CUctx_st contexts[16] = {{0}, {1}}; /* the primary ones first */
-static size_t context_count = DEVICE_COUNT, call_count;
+static size_t context_count = DEVICE_COUNT;
 static _Thread_local CUcontext stack[8];
 static _Thread_local size_t depth;
 static bool has_exited;
@@ -26,6 +26,7 @@ void *zeroed(size_t bytes) {
 }
 
 void *object_new(object_kind kind, size_t bytes) {
+    REQUIRE(depth, "no context is current");
     object *made = zeroed(bytes);
     *made = (object){kind, true, current_context(), newest[kind]};
     made->context->objects++;
@@ -47,7 +48,6 @@ CUcontext current_context(void) { return depth ? stack[depth - 1] : NULL; }
 
 CUresult enter(const char *function) {
     pthread_mutex_lock(&mutex);
-    call_count++;
     if (has_exited) return CUDA_ERROR_DEINITIALIZED;
     if (!depth) misuse(function, "no context is current");
     if (!current_context()->references) misuse(function, "the context has been released");
@@ -90,11 +90,11 @@ bool stand_in_is_alive(const void *handle) {
     return alive;
 }
 
-size_t stand_in_call_count(void) {
+bool stand_in_has_access(const void *context, const void *peer) {
     pthread_mutex_lock(&mutex);
-    size_t count = call_count;
+    bool enabled = ((const struct CUctx_st *)context)->peer == peer;
     pthread_mutex_unlock(&mutex);
-    return count;
+    return enabled;
 }
 
 const void *stand_in_current_context(void) { return current_context(); }
@@ -243,6 +243,11 @@ CUresult cuCtxPushCurrent_v2(CUcontext context) {
     REQUIRE(alive, "the context has been released");
     stack[depth++] = context;
     return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+    if (depth) depth--;
+    return context ? cuCtxPushCurrent_v2(context) : CUDA_SUCCESS;
 }
 
 CUresult cuCtxPopCurrent_v2(CUcontext *context) {

@@ -32,7 +32,9 @@ enum {
 #define EXPORT(name, ...) __attribute__((visibility("default"))) CUresult name(__VA_ARGS__);
 CUDA_FUNCTIONS(EXPORT)
 CUDA_OPTIONAL_FUNCTIONS(EXPORT)
-EXPORT(cuCtxCreate_v2, CUcontext *, unsigned, CUdevice) /* for tests that play the application */
+/* For tests that play the application. */
+EXPORT(cuCtxCreate_v2, CUcontext *, unsigned, CUdevice)
+EXPORT(cuCtxSetCurrent, CUcontext)
 
 enum { DEVICE_COUNT = 2, MAX_SHARED_BYTES = 96 << 10 };
 
