@@ -5,10 +5,11 @@
 /* Functions are tidied before they are copied into their callers. */
 #define FLATTEN "function(sroa,early-cse,simplifycfg),always-inline,globaldce,function(sroa)"
 #define COMBINE "instcombine<no-verify-fixpoint>"
-/* Short loops are unrolled early, so that the private arrays which they index become values. */
-#define SIMPLIFY                                                            \
-    "function(sroa,early-cse,simplifycfg," COMBINE                          \
-    ",loop-mssa(loop-rotate,licm),loop(loop-unroll-full),sroa,gvn," COMBINE \
+/* Short loops are unrolled early, so that the private arrays which they index become values. Scalar
+ * PRE would hide consecutive addresses behind phis where divergent paths join. */
+#define SIMPLIFY                                                                             \
+    "function(sroa,early-cse,simplifycfg," COMBINE                                           \
+    ",loop-mssa(loop-rotate,licm),loop(loop-unroll-full),sroa,gvn<no-pre;load-pre>," COMBINE \
     ",adce,simplifycfg),globaldce"
 
 /* Attributes in quotes name a processor or a floating-point mode, which are the writers' affair. */
@@ -30,6 +31,8 @@ static void mark_for_inlining(LLVMValueRef function) {
     attribute_remove(function, LLVMAttributeFunctionIndex, "optnone");
     attribute_remove(function, LLVMAttributeFunctionIndex, "noinline");
     attribute_add(function, LLVMAttributeFunctionIndex, "alwaysinline", 0);
+    /* Or LLVM would take a user's own sinf for the C library's, and fold calls to it. */
+    attribute_add(function, LLVMAttributeFunctionIndex, "nobuiltin", 0);
     LLVMSetLinkage(function, is_kernel(function) ? LLVMExternalLinkage : LLVMInternalLinkage);
     FOR_EACH_USE(use, function) {
         if (LLVMIsACallInst(LLVMGetUser(use)))

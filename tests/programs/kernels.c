@@ -70,6 +70,14 @@ TEST_BOTH_ROUTES(prg_8_kernels_may_have_any_name) {
     assert_refused(falx_program_kernel(program, "absent", &err), FALX_NOT_FOUND, "absent");
 }
 
+TEST_BOTH_ROUTES(functions_may_have_the_names_of_libc) {
+    static const char source[] = RETURNING(
+        "global long calls; float sinf(float x) { return 40; }"
+        "void *malloc(size_t n) { calls++; return 0; } void free(void *p) { calls++; }",
+        "(malloc(1), free(0), sinf(0) + calls)");
+    assert_int_equal(result_of(test_program(source, NULL)), 42);
+}
+
 TEST_BOTH_ROUTES(restrict_does_not_hide_other_items_writes) {
     falx_kernel *kernel = test_kernel(
         "static int pass_on(global int *restrict x, size_t i) {"
