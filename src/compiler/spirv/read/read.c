@@ -98,7 +98,9 @@ static void read_module(reader *r) {
     }
     if (!ok(r)) return;
     r->at = r->word_count;
-    if (!require(r, r->has_memory_model && !r->function, "the module is cut short")) return;
+    /* A library may be empty, but then has no use for many ids. */
+bool is_whole = r->has_memory_model && !r->function && (r->symbols || r->bound < r->word_count);
+if (!require(r, is_whole, "the module is cut short")) return;
     LLVMDeleteFunction(r->scratch);
     finish_symbols(r);
     if (ok(r)) verify(r);

@@ -2,12 +2,12 @@
  * entry point can also be exported, be called, or serve several kernels. */
 #include "compiler/spirv/read/reader.h"
 
-/* LLVM and the dialect give such names a meaning of their own. Intel's libraries import a few
+/* LLVM and the later stages give such names a meaning of their own. Intel's libraries import a few
  * harmless intrinsics, whose types the verifier checks. */
 static bool is_reserved(const char *name) {
     if (starts_with(name, "llvm."))
         return !starts_with(name, "llvm.is.fpclass.") && !starts_with(name, "llvm.usub.sat.");
-    return !*name || *name == '\1' || starts_with(name, PRIMITIVE_PREFIX);
+    return !*name || *name == '\1' || starts_with(name, PRIMITIVE_PREFIX) || starts_with(name, "falx.");
 }
 
 static const char *checked_name(reader *r, const char *name) {
