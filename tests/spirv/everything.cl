@@ -25,7 +25,7 @@ __attribute__((reqd_work_group_size(16, 1, 1))) kernel void control(global int *
     default: out += odd && out != r.link;
     }
     out[get_global_id(0)] = zeros[n] + retagged(r).tag + *counter_address + get_local_size(n);
-    printf("%s %v2f\n", words[n], r.place.xy);
+    printf("%s %v2hlf\n", words[n], r.place.xy);
 }
 
 kernel void numbers(global float4 *f, global int4 *i, global half *h, global double *d) {
@@ -42,7 +42,7 @@ kernel void numbers(global float4 *f, global int4 *i, global half *h, global dou
 kernel void together(global atomic_long *total, global float *x, local float *shared) {
     event_t copied = async_work_group_copy(shared, x, 16, 0);
     wait_group_events(1, &copied);
-    float *either = x[0] ? (float *)x : (float *)shared;
+    float *either = x[0] > 0 ? (float *)x : (float *)shared;
     long seen = get_fence(either) + (to_local(either) != 0);
     atomic_compare_exchange_weak(total, &seen, atomic_load(total + 1));
     atomic_fetch_sub_explicit((global atomic_float *)x, 1, memory_order_release);

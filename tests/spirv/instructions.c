@@ -63,11 +63,14 @@ TEST(arithmetic) {
 
 TEST(composites_and_memory) {
     const example examples[] = {
-        {AS_UINT2S "%w = OpCompositeConstruct %uint4 %y %4 %3 %z = OpVectorShuffle %uint2 %x %w 4 1" FROM_Z,
+        {AS_UINT2S
+         "%w = OpCompositeConstruct %uint4 %y %4 %3 %z = OpVectorShuffle %uint2 %x %w 4 1" FROM_Z,
          0x700000006, 0, 0x700000004},
-        {AS_UINT2S "%w = OpCompositeConstruct %uint4 %x %y %z = OpVectorShuffle %uint2 %w %x 5 2" FROM_Z,
+        {AS_UINT2S
+         "%w = OpCompositeConstruct %uint4 %x %y %z = OpVectorShuffle %uint2 %w %x 5 2" FROM_Z,
          0x700000006, 9, 0x900000007},
-        {"%x = OpCompositeConstruct %pair %a %a %z = OpCompositeInsert %pair %b %x 1" HIGH, 1, 2, 2},
+        {"%x = OpCompositeConstruct %pair %a %a %z = OpCompositeInsert %pair %b %x 1" HIGH, 1, 2,
+         2},
         {"%r = OpPtrDiff %ulong %out %second", 0, 0, MINUS(2)},
         {"%n = OpSizeOf %uint %in %r = OpUConvert %ulong %n", 0, 0, 8},
         {"%z = OpPtrNotEqual %bool %in %second" TRUTH, 0, 0, 1},
@@ -80,7 +83,8 @@ TEST(composites_and_memory) {
          "%left = OpLoad %ulong %in %r = OpSelect %ulong %z %left %b",
          0, 9, 0},
         /* Scope and order are known only at run time, as in unoptimised code. */
-        {"%n = OpUConvert %uint %b %x = OpAtomicIAdd %ulong %in %n %n %b %r = OpLoad %ulong %in", 4, 2, 6},
+        {"%n = OpUConvert %uint %b %x = OpAtomicIAdd %ulong %in %n %n %b %r = OpLoad %ulong %in", 4,
+         2, 6},
     };
     check_examples(examples, COUNT_OF(examples));
 }
@@ -100,12 +104,12 @@ TEST(bfloat16_conversions_round_to_even) {
 }
 
 TEST(a_phi_has_one_value_for_several_edges_and_may_precede_it) {
-    falx_program *program = built(ASSEMBLED(
-        .body = "OpSwitch %a %loop 1 %end 0x100000000 %end\n"
-                "%loop = OpLabel %i = OpPhi %ulong %zero %start %next %loop\n"
-                "%next = OpIAdd %ulong %i %a %more = OpULessThan %bool %next %b\n"
-                "OpLoopMerge %end %loop DontUnroll OpBranchConditional %more %loop %end\n"
-                "%end = OpLabel %r = OpPhi %ulong %next %loop %b %start"));
+    falx_program *program = built(
+        ASSEMBLED(.body = "OpSwitch %a %loop 1 %end 0x100000000 %end\n"
+                          "%loop = OpLabel %i = OpPhi %ulong %zero %start %next %loop\n"
+                          "%next = OpIAdd %ulong %i %a %more = OpULessThan %bool %next %b\n"
+                          "OpLoopMerge %end %loop DontUnroll OpBranchConditional %more %loop %end\n"
+                          "%end = OpLabel %r = OpPhi %ulong %next %loop %b %start"));
     assert_int_equal(result_of(program, 1, 77), 77);
     assert_int_equal(result_of(program, 1ULL << 32, 77), 77);
     assert_int_equal(result_of(program, 10, 77), 80);
@@ -113,28 +117,35 @@ TEST(a_phi_has_one_value_for_several_edges_and_may_precede_it) {
 
 TEST(a_struct_may_point_to_its_own_kind_and_be_packed) {
     falx_program *program = built(ASSEMBLED(
-        .annotations = "OpDecorate %group CPacked %group = OpDecorationGroup OpGroupDecorate %group %node",
-        .globals = "OpTypeForwardPointer %link CrossWorkgroup %node = OpTypeStruct %uchar %link "
-                   "%link = OpTypePointer CrossWorkgroup %node",
-        .body = "%p = OpBitcast %link %in %q = OpPtrAccessChain %link %p %3 "
-                "%x = OpConvertPtrToU %ulong %q %y = OpConvertPtrToU %ulong %p %r = OpISub %ulong %x %y"));
+            .annotations =
+                "OpDecorate %group CPacked %group = OpDecorationGroup OpGroupDecorate %group %node",
+            .globals =
+                "OpTypeForwardPointer %link CrossWorkgroup %node = OpTypeStruct %uchar %link "
+                "%link = OpTypePointer CrossWorkgroup %node",
+            .body = "%p = OpBitcast %link %in %q = OpPtrAccessChain %link %p %3 "
+                    "%x = OpConvertPtrToU %ulong %q %y = OpConvertPtrToU %ulong %p %r = OpISub "
+                    "%ulong %x %y"));
     assert_int_equal(result_of(program, 0, 0), 27);
 }
 
 static void release_program(void *program) { falx_program_release(program); }
 
 TEST(prg_9_constants_reach_operations_arrays_and_group_sizes) {
-    blob module = ASSEMBLED(
-        .annotations = "OpExecutionModeId %k LocalSizeId %1 %1 %1 OpDecorate %n SpecId 5",
-        .globals = "%n = OpSpecConstant %uint 3 %square = OpSpecConstantOp %uint IMul %n %n "
-                   "%both = OpSpecConstantComposite %uint2 %n %square "
-                   "%length = OpSpecConstantOp %uint CompositeExtract %both 1 "
-                   "%array = OpTypeArray %ulong %length %pointer = OpTypePointer CrossWorkgroup %array",
-        .body = "%p = OpBitcast %pointer %in %r = OpSizeOf %ulong %p");
+    blob module =
+        ASSEMBLED(.annotations = "OpExecutionModeId %k LocalSizeId %1 %1 %1 OpDecorate %n SpecId 5",
+                  .globals =
+                      "%n = OpSpecConstant %uint 3 %square = OpSpecConstantOp %uint IMul %n %n "
+                      "%both = OpSpecConstantComposite %uint2 %n %square "
+                      "%length = OpSpecConstantOp %uint CompositeExtract %both 1 "
+                      "%array = OpTypeArray %ulong %length %pointer = OpTypePointer CrossWorkgroup "
+                      "%array",
+                  .body = "%p = OpBitcast %pointer %in %r = OpSizeOf %ulong %p");
     assert_int_equal(result_of(built(module), 0, 0), 72);
 
     falx_program *program = test_keep(
-        falx_program_create(fixture.device, FALX_DESC(falx_program_desc, .code = module.data, .code_bytes = module.bytes), &err),
+        falx_program_create(
+            fixture.device,
+            FALX_DESC(falx_program_desc, .code = module.data, .code_bytes = module.bytes), &err),
         release_program);
     falx_program_set_constant(program, 5, &(uint32_t){10}, sizeof(uint32_t), &err);
     falx_program_build(program, NULL, &err);

@@ -1,5 +1,6 @@
-/* Seeded damage to falx's own modules. The reader is called directly, so that thousands of cases are
- * quick, and a crash ends this program. Some of what it accepts then goes through the compiler. */
+/* Seeded damage to falx's own modules. The reader is called directly, so that thousands of cases
+ * are quick, and a crash ends this program. Some of what it accepts then goes through the compiler.
+ */
 #include <stdlib.h>
 
 #include "compiler/stages.h"
@@ -11,7 +12,9 @@ static bool is_accepted(blob module) {
     LLVMContextRef context = LLVMContextCreate();
     bool accepted = spirv_read(context, module.data, module.bytes, NULL, 0, &err);
     LLVMContextDispose(context);
-    if (!accepted) assert_error(falx_error_code(err) == FALX_UNSUPPORTED ? FALX_UNSUPPORTED : FALX_BUILD, "SPIR-V at byte ");
+    if (!accepted)
+        assert_error(falx_error_code(err) == FALX_UNSUPPORTED ? FALX_UNSUPPORTED : FALX_BUILD,
+                     "SPIR-V at byte ");
     return accepted;
 }
 
@@ -44,10 +47,12 @@ TEST(prg_2_damage_never_crashes_the_compiler) {
     int accepted = 0;
     for (int i = 0; i < CASES; i++) {
         memcpy(words, module.data, module.bytes);
-        for (int changes = 1 + i % 3; changes > 0; changes--) mutate(words, module.bytes / sizeof *words, &seed);
+        for (int changes = 1 + i % 3; changes > 0; changes--)
+            mutate(words, module.bytes / sizeof *words, &seed);
         if (!is_accepted(damaged) || accepted++ >= BUILDS || built(damaged)) continue;
         const char *message = falx_error_message(err);
-        if (strstr(message, "crashed") || strstr(message, "internal")) fail_msg("case %d: %s", i, message);
+        if (strstr(message, "crashed") || strstr(message, "internal"))
+            fail_msg("case %d: %s", i, message);
         assert_error(falx_error_code(err), "");
     }
     assert_in_range(accepted, BUILDS, CASES / 2);

@@ -15,7 +15,8 @@ static blob with_word(size_t index, uint32_t word) {
 
 TEST(prg_2_the_header_is_checked) {
     assert_refused(built(with_word(VERSION_WORD, 0x20000)), FALX_UNSUPPORTED, "byte 4: version 2");
-    assert_refused(built(with_word(BOUND_WORD, UINT32_MAX)), FALX_BUILD, "over the limit of 4194303");
+    assert_refused(built(with_word(BOUND_WORD, UINT32_MAX)), FALX_BUILD,
+                   "over the limit of 4194303");
     assert_refused(built(with_word(BOUND_WORD, 3)), FALX_BUILD, "outside the module's bound of 3");
     assert_refused(built(with_word(FIRST_INSTRUCTION, 17)), FALX_BUILD,
                    "byte 20 (OpCapability): its length is zero");
@@ -36,11 +37,16 @@ TEST(prg_2_swapped_and_cut_modules_are_named_as_such) {
 }
 
 TEST(other_environments_are_unsupported) {
-    assert_refused(built(ASSEMBLED(.annotations = "OpCapability Shader")), FALX_UNSUPPORTED, "Vulkan");
-    assert_refused(built(ASSEMBLED(.annotations = "OpMemoryModel Logical GLSL450")), FALX_UNSUPPORTED, "Vulkan");
-    assert_refused(built(ASSEMBLED(.annotations = "OpMemoryModel Physical32 OpenCL")), FALX_UNSUPPORTED, "64-bit");
-    assert_refused(built(ASSEMBLED(.globals = "%pipe = OpTypePipe ReadOnly")), FALX_UNSUPPORTED, "OpTypePipe");
-    assert_refused(built(ASSEMBLED(.annotations = "OpExecutionMode %k RoundingModeRTZ 32")), FALX_UNSUPPORTED, "round");
+    assert_refused(built(ASSEMBLED(.annotations = "OpCapability Shader")), FALX_UNSUPPORTED,
+                   "Vulkan");
+    assert_refused(built(ASSEMBLED(.annotations = "OpMemoryModel Logical GLSL450")),
+                   FALX_UNSUPPORTED, "Vulkan");
+    assert_refused(built(ASSEMBLED(.annotations = "OpMemoryModel Physical32 OpenCL")),
+                   FALX_UNSUPPORTED, "64-bit");
+    assert_refused(built(ASSEMBLED(.globals = "%pipe = OpTypePipe ReadOnly")), FALX_UNSUPPORTED,
+                   "OpTypePipe");
+    assert_refused(built(ASSEMBLED(.annotations = "OpExecutionMode %k RoundingModeRTZ 32")),
+                   FALX_UNSUPPORTED, "round");
 }
 
 TEST(prg_5_faults_in_code_are_named) {
@@ -57,7 +63,8 @@ TEST(prg_5_faults_in_code_are_named) {
         {"OpReturn %r = OpCopyObject %ulong %a", "outside any block"},
         {"%r = OpCopyObject %ulong %a OpBranch %nowhere %other = OpLabel", "block that is missing"},
         {"OpBranch %next %next = OpLabel %r = OpPhi %ulong %a %next", "no value for block"},
-        {"OpSwitch %a %late 1 %early %early = OpLabel %r = OpIAdd %ulong %a %b OpBranch %late %late = OpLabel",
+        {"OpSwitch %a %late 1 %early %early = OpLabel %r = OpIAdd %ulong %a %b OpBranch %late "
+         "%late = OpLabel",
          "(OpFunction): the code is malformed: Instruction does not dominate"},
     };
     for (size_t i = 0; i < COUNT_OF(faults); i++)
@@ -65,9 +72,11 @@ TEST(prg_5_faults_in_code_are_named) {
 }
 
 TEST(prg_6_reserved_names_and_overloads_that_do_not_exist_fail) {
-    assert_refused(built(ASSEMBLED(.annotations = "OpDecorate %k LinkageAttributes \"llvm.trap\" Export")),
-                   FALX_BUILD, "cannot be named");
-    assert_refused(built(ASSEMBLED(.body = "%r = OpExtInst %ulong %std sin %a")), FALX_BUILD, "sin");
+    assert_refused(
+        built(ASSEMBLED(.annotations = "OpDecorate %k LinkageAttributes \"llvm.trap\" Export")),
+        FALX_BUILD, "cannot be named");
+    assert_refused(built(ASSEMBLED(.body = "%r = OpExtInst %ulong %std sin %a")), FALX_BUILD,
+                   "sin");
 }
 
 /* `format` makes %tN from two uses of %tN-1. */
@@ -87,16 +96,27 @@ static const char *chain(const char *first, const char *format, int length) {
 TEST(small_modules_cannot_ask_for_huge_things) {
     const char *nested = "OpTypeArray %%t%d %%1\n";
     assert_non_null(built(ASSEMBLED(.globals = chain("OpTypeStruct", nested, 254))));
-    assert_refused(built(ASSEMBLED(.globals = chain("OpTypeStruct", nested, 255))), FALX_BUILD, "nested deeper");
-    assert_refused(built(ASSEMBLED(.globals = chain("OpTypeStruct", "OpTypeStruct %%t%d %%t%d\n", 64))),
-                   FALX_BUILD, "members");
-    assert_refused(built(ASSEMBLED(.globals = chain("OpTypeStruct %ulong", "OpTypeArray %%t%d %%4\n", 64))),
-                   FALX_BUILD, "larger than the limit");
+    assert_refused(built(ASSEMBLED(.globals = chain("OpTypeStruct", nested, 255))), FALX_BUILD,
+                   "nested deeper");
+    assert_refused(
+        built(ASSEMBLED(.globals = chain("OpTypeStruct", "OpTypeStruct %%t%d %%t%d\n", 64))),
+        FALX_BUILD, "members");
+    assert_refused(
+        built(ASSEMBLED(.globals = chain("OpTypeStruct %ulong", "OpTypeArray %%t%d %%4\n", 64))),
+        FALX_BUILD, "larger than the limit");
     const char *sums = chain("OpSpecConstantOp %ulong ConvertPtrToU %x",
                              "OpSpecConstantOp %%ulong IAdd %%t%d %%t%d\n", 64);
-    assert_refused(built(ASSEMBLED(.globals = formatted("%%x = OpVariable %%global_ulong CrossWorkgroup %s", sums))),
+    assert_refused(built(ASSEMBLED(.globals = formatted(
+                                       "%%x = OpVariable %%global_ulong CrossWorkgroup %s", sums))),
                    FALX_BUILD, "operations");
-    assert_refused(built(ASSEMBLED(.globals = "%n = OpConstant %uint 1000000 %big = OpTypeArray %uint %n",
-                                   .body = "%x = OpLoad %big %in")),
-                   FALX_BUILD, "scalars");
+    const char *steps = chain("OpConvertPtrToU %ulong %x", "OpIAdd %%ulong %%t%d %%t%d\n", 64);
+    assert_int_equal(
+        result_of(built(ASSEMBLED(.globals = "%x = OpVariable %global_ulong CrossWorkgroup",
+                                  .body = formatted("%s %%r = OpIAdd %%ulong %%t64 %%a", steps))),
+                  5, 0),
+        5);
+    assert_refused(
+        built(ASSEMBLED(.globals = "%n = OpConstant %uint 1000000 %big = OpTypeArray %uint %n",
+                        .body = "%x = OpLoad %big %in")),
+        FALX_BUILD, "scalars");
 }

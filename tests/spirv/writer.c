@@ -24,16 +24,18 @@ TEST(what_is_written_can_be_read_and_built) {
 }
 
 TEST_ONCE(a_plain_kernel_needs_only_version_1_2) {
-    blob module = translated("kernel void k(global float *x) { x[get_global_id(0)] *= 2; }", NULL, 0);
+    blob module =
+        translated("kernel void k(global float *x) { x[get_global_id(0)] *= 2; }", NULL, 0);
     assert_valid(module);
     assert_non_null(strstr(disassembled(module), "Version: 1.2"));
     assert_null(strstr(disassembled(module), "OpExtension"));
 }
 
 TEST_ONCE(prg_7_open_symbols_are_imports) {
-    blob module = translated("typedef struct { int a[9]; } big; extern global int table[]; big grown(big);"
-                             "kernel void k(global big *x) { x->a[0] = table[3]; *x = grown(*x); }",
-                             NULL, FALX_BUILD_OPEN_SYMBOLS);
+    blob module = translated(
+        "typedef struct { int a[9]; } big; extern global int table[]; big grown(big);"
+        "kernel void k(global big *x) { x->a[0] = table[3]; *x = grown(*x); }",
+        NULL, FALX_BUILD_OPEN_SYMBOLS);
     assert_valid(module);
     assert_non_null(strstr(disassembled(module), "\"table\" Import"));
     assert_non_null(strstr(disassembled(module), "\"grown\" Import"));
@@ -48,12 +50,18 @@ TEST(a_table_may_be_longer_than_one_instruction) {
     fputs("}; kernel void k(global ulong *out, global ulong *in) { *out = table[*in]; }", out);
     fclose(out);
     falx_program *program = built(translated(test_keep(source, free), NULL, 0));
-    for (uint64_t i = 65531; i < 140000; i += 32767) assert_int_equal(result_of(program, i, 0), i % 251);
+    for (uint64_t i = 65531; i < 140000; i += 32767)
+        assert_int_equal(result_of(program, i, 0), i % 251);
 }
 
 TEST_ONCE(what_spirv_cannot_say_is_refused_by_name) {
-    assert_refused(translated("typedef struct node { global struct node *next; } node; global node ring = {&ring};", NULL, 0).data,
-                   FALX_UNSUPPORTED, "leads back to its own variable");
-    assert_refused(translated("void wipe(global char *p, int n) { __builtin_memset(p, 0, n); }", NULL, 0).data,
-                   FALX_UNSUPPORTED, "\"wipe\" uses a memset");
+    assert_refused(
+        translated(
+            "typedef struct node { global struct node *next; } node; global node ring = {&ring};",
+            NULL, 0)
+            .data,
+        FALX_UNSUPPORTED, "leads back to its own variable");
+    assert_refused(
+        translated("void wipe(global char *p, int n) { __builtin_memset(p, 0, n); }", NULL, 0).data,
+        FALX_UNSUPPORTED, "\"wipe\" uses a memset");
 }

@@ -57,9 +57,12 @@ blob assembled(module_text text) {
 static void release_translation(void *translation) { falx_translation_free(translation); }
 
 blob translated(const char *source, const char *options, falx_build_flags flags) {
-    const falx_program_desc *input = FALX_DESC(falx_program_desc, .opencl_c = source, .options = options);
-    falx_translation *result = falx_translate(
-        FALX_DESC(falx_translate_desc, .inputs = &input, .input_count = 1, .target = "spirv", .flags = flags), &err);
+    const falx_program_desc *input =
+        FALX_DESC(falx_program_desc, .opencl_c = source, .options = options);
+    falx_translation *result =
+        falx_translate(FALX_DESC(falx_translate_desc, .inputs = &input, .input_count = 1,
+                                 .target = "spirv", .flags = flags),
+                       &err);
     if (!result) return (blob){0};
     test_keep(result, release_translation);
     return (blob){(char *)result->code, result->code_bytes};
@@ -76,7 +79,8 @@ static void release_program(void *program) { falx_program_release(program); }
 
 falx_program *built(blob module) {
     falx_program *program = falx_build(
-        fixture.device, FALX_DESC(falx_program_desc, .code = module.data, .code_bytes = module.bytes), &err);
+        fixture.device,
+        FALX_DESC(falx_program_desc, .code = module.data, .code_bytes = module.bytes), &err);
     return program ? test_keep(program, release_program) : NULL;
 }
 

@@ -218,18 +218,7 @@ static LLVMValueRef read_operation(reader *r) {
     if (!read) read = composite_handler(r->op);
     if (!require(r, read && !r->functions_declared, "it cannot make a constant here")) return NULL;
     LLVMValueRef value = read(r);
-    if (value && !LLVMIsConstant(value)) return refuse(r, "the constant cannot be worked out");
-    /* Expressions on addresses stay trees, which LLVM walks by recursion and without a memo. */
-    uint64_t parts = 1;
-    for (uint32_t at = r->at + 4; value && LLVMIsAConstantExpr(value) && at < r->end; at++) {
-        const entry *operand = &r->entries[MIN(r->words[at], r->bound)];
-        if (operand->kind == ID_VALUE) parts += operand->extent.parts;
-    }
-    if (require(r, parts <= MAX_NESTING, "the constant has more than the limit of %d operations",
-                MAX_NESTING) &&
-        value && r->result->kind == ID_UNDEFINED)
-        r->result->extent.parts = (uint32_t)parts;
-    return value;
+    return !value || LLVMIsConstant(value) ? value : refuse(r, "the constant cannot be worked out");
 }
 
 /* ---- Variables ------------------------------------------------------------------------------- */

@@ -25,6 +25,7 @@ void seek(reader *r, uint32_t at) {
     r->next = at + 1;
     r->end = at + (r->words[at] >> SpvWordCountShift);
     r->op = r->words[at] & SpvOpCodeMask;
+    r->operations = 0;
     bool has_result = true, has_type = true;
     uint32_t op = r->op;
     if (op != OP_CONVERT_F_TO_BF16 && op != OP_CONVERT_BF16_TO_F)
@@ -82,6 +83,7 @@ entry *entry_of(reader *r, uint32_t id, id_kind kind) {
     require(r, found->kind == kind, "id %u should be %s, and is %s", id, kinds[kind],
             kinds[found->kind]);
     require(r, !found->owner || found->owner == r->function, "id %u is another function's", id);
+    if (found->kind == ID_VALUE) r->operations += found->operations;
     return ok(r) ? found : &r->stand_in;
 }
 

@@ -67,12 +67,27 @@ static handler *find_handler(reader *r) {
     return NULL;
 }
 
+/* LLVM keeps arithmetic on the addresses of variables as trees of constants, and walks them by
+ * recursion. In a function a tree can be cut off by an instruction that changes nothing. */
+static void define_value(reader *r, LLVMValueRef value) {
+    uint64_t operations = r->operations + (LLVMIsAConstantExpr(value) != NULL);
+    if (operations > MAX_NESTING && LLVMIsAConstantExpr(value) &&
+        require(r, r->block, "the constant has more than the limit of %d operations", MAX_NESTING))
+        value = LLVMBuildFreeze(r->builder, value, "");
+    bool is_tree = LLVMIsConstant(value) && !LLVMIsAGlobalValue(value) && LLVMGetNumOperands(value);
+    entry *result = define(r, ID_VALUE);
+    result->value = value;
+    result->operations = is_tree ? (uint32_t)MIN(operations, UINT32_MAX) : 0;
+}
+
 static void read_instruction(reader *r) {
     handler *read = find_handler(r);
     LLVMValueRef value = ok(r) ? read(r) : NULL;
-    if (!value || !r->result_type) return;
-    if (require(r, LLVMTypeOf(value) == r->type, "the result has the wrong type"))
-        define(r, r->type == r->void_type ? ID_IGNORED : ID_VALUE)->value = value;
+    if (!value || !r->result_type ||
+        !require(r, LLVMTypeOf(value) == r->type, "the result has the wrong type"))
+        return;
+    if (r->type == r->void_type) define(r, ID_IGNORED);
+    else define_value(r, value);
 }
 
 /* LLVM's message says what is wrong, but not where, so look for the function at fault. */
@@ -99,8 +114,8 @@ static void read_module(reader *r) {
     if (!ok(r)) return;
     r->at = r->word_count;
     /* A library may be empty, but then has no use for many ids. */
-bool is_whole = r->has_memory_model && !r->function && (r->symbols || r->bound < r->word_count);
-if (!require(r, is_whole, "the module is cut short")) return;
+    bool is_whole = r->has_memory_model && !r->function && (r->symbols || r->bound < r->word_count);
+    if (!require(r, is_whole, "the module is cut short")) return;
     LLVMDeleteFunction(r->scratch);
     finish_symbols(r);
     if (ok(r)) verify(r);

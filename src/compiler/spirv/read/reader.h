@@ -76,7 +76,8 @@ typedef struct entry {
     union {
         struct {
             uint32_t depth, parts, scalars;
-        } extent;                    /* types */
+        } extent;            /* types */
+        uint32_t operations; /* values: in the expressions on addresses that a constant holds */
         const variable_row *builtin; /* built-ins */
         struct {
             uint32_t last_edge; /* in the reader's `edges`, from 1 */
@@ -110,7 +111,8 @@ typedef struct reader {
     uint32_t at, next, end;
     SpvOp op;
     entry *result, *result_type;
-    LLVMTypeRef type; /* the result's */
+    LLVMTypeRef type;    /* the result's */
+    uint64_t operations; /* of the operands so far */
 
     entry *function, *block;
     unsigned parameter_count;

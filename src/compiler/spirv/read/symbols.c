@@ -7,7 +7,8 @@
 static bool is_reserved(const char *name) {
     if (starts_with(name, "llvm."))
         return !starts_with(name, "llvm.is.fpclass.") && !starts_with(name, "llvm.usub.sat.");
-    return !*name || *name == '\1' || starts_with(name, PRIMITIVE_PREFIX) || starts_with(name, "falx.");
+    return !*name || *name == '\1' || starts_with(name, PRIMITIVE_PREFIX) ||
+           starts_with(name, "falx.");
 }
 
 static const char *checked_name(reader *r, const char *name) {
