@@ -1,15 +1,20 @@
-/* What fused.cl needs on a CPU, and the exponentials that follow from it. */
+/* What the common functions need on a CPU, and the exponentials for float. */
 #include "math.h"
 
-float reciprocal(float x) { return 1 / x; }
+#define FOR_COMMON_FUNCTIONS(T, f)                                                 \
+    OVERLOAD T reciprocal(T x) { return 1 / x; }                                   \
+    PURE T __falx_sleef_sin##f##_u10(T);                                           \
+    PURE T __falx_sleef_cos##f##_u10(T);                                           \
+    OVERLOAD T##2 sincos_of_large(T x) {                                           \
+        return (T##2)(__falx_sleef_sin##f##_u10(x), __falx_sleef_cos##f##_u10(x)); \
+    }
+
+FOR_COMMON_FUNCTIONS(float, f)
+FOR_COMMON_FUNCTIONS(double, )
 
 float exp2_near_zero(float x) {
-    float p = fma(0x1.417864p-13F, x, 0x1.5f159ap-10F);
-    p = fma(p, x, 0x1.3b2de4p-7F);
-    p = fma(p, x, 0x1.c6af6ap-5F);
-    p = fma(p, x, 0x1.ebfbdcp-3F);
-    p = fma(p, x, 0x1.62e430p-1F);
-    return fma(p, x, 1.0F);
+    return POLYNOMIAL(x, 1, 0x1.62e430p-1F, 0x1.ebfbdcp-3F, 0x1.c6af6ap-5F, 0x1.3b2de4p-7F,
+                      0x1.5f159ap-10F, 0x1.417864p-13F);
 }
 
 /* 2^(x * (high + low)) */

@@ -2,38 +2,17 @@
  * faster _u35 serves wherever OpenCL allows that much. */
 #include "math.h"
 
-#define UNARY(name, bound)                         \
-    UNARY_FROM_SLEEF(float, name, name##f_##bound) \
-    UNARY_FROM_SLEEF(double, name, name##_##bound)
-#define BINARY(name, bound)                         \
-    BINARY_FROM_SLEEF(float, name, name##f_##bound) \
-    BINARY_FROM_SLEEF(double, name, name##_##bound)
-
-UNARY(acos, u35)
-UNARY(asin, u35)
-UNARY(atan, u35)
-UNARY(atanh, u10)
-UNARY(cbrt, u10)
-UNARY(erf, u10)
-UNARY(erfc, u15)
-UNARY(expm1, u10)
-BINARY(atan2, u35)
-BINARY(hypot, u35)
-
-UNARY_FROM_SLEEF(double, exp2, exp2_u10)
-UNARY_FROM_SLEEF(double, exp10, exp10_u10)
-UNARY_FROM_SLEEF(double, log, log_u10)
-UNARY_FROM_SLEEF(double, log2, log2_u10)
-UNARY_FROM_SLEEF(double, log10, log10_u10)
-UNARY_FROM_SLEEF(double, sin, sin_u35)
-UNARY_FROM_SLEEF(double, cos, cos_u35)
-UNARY_FROM_SLEEF(double, tan, tan_u35)
+BOTH_FROM_SLEEF(UNARY, acos, u35)
+BOTH_FROM_SLEEF(UNARY, asin, u35)
+BOTH_FROM_SLEEF(UNARY, atan, u35)
+BOTH_FROM_SLEEF(UNARY, atanh, u10)
+BOTH_FROM_SLEEF(UNARY, cbrt, u10)
+BOTH_FROM_SLEEF(UNARY, erfc, u15)
+BOTH_FROM_SLEEF(UNARY, expm1, u10)
+BOTH_FROM_SLEEF(BINARY, atan2, u35)
+BOTH_FROM_SLEEF(BINARY, hypot, u35)
+UNARY_FROM_SLEEF(double, erf, erf_u10)
 UNARY_FROM_SLEEF(double, tanh, tanh_u35)
-
-OVERLOAD double sincos(double x, private double *cosine) {
-    *cosine = cos(x);
-    return sin(x);
-}
 
 /* SLEEF gives these up short of the type's range. From `limit` on, `beyond` is as accurate. */
 #define UP_TO(T, name, sleef_name, limit, beyond)        \
@@ -57,15 +36,8 @@ OVERLOAD double sincos(double x, private double *cosine) {
 FULL_RANGE(float, f, 88)
 FULL_RANGE(double, , 709)
 
-/* SLEEF overflows a little early in these. */
-PURE double __falx_sleef_exp_u10(double);
+/* SLEEF overflows a little early. */
 PURE double __falx_sleef_pow_u10(double, double);
-
-OVERLOAD double exp(double x) {
-    if (!UNLIKELY(x > 709.78)) return __falx_sleef_exp_u10(x);
-    return __falx_sleef_exp_u10(x - 1) * M_E;
-}
-
 OVERLOAD double pow(double x, double y) {
     double power = __falx_sleef_pow_u10(x, y);
     if (!UNLIKELY(isinf(power) && fabs(y) > 0.5)) return power;
@@ -74,6 +46,7 @@ OVERLOAD double pow(double x, double y) {
 }
 
 OVERLOAD float rsqrt(float x) { return 1 / sqrt(x); }
+OVERLOAD double rsqrt(double x) { return 1 / sqrt(x); }
 
 UNARY_AS(float, native_cos, cos)
 UNARY_AS(float, native_exp, exp)

@@ -13,8 +13,6 @@
 IN_HALF_TURNS(float, f)
 IN_HALF_TURNS(double, d)
 
-OVERLOAD double rsqrt(double x) { return 1 / sqrt(x); }
-
 #define POWERS(T, ...)                                                                         \
     /* |x| to a power that T cannot hold, and so is given as a sum. */                         \
     static OVERLOAD T pow_of_sum(T x, T high, T low) {                                         \
@@ -68,16 +66,13 @@ enum { STIRLING_FROM = 12 };
 
 /* Steps to within 1/2 of zero, where a Chebyshev fit gives 1 / gamma(1 + t). */
 static double gamma_by_recurrence(double x) {
-    const double fit[] = {0x1.2788cfc6fb619p-1,  -0x1.4fcf4026afa2ep-1,  -0x1.5815e8fa27070p-5,
-                          0x1.5512320b43fbfp-3,  -0x1.59af103c33358p-5,  -0x1.3b4af284842acp-7,
-                          0x1.d919c527225ddp-8,  -0x1.317112cdf1782p-10, -0x1.c364fccf31d2ap-13,
+    double t = x - rint(x), product = 1;
+    double p = POLYNOMIAL(t, 1, 0x1.2788cfc6fb619p-1, -0x1.4fcf4026afa2ep-1, -0x1.5815e8fa27070p-5,
+                          0x1.5512320b43fbfp-3, -0x1.59af103c33358p-5, -0x1.3b4af284842acp-7,
+                          0x1.d919c527225ddp-8, -0x1.317112cdf1782p-10, -0x1.c364fccf31d2ap-13,
                           0x1.0c8a78a9e1af1p-13, -0x1.51cef9e68440bp-16, -0x1.4faca92f845e7p-20,
                           0x1.3045d6e44720dp-20, -0x1.b9af0d0892934p-23, 0x1.5372033fab1cbp-28,
-                          0x1.5ec1275340197p-28};
-    double t = x - rint(x), p = 0, product = 1;
-#pragma unroll
-    for (int i = 15; i >= 0; i--) p = mad(p, t, fit[i]);
-    p = mad(p, t, 1.0);
+                          0x1.5ec1275340197p-28);
     int steps = rint(x);
 #pragma nounroll
     for (int i = min(steps, 1); i < max(steps, 1); i++) product *= t + i;
@@ -86,11 +81,9 @@ static double gamma_by_recurrence(double x) {
 
 /* Stirling's series, with gamma(x) = result * *root * *root, as the whole may overflow. */
 static double gamma_by_series(double x, private double *root) {
-    const double series[] = {1.0 / 12,   -1.0 / 360,      1.0 / 1260, -1.0 / 1680,
-                             1.0 / 1188, -691.0 / 360360, 1.0 / 156};
-    double inverse = 1 / x, p = 0;
-#pragma unroll
-    for (int i = 6; i >= 0; i--) p = mad(p, inverse * inverse, series[i]);
+    double inverse = 1 / x;
+    double p = POLYNOMIAL(inverse * inverse, 1.0 / 12, -1.0 / 360, 1.0 / 1260, -1.0 / 1680,
+                          1.0 / 1188, -691.0 / 360360, 1.0 / 156);
     *root = pow(x, x / 2 - 0.25);
     return 0x1.40d931ff62706p+1 /* sqrt(2 pi) */ * exp(p * inverse) * exp(-x);
 }

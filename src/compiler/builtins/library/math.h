@@ -1,25 +1,49 @@
-/* The approximated functions are put together for each target:
+/* The functions that are approximated. Where there is a fused multiply-add, the common ones are in
+ * exponentials.cl, logarithms.cl and trigonometry.cl. Those use no tables and branch only for rare
+ * operands, which suits SIMD lanes and warps alike. The rest come from SLEEF or libclc:
  *
- *     ptx = math.cl + fused.cl + ptx.cl
- *     avx = math.cl + fused.cl + cpu.cl + avx.cl
- *     sse = math.cl + cpu.cl + sse.cl     (no fused multiply-add)
- */
+ *     ptx = math.cl + the common ones + ptx.cl
+ *     avx = math.cl + the common ones + cpu.cl + avx.cl
+ *     sse = math.cl + cpu.cl + sse.cl
+ *
+ * Polynomials for float are minimax fits for relative error, with their coefficients rounded one by
+ * one, lowest first. Those for double are Chebyshev fits. */
 #pragma once
 
 #include "primitives.h"
 
 #define UNLIKELY(condition) __builtin_expect(condition, false)
 
-/* Adding this to a float below 2^22 rounds it to an integer, which the sum's low bits hold. */
+/* Adding one of these to a number of less than a third its size rounds that to an integer, which
+ * the sum's low bits then hold. */
 #define ROUNDER 0x1.8p23F
+#define DOUBLE_ROUNDER 0x1.8p52
+
+/* Coefficients go from the lowest power up. */
+#define POLYNOMIAL(x, ...)                                                \
+    ({                                                                    \
+        __auto_type at_ = (x);                                            \
+        const __typeof__(at_) terms_[] = {__VA_ARGS__};                   \
+        int i_ = sizeof terms_ / sizeof at_ - 1;                          \
+        __typeof__(at_) sum_ = terms_[i_];                                \
+        _Pragma("unroll") while (i_--) sum_ = mad(sum_, at_, terms_[i_]); \
+        sum_;                                                             \
+    })
 
 /* Logarithms to base 2, each as a float and what that leaves over. */
 #define LOG2_E 0x1.715476p+0F, 0x1.4ae0c0p-26F
 #define LOG2_10 0x1.a934f0p+1F, 0x1.2f346ep-24F
 
-/* What fused.cl asks of a target, each within 2 ULP. */
-float exp2_near_zero(float x); /* for |x| up to a little over 1/2 */
-float reciprocal(float x);     /* for normal operands and results */
+/* What the common functions ask of a target, each within 2 ULP. */
+float exp2_near_zero(float x);      /* for |x| up to a little over 1/2 */
+OVERLOAD float reciprocal(float x); /* of a normal number, or for float also of infinity */
+OVERLOAD double reciprocal(double x);
+OVERLOAD float2 sincos_of_large(float x); /* for a positive x, which may be infinite */
+OVERLOAD double2 sincos_of_large(double x);
+
+/* The sine and cosine of `quadrant` right angles and `rest`. */
+OVERLOAD float2 sincos_of_parts(uint quadrant, float rest);
+OVERLOAD double2 sincos_of_parts(uint quadrant, double rest);
 
 /* 2^(whole + part), where `rounded` is whole + ROUNDER, and |whole| is at most 250. */
 static inline float exp2_in_parts(float rounded, float part) {
@@ -55,3 +79,6 @@ static inline float exp2_in_parts(float rounded, float part) {
 #define BINARY_FROM_SLEEF(T, name, sleef_name) \
     PURE T __falx_sleef_##sleef_name(T, T);    \
     BINARY_AS(T, name, __falx_sleef_##sleef_name)
+#define BOTH_FROM_SLEEF(ARITY, name, bound)          \
+    ARITY##_FROM_SLEEF(float, name, name##f_##bound) \
+        ARITY##_FROM_SLEEF(double, name, name##_##bound)

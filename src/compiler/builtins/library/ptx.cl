@@ -11,10 +11,64 @@ float approximate_sqrt_ftz(float) __asm__("llvm.nvvm.sqrt.approx.ftz.f");
 float approximate_rsqrt(float) __asm__("llvm.nvvm.rsqrt.approx.f");
 float approximate_rsqrt_ftz(float) __asm__("llvm.nvvm.rsqrt.approx.ftz.f");
 float approximate_reciprocal_ftz(float) __asm__("llvm.nvvm.rcp.approx.ftz.f");
+double rough_reciprocal_ftz(double) __asm__("llvm.nvvm.rcp.approx.ftz.d");
+double approximate_double_rsqrt(double) __asm__("llvm.nvvm.rsqrt.approx.d");
 float saturate(float) __asm__("llvm.nvvm.saturate.f"); /* to [0, 1], free after an fma */
 
 float exp2_near_zero(float x) { return approximate_exp2_ftz(x); }
-float reciprocal(float x) { return approximate_reciprocal_ftz(x); }
+OVERLOAD float reciprocal(float x) { return approximate_reciprocal_ftz(x); }
+
+/* The instruction gives 20 bits, and one step of third order triples them. */
+OVERLOAD double reciprocal(double x) {
+    double guess = rough_reciprocal_ftz(x), error = fma(-x, guess, 1.0);
+    return fma(fma(error, error, error), guess, guess);
+}
+
+/* Payne and Hanek's reduction: only 192 bits of 1 / (2 pi) bear on the fraction of a turn. */
+static double reduce_large(double x, private uint *quadrant) {
+    static constant ulong inverse[] = {0,
+                                       0x28be60db9391054a,
+                                       0x7f09d5f47d4d3770,
+                                       0x36d8a5664f10e410,
+                                       0x7f9458eaf7aef158,
+                                       0x6dc91b8e909374b8,
+                                       0x01924bba82746487,
+                                       0x3f877ac72c4a69cf,
+                                       0xba208d7d4baed121,
+                                       0x3a671c09ad17df90,
+                                       0x4e64758e60d4ce7d,
+                                       0x272117e2ef7e4a0e,
+                                       0xc7fe25fff7816603,
+                                       0xfbcbc462d6829b47,
+                                       0xdb4d9fb3c9f2c26d,
+                                       0xd3d18fd9a797fa8b,
+                                       0x5d49eeb1faf97c5e,
+                                       0xcf41ce7de294a4ba,
+                                       0x9afed7ec47e35742,
+                                       0x1580cc11bf1edaea};
+    uint skipped = (uint)(as_ulong(x) >> 52) - 1075 + 64;
+    constant ulong *words = inverse + skipped / 64;
+    ulong4 near = {words[0], words[1], words[2], words[3]};
+    ulong3 window = __builtin_elementwise_fshl(near.xyz, near.yzw, (ulong3)skipped);
+    ulong digits = (as_ulong(x) & ((1UL << 52) - 1)) | 1UL << 52;
+    ulong carried = mul_hi(digits, window.z), low = digits * window.y + carried;
+    ulong high = digits * window.x + mul_hi(digits, window.y) + (low < carried);
+    *quadrant = (high + (1UL << 61)) >> 62;
+
+    /* The signed fraction of a right angle, in three pieces that are each exact. */
+    double first = (as_long(high << 2) >> 11) * 0x1p-53;
+    double second = ((high & 0x1ff) << 44 | low >> 20) * 0x1p-106;
+    double sum = first + second, rest = first - sum + second + (uint)(low & 0xfffff) * 0x1p-126;
+    return isinf(x) ? NAN : fma(sum, M_PI_2, fma(rest, M_PI_2, sum * 0x1.1a62633145c07p-54));
+}
+
+#define SINCOS_OF_LARGE(T, ...)                 \
+    OVERLOAD T##2 sincos_of_large(T x) {        \
+        uint quadrant;                          \
+        T rest = reduce_large(x, &quadrant);    \
+        return sincos_of_parts(quadrant, rest); \
+    }
+EACH_FLOAT(SINCOS_OF_LARGE)
 
 /* 2^(x * (high + low)). The whole part stops at the range of normal numbers, and the instruction
  * takes the rest, however large. Both factors must be positive, or an infinity would cancel. */
@@ -28,6 +82,7 @@ OVERLOAD float exp(float x) { return exponential(x, LOG2_E); }
 OVERLOAD float exp10(float x) { return exponential(x, LOG2_10); }
 UNARY_AS(float, exp2, approximate_exp2)
 UNARY_AS(float, rsqrt, approximate_rsqrt)
+UNARY_AS(double, rsqrt, approximate_double_rsqrt)
 
 UNARY_AS(float, native_cos, approximate_cos_ftz)
 UNARY_AS(float, native_exp2, approximate_exp2_ftz)
@@ -54,7 +109,6 @@ UNARY(asinh)
 ODD(atan)
 UNARY(atanh)
 UNARY(cbrt)
-ODD(erf)
 ODD(expm1)
 UNARY(log1p)
 BINARY(atan2)
@@ -63,15 +117,7 @@ BINARY(hypot)
 UNARY_FROM_LIBCLC(float, f, cosh)
 UNARY_FROM_LIBCLC(float, f, sinh)
 UNARY_FROM_LIBCLC(double, d, erfc)
-UNARY_FROM_LIBCLC(double, d, exp)
-UNARY_FROM_LIBCLC(double, d, exp2)
-UNARY_FROM_LIBCLC(double, d, exp10)
-UNARY_FROM_LIBCLC(double, d, log)
-UNARY_FROM_LIBCLC(double, d, log2)
-UNARY_FROM_LIBCLC(double, d, log10)
-ODD_FROM_LIBCLC(double, d, sin)
-UNARY_FROM_LIBCLC(double, d, cos)
-ODD_FROM_LIBCLC(double, d, tan)
+ODD_FROM_LIBCLC(double, d, erf)
 UNARY_FROM_LIBCLC(double, d, tanh)
 
 /* libclc overflows on the way for a huge exponent, of which this one has the same effect. */
@@ -88,9 +134,3 @@ OVERLOAD double sinh(double x) { return isnan(x) ? x : clc_sinhd(clamp(x, -711.0
 /* libclc gives zero for a subnormal result. */
 float clc_erfcf(float);
 OVERLOAD float erfc(float x) { return UNLIKELY(x > 9) ? erfc((double)x) : clc_erfcf(x); }
-
-double clc_sincosdPd(double, private double *);
-OVERLOAD double sincos(double x, private double *cosine) {
-    double sine = clc_sincosdPd(x, cosine);
-    return x == 0 ? x : sine;
-}
