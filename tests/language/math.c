@@ -88,63 +88,63 @@ static real either_zero(sample *s, real result) { return relative_to(s, result =
 
 /* X(name, expression, limit in ULP, reference). A limit of 0.501 is for correct rounding, of which
  * the reference's own rounding takes a little. */
+#define APPROXIMATED(X)                                 \
+    X(acos, "acos(x)", 4, acosl(x))                     \
+    X(acosh, "acosh(x)", 4, acoshl(x))                  \
+    X(acospi, "acospi(x)", 5, acosl(x) / pi)            \
+    X(asin, "asin(x)", 4, asinl(x))                     \
+    X(asinh, "asinh(x)", 4, asinhl(x))                  \
+    X(asinpi, "asinpi(x)", 5, asinl(x) / pi)            \
+    X(atan, "atan(x)", 5, atanl(x))                     \
+    X(atanh, "atanh(x)", 5, atanhl(x))                  \
+    X(atanpi, "atanpi(x)", 5, atanl(x) / pi)            \
+    X(cbrt, "cbrt(x)", 2, cbrtl(x))                     \
+    X(cos, "cos(x)", 4, cosl(x))                        \
+    X(cosh, "cosh(x)", 4, coshl(x))                     \
+    X(cospi, "cospi(x)", 4, cos_pi(x))                  \
+    X(erf, "erf(x)", 16, erfl(x))                       \
+    X(erfc, "erfc(x)", 16, erfcl(x))                    \
+    X(exp, "exp(x)", 3, expl(x))                        \
+    X(exp2, "exp2(x)", 3, exp2l(x))                     \
+    X(exp10, "exp10(x)", 3, exp10l(x))                  \
+    X(expm1, "expm1(x)", 3, expm1l(x))                  \
+    X(log, "log(x)", 3, logl(x))                        \
+    X(log2, "log2(x)", 3, log2l(x))                     \
+    X(log10, "log10(x)", 3, log10l(x))                  \
+    X(log1p, "log1p(x)", 2, log1pl(x))                  \
+    X(rsqrt, "rsqrt(x)", 2, 1 / sqrtl(x))               \
+    X(sin, "sin(x)", 4, sinl(x))                        \
+    X(sincos, "sincos(x, &second)", 4, sinl(x))         \
+    X(cosine, "sincos(x, &second), second", 4, cosl(x)) \
+    X(sinh, "sinh(x)", 4, sinhl(x))                     \
+    X(sinpi, "sinpi(x)", 4, sin_pi(x))                  \
+    X(sqrt, "sqrt(x)", 0.501, sqrtl(x))                 \
+    X(tan, "tan(x)", 5, tanl(x))                        \
+    X(tanh, "tanh(x)", 5, tanhl(x))                     \
+    X(tanpi, "tanpi(x)", 6, sin_pi(x) / cos_pi(x))      \
+    X(tgamma, "tgamma(x)", 16, tgammal(x))
+
 #define UNARY(X)                                                                    \
-    X(acos, "acos(x)", 4, acosl(x))                                                 \
-    X(acosh, "acosh(x)", 4, acoshl(x))                                              \
-    X(acospi, "acospi(x)", 5, acosl(x) / pi)                                        \
-    X(asin, "asin(x)", 4, asinl(x))                                                 \
-    X(asinh, "asinh(x)", 4, asinhl(x))                                              \
-    X(asinpi, "asinpi(x)", 5, asinl(x) / pi)                                        \
-    X(atan, "atan(x)", 5, atanl(x))                                                 \
-    X(atanh, "atanh(x)", 5, atanhl(x))                                              \
-    X(atanpi, "atanpi(x)", 5, atanl(x) / pi)                                        \
-    X(cbrt, "cbrt(x)", 2, cbrtl(x))                                                 \
-    X(cos, "cos(x)", 4, cosl(x))                                                    \
-    X(cosh, "cosh(x)", 4, coshl(x))                                                 \
-    X(cospi, "cospi(x)", 4, cos_pi(x))                                              \
-    X(erf, "erf(x)", 16, erfl(x))                                                   \
-    X(erfc, "erfc(x)", 16, erfcl(x))                                                \
-    X(exp, "exp(x)", 3, expl(x))                                                    \
-    X(exp2, "exp2(x)", 3, exp2l(x))                                                 \
-    X(exp10, "exp10(x)", 3, exp10l(x))                                              \
-    X(expm1, "expm1(x)", 3, expm1l(x))                                              \
+    APPROXIMATED(X)                                                                 \
     X(lgamma, "lgamma(x)", 16, log_gamma(s, x))                                     \
     X(gamma_sign, "lgamma_r(x, &exponent), CONVERT(exponent)", 0, gamma_sign(s, x)) \
-    X(log, "log(x)", 3, logl(x))                                                    \
-    X(log2, "log2(x)", 3, log2l(x))                                                 \
-    X(log10, "log10(x)", 3, log10l(x))                                              \
-    X(log1p, "log1p(x)", 2, log1pl(x))                                              \
-    X(rsqrt, "rsqrt(x)", 2, 1 / sqrtl(x))                                           \
-    X(sin, "sin(x)", 4, sinl(x))                                                    \
-    X(sincos, "sincos(x, &second)", 4, sinl(x))                                     \
-    X(cosine, "sincos(x, &second), second", 4, cosl(x))                             \
-    X(sinh, "sinh(x)", 4, sinhl(x))                                                 \
-    X(sinpi, "sinpi(x)", 4, sin_pi(x))                                              \
-    X(sqrt, "sqrt(x)", 0.501, sqrtl(x))                                             \
-    X(tan, "tan(x)", 5, tanl(x))                                                    \
-    X(tanh, "tanh(x)", 5, tanhl(x))                                                 \
-    X(tanpi, "tanpi(x)", 6, sin_pi(x) / cos_pi(x))                                  \
-    X(tgamma, "tgamma(x)", 16, tgammal(x))                                          \
-    EXACT_UNARY(X)
-
-#define EXACT_UNARY(X)                                                         \
-    X(ceil, "ceil(x)", 0, ceill(x))                                            \
-    X(floor, "floor(x)", 0, floorl(x))                                         \
-    X(rint, "rint(x)", 0, rintl(x))                                            \
-    X(round, "round(x)", 0, roundl(x))                                         \
-    X(trunc, "trunc(x)", 0, truncl(x))                                         \
-    X(fabs, "fabs(x)", 0, fabsl(x))                                            \
-    X(fract, "fract(x, &second)", 0, fraction(s, x))                           \
-    X(below, "fract(x, &second), second", 0, floorl(x))                        \
-    X(modf, "modf(x, &second)", 0, modfl(x, &y))                               \
-    X(whole, "modf(x, &second), second", 0, truncl(x))                         \
-    X(frexp, "frexp(x, &exponent)", 0, frexpl(x, &(int){0}))                   \
-    X(exponent, "frexp(x, &exponent), CONVERT(exponent)", 0, exponent_of(x))   \
-    X(logb, "logb(x)", 0, logbl(x))                                            \
-    X(sign, "sign(x)", 0, isnan(x) ? 0 : x == 0 ? x : copysignl(1, x))         \
-    X(degrees, "degrees(x)", 2, x * 180 / pi)                                  \
-    X(radians, "radians(x)", 2, x / 180 * pi)                                  \
-    X(clamp, "clamp(x, (SCALAR)-1, (SCALAR)2.5)", 0, fminl(fmaxl(x, -1), 2.5)) \
+    X(ceil, "ceil(x)", 0, ceill(x))                                                 \
+    X(floor, "floor(x)", 0, floorl(x))                                              \
+    X(rint, "rint(x)", 0, rintl(x))                                                 \
+    X(round, "round(x)", 0, roundl(x))                                              \
+    X(trunc, "trunc(x)", 0, truncl(x))                                              \
+    X(fabs, "fabs(x)", 0, fabsl(x))                                                 \
+    X(fract, "fract(x, &second)", 0, fraction(s, x))                                \
+    X(below, "fract(x, &second), second", 0, floorl(x))                             \
+    X(modf, "modf(x, &second)", 0, modfl(x, &y))                                    \
+    X(whole, "modf(x, &second), second", 0, truncl(x))                              \
+    X(frexp, "frexp(x, &exponent)", 0, frexpl(x, &(int){0}))                        \
+    X(exponent, "frexp(x, &exponent), CONVERT(exponent)", 0, exponent_of(x))        \
+    X(logb, "logb(x)", 0, logbl(x))                                                 \
+    X(sign, "sign(x)", 0, isnan(x) ? 0 : x == 0 ? x : copysignl(1, x))              \
+    X(degrees, "degrees(x)", 2, x * 180 / pi)                                       \
+    X(radians, "radians(x)", 2, x / 180 * pi)                                       \
+    X(clamp, "clamp(x, (SCALAR)-1, (SCALAR)2.5)", 0, fminl(fmaxl(x, -1), 2.5))      \
     X(smoothstep, "smoothstep((SCALAR)-1, (SCALAR)3, x)", 4, smooth(s, x))
 
 #define BINARY(X)                                                                           \
@@ -250,6 +250,45 @@ static void check_scalars(const number *type) {
 TEST_BOTH_ROUTES(float_functions_are_within_their_limits) { check_scalars(FLOAT); }
 TEST_BOTH_ROUTES(double_functions_are_within_their_limits) { check_scalars(DOUBLE); }
 TEST_BOTH_ROUTES(half_functions_are_within_their_limits) { check_scalars(HALF); }
+
+/* Far more floats are affordable when the device compares them with its own double functions. A
+ * long run takes 4096 for each sample, so from 2^20 samples on it takes every one. */
+#define SWEEP(name, expression, limit, value) "SWEEP(" #name ", " expression ")"
+#define SWEPT(name, expression, limit, value) {#name, limit},
+
+TEST(floats_agree_with_doubles_across_their_range) {
+    static const struct {
+        const char *name;
+        double limit;
+    } functions[] = {APPROXIMATED(SWEPT)};
+    falx_program *program = test_program(
+        "void record(global int *worst, float got, double want) {"
+        "  if (got == (float)want || (isnan(got) && isnan(want))) return;"
+        "  double error = fabs((isinf(got) ? sign(got) * 0x1p128 : got) - want);"
+        "  int bits = as_int(fabs((float)ldexp(error, 23 - clamp(ilogb(want), -126, 127))));"
+        "  if (bits > *(volatile global int *)worst) atomic_max(worst, bits);"
+        "}\n"
+        "#define SWEEP(name, ...) kernel void sweep_##name(global int *worst, uint step) {"
+        "  float at = as_float((uint)get_global_id(0) * step), got;"
+        "  { float x = at, second; got = (__VA_ARGS__); }"
+        "  { double x = at, second; record(worst, got, (__VA_ARGS__)); }"
+        "}\n" APPROXIMATED(SWEEP),
+        NULL);
+    size_t asked = samples_asked(), items = asked >> 20 ? 1UL << 32 : 4096 * (asked + 64);
+    float *worst = test_alloc(FALX_MEMORY_SHARED, COUNT(functions), sizeof *worst);
+    int failures = 0;
+    for (size_t i = 0; i < COUNT(functions); i++) {
+        test_run(.kernel = falx_program_kernel(program, text("sweep_%s", functions[i].name), &err),
+                 .global = {items},
+                 FALX_ARGS(falx_ptr(worst + i), falx_u32((1UL << 32) / items | 1)));
+        bool wrong = !(worst[i] <= functions[i].limit);
+        failures += wrong;
+        if (wrong || asked)
+            print_message("%s swept %s: %.2f ULP\n", wrong ? "WRONG" : "worst", functions[i].name,
+                          worst[i]);
+    }
+    assert_int_equal(failures, 0);
+}
 
 /* Vectors are derived from scalars by one mechanism, so each shape of function is tried once. */
 TEST_BOTH_ROUTES(vector_forms_match_scalar_ones) {

@@ -32,6 +32,11 @@ const char *type_name(const number *type, unsigned lanes) {
     return lanes > 1 ? text("%s%u", type->name, lanes) : type->name;
 }
 
+size_t samples_asked(void) {
+    const char *asked = getenv("FALX_TEST_SAMPLES");
+    return asked ? strtoull(asked, NULL, 10) : 0;
+}
+
 void formula_add(formula added) {
     assert_true(formula_count < MAX_FORMULAS && strlen(added.expression) < sizeof *expressions);
     snprintf(expressions[formula_count], sizeof *expressions, "%s", added.expression);
@@ -117,8 +122,7 @@ static void compare(const formula *f, const sample *samples, const void *results
 /* Returns how many of the kernel's formulas failed. */
 static int check_kernel(falx_kernel *kernel, const formula *first, size_t count, uint64_t *memory) {
     static sample samples[ROUND];
-    const char *asked = getenv("FALX_TEST_SAMPLES");
-    size_t total = asked ? strtoull(asked, NULL, 10) : 0;
+    size_t total = samples_asked();
     worst worsts[MAX_LANES_IN_KERNEL] = {{0}};
     uint64_t seed = (uint64_t)(first - formulas), *out = memory + 3 * ROUND;
     for (size_t done = 0; !done || done < total; done += ROUND) {
@@ -133,7 +137,7 @@ static int check_kernel(falx_kernel *kernel, const formula *first, size_t count,
         const worst *w = worsts + i;
         bool wrong = !(w->error <= first[i].ulp);
         failures += wrong;
-        if (wrong || (asked && w->error > 0))
+        if (wrong || (total && w->error > 0))
             print_message(
                 "%s %s %s: %.2Lf ULP of %g; at %.17Lg, %.17Lg, %.17Lg: %.20Lg for %.20Lg\n",
                 wrong ? "WRONG" : "worst", type_name(first->operands[0], first->lanes),
@@ -141,6 +145,15 @@ static int check_kernel(falx_kernel *kernel, const formula *first, size_t count,
                 w->expected);
     }
     return failures;
+}
+
+/* PTX has a library of its own, which should at least link where there is no GPU to run it. */
+static void check_ptx(const char *source) {
+    const falx_program_desc *input = FALX_DESC(falx_program_desc, .opencl_c = source);
+    falx_translation_free(falx_translate(
+        FALX_DESC(falx_translate_desc, .inputs = &input, .input_count = 1, .target = "sm_90"),
+        &err));
+    assert_ok();
 }
 
 void formulas_check(void) {
@@ -155,6 +168,7 @@ void formulas_check(void) {
         write_kernel(out, f, kernel_length(f, end));
     assert_int_equal(fclose(out), 0);
 
+    if (fixture.info->backend == FALX_BACKEND_CPU && !fixture.via_spirv) check_ptx(source);
     falx_program *program = test_program(source, NULL);
     uint64_t *memory = test_alloc(FALX_MEMORY_HOST, (3 + MAX_LANES_IN_KERNEL) * ROUND, 8);
     int failures = 0;

@@ -39,6 +39,9 @@ struct formula {
 real unspecified(sample *s);
 real relative_to(sample *s, real scale, real result);
 
+/* FALX_TEST_SAMPLES, or zero. */
+size_t samples_asked(void);
+
 /* Formulas are gathered, and then built as one program. */
 void formula_add(formula added);
 void formulas_check(void);
