@@ -26,7 +26,7 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
                     -Wvla -Wno-overlength-strings $<$<BOOL:${FALX_WERROR}>:-Werror>
-                    $<$<C_COMPILER_ID:GNU>:-Wno-missing-field-initializers>)
+                    -Wno-missing-field-initializers)
 if(FALX_SANITIZE)
   add_compile_options(-fsanitize=${FALX_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${FALX_SANITIZE})

@@ -3,7 +3,7 @@ add_library(falx_base STATIC ${base_sources})
 target_include_directories(falx_base PUBLIC ${PROJECT_SOURCE_DIR}/include .)
 
 # The library's code, which unit tests link directly.
-file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS core/*.c backends/*.c)
+file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS core/*.c graph/*.c backends/*.c)
 add_library(falx_runtime OBJECT ${runtime_sources})
 target_link_libraries(falx_runtime PUBLIC falx_base m)
 target_compile_options(falx_runtime PRIVATE -fno-semantic-interposition -mtls-dialect=gnu2)

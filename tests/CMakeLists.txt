@@ -5,7 +5,8 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(falx_test_support STATIC ${support_sources})
 target_include_directories(falx_test_support PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(falx_test_support PUBLIC ${CMOCKA} m)
-target_compile_definitions(falx_test_support PUBLIC TEST_SANITIZED=$<BOOL:${FALX_SANITIZE}>)
+string(COMPARE NOTEQUAL "${FALX_SANITIZE}" "" sanitized)
+target_compile_definitions(falx_test_support PUBLIC TEST_SANITIZED=${sanitized})
 
 # Registers a test command. Tests run in this folder and share a cache inside the build tree.
 function(falx_add_test name)

@@ -1,3 +1,4 @@
+/* clang-format off */
 /* falx: the SYCL runtime model as one C library.
  *
  * Open a device, make a queue on it, build a program, allocate memory, and submit commands:
@@ -5,26 +6,29 @@
  *     falx_error *err = NULL;
  *     falx_device *device = falx_device_open(NULL, &err);
  *     falx_queue *queue = falx_queue_create(device, NULL, &err);
- *     falx_program *program = falx_build(device, FALX_DESC(falx_program_desc, .opencl_c = s),
- * &err); float *x = falx_alloc(device, FALX_MEMORY_SHARED, n, sizeof *x, &err); falx_launch(queue,
- * FALX_DESC(falx_launch_desc, .kernel = falx_program_kernel(program, "scale", &err), .global = {n},
- * FALX_ARGS(falx_ptr(x), falx_f32(2))), NULL, &err); if (!falx_queue_wait(queue, &err))
- * puts(falx_error_message(err));
+ *     falx_program *program = falx_build(device,
+ *         FALX_DESC(falx_program_desc, .opencl_c = source), &err);
+ *     float *x = falx_alloc(device, FALX_MEMORY_SHARED, n, sizeof *x, &err);
+ *     falx_launch(queue, FALX_DESC(falx_launch_desc,
+ *         .kernel = falx_program_kernel(program, "scale", &err),
+ *         .global = {n}, FALX_ARGS(falx_ptr(x), falx_f32(2))), NULL, &err);
+ *     if (!falx_queue_wait(queue, &err)) puts(falx_error_message(err));
  *
  * These rules hold for every call:
  *
  * Errors       A call that can fail takes `err` last. On failure it returns false, null or zero,
  *              changes nothing, and stores an error there. While *err is set, calls do nothing, so
- *              a sequence needs one check. Calls that give something back (release, free) act even
- *              then. `err` itself may be null.
- * Ownership    Create, open, build and link return a reference, which the caller releases. All else
- *              is lent. Objects keep alive what they depend on, and so do submitted commands.
- *              Retain and release accept null.
+ *              a sequence needs one check. Calls that give something back (release, free, close,
+ *              unmap, ending a recording) act even then. `err` itself may be null.
+ * Ownership    Create, open, build, link and finalize return a reference, which the caller
+ *              releases. All else is lent. Objects keep alive what they depend on, and so do
+ *              submitted commands. Retain and release accept null.
  * Descriptors  Each starts with its own size. Zero means default, and so does a null descriptor
  *              where every field has one. They are copied during the call.
  * Threads      Every object may be used from any thread, and from several at once.
  * Fork         In a child forked after first use, calls fail with FALX_RUNTIME.
  */
+/* clang-format on */
 #ifndef FALX_FALX_H
 #define FALX_FALX_H
 

@@ -76,7 +76,7 @@ typedef struct command {
         host_command host;
         call_command call;
         struct native_graph *graph;
-        struct runnable *plan;
+        falx_plan *plan;
     };
 } command;
 
@@ -85,4 +85,8 @@ static inline void copy_plain(command *c, void *to, const void *from, size_t byt
     c->kind = bytes ? COMMAND_COPY : COMMAND_EMPTY;
     c->payload_bytes = 0;
     c->copy = (copy_command){to, from, {bytes, 1, 1}, {bytes, bytes}, {bytes, bytes}};
+}
+
+static inline bool command_prints(const command *c) {
+    return c->kind == COMMAND_LAUNCH && (c->launch.function->facts.flags & KERNEL_PRINTS);
 }

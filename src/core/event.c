@@ -25,8 +25,8 @@ static void stamp(falx_event *event, falx_moment moment) {
 }
 
 falx_event *event_create(falx_queue *queue, falx_error **err) {
-    falx_event *event = malloc(sizeof *event);
-    if (!event) return fail_memory(err), NULL;
+    falx_event *event = queue->spare_event ? atomic_exchange(&queue->spare_event, NULL) : NULL;
+    if (!event && !(event = malloc(sizeof *event))) return fail_memory(err), NULL;
     *event = (falx_event){.queue = queue_hold(queue)};
     object_init(&event->header, OBJECT_EVENT);
     stamp(event, FALX_TIME_SUBMIT);
@@ -118,7 +118,8 @@ void event_drop(falx_event *event) {
     if (event->fence) queue->stream_ops->release(event->fence);
     if (event->start_fence) queue->stream_ops->release(event->start_fence);
     if (event->error) falx_error_free(event->error);
-    free(event);
+    event->header.kind = 0;
+    free(queue->spare_event ? event : atomic_exchange(&queue->spare_event, event));
     queue_drop(queue);
 }
 
@@ -241,6 +242,9 @@ uint64_t falx_event_time(falx_event *event, falx_moment moment, falx_error **err
     if (moment > FALX_TIME_END) return fail(err, FALX_INVALID, "there is no moment %u", moment);
     if (!event->queue->profiling)
         return fail(err, FALX_INVALID, "event times need a queue made with FALX_QUEUE_PROFILING");
+    if (event->untimed)
+        return fail(err, FALX_INVALID,
+                    "the times of a run need a plan finalized with FALX_PLAN_PROFILING");
     if (moment == FALX_TIME_SUBMIT) return event->times[moment];
 
     if (!await_stage(event, moment == FALX_TIME_START ? STAGE_RUNNING : STAGE_PASSED, err))

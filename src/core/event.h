@@ -12,9 +12,11 @@ struct falx_event {
     atomic_uint stage;          /* an event_stage, and a bit that says that a thread sleeps on it */
     _Atomic(progress) progress; /* of the fence, as far as is known */
     _Atomic(task *) waiting;
-    bool lazy;       /* only falx knows it, on an in-order queue, so any later fence serves */
-    falx_node *node; /* of a recorded command. Such an event never passes, and holds the graph. */
-    struct capture *capture; /* likewise, of a command in a native recording */
+    bool lazy;    /* only falx knows it, on an in-order queue, so any later fence serves */
+    bool untimed; /* of a plan that was finalized without profiling */
+    /* The event of a recorded command never passes. It has a node, or the id of a native graph. */
+    _Atomic(falx_node *) node;
+    uint64_t capture;
     /* These are set before the event passes. */
     uint64_t number;
     falx_error *error;

@@ -16,6 +16,10 @@ typedef enum tenure { TENURE_APPLICATION, TENURE_FALX } tenure;
 void *heap_alloc(place *p, falx_memory_kind kind, size_t bytes, size_t alignment, tenure holder,
                  falx_error **err);
 
+/* Likewise, after checking the request (usm.c). A null place has already failed. */
+void *usm_alloc(place *p, falx_memory_kind kind, size_t bytes, size_t alignment, tenure holder,
+                falx_error **err);
+
 /* Memory that came from elsewhere. `release` may call drivers, and is called on another thread. */
 typedef struct loan {
     void (*release)(struct loan *loan);

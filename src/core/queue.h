@@ -28,6 +28,7 @@ struct falx_queue {
     object header;
     _Atomic(turn *) last_turn; /* in order: null when no command is waiting or running */
     turn caller_turn;          /* of a command that runs within its own submission */
+    _Atomic(falx_event *) spare_event;
     _Atomic(task *) spare_tasks;
     atomic_int spare_count;
     lock taking_spare;

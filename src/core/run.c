@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "core/graph/entry.h"
 #include "core/heap.h"
 #include "core/print.h"
 #include "core/reclaim.h"
@@ -77,6 +78,23 @@ static bool run_on_stream(task *t, falx_error **err) {
     return !command_prints(&t->work.command) || queue->stream_ops->drain(stream, err);
 }
 
+/* ---- Printing -------------------------------------------------------------------------------- */
+
+bool print_prepare(place *p, command *c, falx_error **err) {
+    if (!command_prints(c)) return true;
+    void *buffer = heap_alloc(p, FALX_MEMORY_HOST, PRINT_BUFFER_BYTES, 0, TENURE_FALX, err);
+    if (buffer) print_buffer_reset(buffer);
+    c->launch.grid.print_buffer = buffer;
+    return buffer != NULL;
+}
+
+void print_finish(command *c) {
+    if (!command_prints(c) || !c->launch.grid.print_buffer) return;
+    print_buffer_flush(c->launch.grid.print_buffer, stdout);
+    heap_free(c->launch.grid.print_buffer, TENURE_FALX, false, NULL);
+    c->launch.grid.print_buffer = NULL;
+}
+
 /* ---- The steps of a task --------------------------------------------------------------------- */
 
 /* What follows a task takes its end for the end of all before it, which no stream vouches for when
@@ -89,12 +107,7 @@ static void retire_failed(task *t, falx_error *error, agenda *ready) {
 }
 
 static void conclude(task *t, falx_error *error, agenda *ready) {
-    void *printed =
-        command_prints(&t->work.command) ? t->work.command.launch.grid.print_buffer : NULL;
-    if (printed) {
-        print_buffer_flush(printed, stdout);
-        heap_free(printed, TENURE_FALX, false, NULL);
-    }
+    print_finish(&t->work.command);
     if (!error) {
         task_retire(t, NULL, ready);
         return;
@@ -111,49 +124,49 @@ static void finish_work(work *w, falx_error *error) {
     tasks_advance(&ready, NULL);
 }
 
-static bool give_print_buffer(task *t, falx_error **err) {
-    void *buffer =
-        heap_alloc(t->queue->place, FALX_MEMORY_HOST, PRINT_BUFFER_BYTES, 0, TENURE_FALX, err);
-    if (buffer) print_buffer_reset(buffer);
-    t->work.command.launch.grid.print_buffer = buffer;
-    return buffer != NULL;
-}
-
-static void run_host_task(task *t, falx_error **err) {
-    falx_queue *queue = t->queue;
-    /* The first stream has all earlier work, or, out of order, the barriers. */
-    if (queue->stream_ops && !queue->stream_ops->drain(queue->streams[0], err)) return;
-    if (t->event) event_begin(t->event);
+void host_task_call(const task *t, const host_command *host, falx_error **err) {
     running_here = &t->work;
     host_holds++;
-    t->work.command.host.run(t->work.command.host.user, err);
+    host->run(host->user, err);
     host_holds--;
     running_here = NULL;
     error_prefix(err, "host task");
 }
 
-/* Returns false if the task is still running when this returns. */
-static bool run(task *t, falx_error **err) {
-    falx_queue *queue = t->queue;
-    const command *c = &t->work.command;
-    for (uint32_t i = 0; i < t->after_count; i++)
-        if ((c->kind == COMMAND_HOST_TASK || host_must_await(queue, t->after[i])) &&
-            !event_land(t->after[i], err))
-            return true;
-    if (command_prints(c) && !give_print_buffer(t, err)) return true;
+/* True if the host runs the task, or at least parts of it, even though the queue has streams. */
+static bool is_hosted(const task *t) {
+    return t->work.command.kind == COMMAND_HOST_TASK || t->work.command.kind == COMMAND_PLAN;
+}
 
-    if (c->kind == COMMAND_HOST_TASK) {
-        run_host_task(t, err);
-    } else if (queue->stream_ops) {
+/* Waits for what the device cannot wait for. The first stream has all earlier work, or, out of
+ * order, the barriers. */
+static bool land_earlier_work(const task *t, falx_error **err) {
+    falx_queue *queue = t->queue;
+    for (uint32_t i = 0; i < t->after_count; i++)
+        if ((is_hosted(t) || host_must_await(queue, t->after[i])) && !event_land(t->after[i], err))
+            return false;
+    return !is_hosted(t) || !queue->stream_ops || queue->stream_ops->drain(queue->streams[0], err);
+}
+
+/* Returns false if the task is still running when this returns. */
+static bool run(task *t, const crew *on, falx_error **err) {
+    falx_queue *queue = t->queue;
+    command *c = &t->work.command;
+    if (!land_earlier_work(t, err) || !print_prepare(queue->place, c, err)) return true;
+    if (queue->stream_ops && !is_hosted(t)) {
         run_on_stream(t, err);
-    } else if (queue->executor->weigh(c) <= BRIEF_WEIGHT) {
-        if (t->event) event_begin(t->event);
-        queue->executor->run(c, err);
-    } else {
+        return true;
+    }
+
+    t->work.finish = finish_work;
+    if (!is_hosted(t) && queue->executor->weigh(c) > BRIEF_WEIGHT) {
         t->work.begin = t->event ? begin_work : NULL;
-        t->work.finish = finish_work;
         return !queue->executor->start(queue->place->native, &t->work, err);
     }
+    if (t->event) event_begin(t->event);
+    if (c->kind == COMMAND_PLAN) return plan_start(t, on, err);
+    if (c->kind == COMMAND_HOST_TASK) host_task_call(t, &c->host, err);
+    else queue->executor->run(c, err);
     return true;
 }
 
@@ -187,7 +200,7 @@ static bool is_unblocked(task *t) {
 static crew *crew_needed(const task *t) {
     const command *c = &t->work.command;
     if (c->kind == COMMAND_HOST_TASK) return &host_crew;
-    if (t->queue->stream_ops && command_prints(c)) return &service_crew;
+    if (t->queue->stream_ops && (is_hosted(t) || command_prints(c))) return &service_crew;
     for (uint32_t i = 0; i < t->after_count; i++)
         if (host_must_await(t->queue, t->after[i])) return &service_crew;
     return NULL;
@@ -204,14 +217,14 @@ static bool hand_over(task *t, crew *to, falx_error **err) {
     return crew_post(to, &t->job, err);
 }
 
-static void step(task *t, agenda *ready, const crew *on) {
+static void take_on(task *t, agenda *ready, const crew *on) {
     if (!is_unblocked(t)) return;
     if (t->event) t->event->number = t->number;
     falx_error *error = NULL;
     crew *needed = crew_needed(t);
     if (needed && (needed != on || ready->first)) {
         if (!hand_over(t, needed, &error)) conclude(t, error, ready);
-    } else if (!skip_if_doomed(t, ready) && run(t, &error)) {
+    } else if (!skip_if_doomed(t, ready) && run(t, ready->first ? NULL : on, &error)) {
         conclude(t, error, ready);
     }
 }
@@ -221,6 +234,6 @@ void tasks_advance(agenda *ready, crew *on) {
         task *t = ready->first;
         ready->first = t->next;
         if (done < CALLER_BUDGET || thread_is_ours() || !hand_over(t, &service_crew, NULL))
-            step(t, ready, on);
+            take_on(t, ready, on);
     }
 }

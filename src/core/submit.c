@@ -2,7 +2,7 @@
  * commands that need nothing more. */
 #include <stdlib.h>
 
-#include "core/task.h"
+#include "core/graph/entry.h"
 
 enum { MAX_AFTER = 1 << 24 };
 
@@ -39,32 +39,36 @@ bool submission_begin(submission *s, falx_queue *queue, falx_node_type type, con
     return !sync || read_sync(s, sync, err);
 }
 
-use *submission_more_uses(submission *s, size_t more, falx_error **err) {
+bool submission_use(submission *s, const falx_access *access, bool by_host, void **pointer,
+                    falx_error **err) {
     if (!s->uses) {
         s->uses = s->few_uses;
         s->use_room = COUNT_OF(s->few_uses);
-    }
-    if (s->use_count + more > s->use_room) {
+    } else if (s->use_count == s->use_room) {
         bool first_growth = s->uses == s->few_uses;
-        size_t room = 2 * s->use_count + more;
-        use *uses = reallocarray(first_growth ? NULL : s->uses, room, sizeof *uses);
-        if (!uses) return fail_memory(err), NULL;
-        s->uses = first_growth ? memcpy(uses, s->few_uses, s->use_count * sizeof *uses) : uses;
-        s->use_room = room;
+        use *uses = reallocarray(first_growth ? NULL : s->uses, 2 * s->use_room, sizeof *uses);
+        if (!uses) return fail_memory(err);
+        s->uses = first_growth ? memcpy(uses, s->few_uses, sizeof s->few_uses) : uses;
+        s->use_room *= 2;
     }
-    s->use_count += more;
-    return s->uses + s->use_count - more;
+    return use_resolve(&s->uses[s->use_count++], access, s->queue->place, by_host, pointer, err);
 }
 
-bool submission_use(submission *s, const falx_access *access, bool by_host, void **pointer,
-                    falx_error **err) {
-    use *u = submission_more_uses(s, 1, err);
-    return u && use_resolve(u, access, s->queue->place, by_host, pointer, err);
+static bool route(submission *s, falx_error **err) {
+    if (s->queue->recording || s->follows_recording) {
+        bool taken = false;
+        bool ok = graph_submit(s, &taken, err);
+        if (taken) return ok;
+    }
+    if (s->graph_only || s->binds_inputs)
+        return fail(err, FALX_INVALID, "%s needs a graph's builder",
+                    s->graph_only ? "this node" : "an input");
+    if (s->plan) return plan_submit(s, err);
+    return s->use_count ? uses_submit(s, err) : queue_run(s->queue, s, err);
 }
 
 bool submission_end(submission *s, bool prepared, falx_error **err) {
-    bool ok =
-        prepared && (s->use_count ? uses_submit(s->queue, s, err) : queue_run(s->queue, s, err));
+    bool ok = prepared && route(s, err);
     if (s->use_room > COUNT_OF(s->few_uses)) free(s->uses);
     return ok;
 }

@@ -53,6 +53,11 @@ struct submission {
     /* For graphs. */
     const falx_sync *sync;
     const falx_launch_desc *launch;
+    falx_plan *plan;
+    const falx_alloc_desc *alloc;
+    void **lot_address;
+    bool graph_only;
+    bool untimed;
     bool plain;
     bool binds_inputs;
     bool follows_recording;
@@ -65,8 +70,7 @@ struct submission {
 bool submission_begin(submission *s, falx_queue *queue, falx_node_type type, const falx_sync *sync,
                       falx_error **err);
 
-/* Adds uses for the caller to fill in, or one as use_resolve makes it. */
-use *submission_more_uses(submission *s, size_t more, falx_error **err);
+/* Adds a use as use_resolve makes it. */
 bool submission_use(submission *s, const falx_access *access, bool by_host, void **pointer,
                     falx_error **err);
 
@@ -135,6 +139,9 @@ bool stream_issue(falx_queue *queue, native_stream *stream, const command *c,
                   falx_event *const *after, size_t after_count, falx_event *event,
                   falx_error **err);
 
-static inline bool command_prints(const command *c) {
-    return c->kind == COMMAND_LAUNCH && (c->launch.function->facts.flags & KERNEL_PRINTS);
-}
+/* Give a launch that prints a buffer for its output, and write that out once it has finished. */
+bool print_prepare(place *p, command *c, falx_error **err);
+void print_finish(command *c);
+
+/* Calls a host task's function for the task. */
+void host_task_call(const task *t, const host_command *host, falx_error **err);

@@ -4,8 +4,8 @@
 
 #define MAX_ALIGNMENT GIB
 
-static void *allocate(falx_device *device, falx_context *context, falx_memory_kind kind,
-                      size_t bytes, size_t alignment, falx_error **err) {
+void *usm_alloc(place *p, falx_memory_kind kind, size_t bytes, size_t alignment, tenure holder,
+                falx_error **err) {
     static const struct {
         const char *name;
         falx_features feature;
@@ -14,8 +14,8 @@ static void *allocate(falx_device *device, falx_context *context, falx_memory_ki
         [FALX_MEMORY_HOST] = {"host", FALX_FEATURE_HOST_MEMORY},
         [FALX_MEMORY_SHARED] = {"shared", FALX_FEATURE_SHARED_MEMORY},
     };
-    place *p = place_open(context, device, err);
     if (!p) return NULL;
+    const falx_device *device = p->device;
     if (kind >= COUNT_OF(kinds) || !kinds[kind].name)
         return fail(err, FALX_INVALID, "there is no kind of memory %u", kind), NULL;
 
@@ -30,8 +30,7 @@ static void *allocate(falx_device *device, falx_context *context, falx_memory_ki
                      alignment);
     else if (bytes > most)
         error_format(err, FALX_NO_MEMORY, "the most it can give is %zu", (size_t)most);
-    else if (!bytes || (memory = heap_alloc(p, kind, bytes, alignment, TENURE_APPLICATION, err)))
-        return memory;
+    else if (!bytes || (memory = heap_alloc(p, kind, bytes, alignment, holder, err))) return memory;
     error_prefix(err, "allocation of %zu bytes of %s memory on %s", bytes, kinds[kind].name,
                  device->id);
     return NULL;
@@ -41,7 +40,7 @@ void *falx_alloc(falx_device *device, falx_memory_kind kind, size_t count, size_
                  falx_error **err) {
     size_t bytes;
     if (!__builtin_mul_overflow(count, size, &bytes))
-        return allocate(device, NULL, kind, bytes, 0, err);
+        return usm_alloc(place_open(NULL, device, err), kind, bytes, 0, TENURE_APPLICATION, err);
     error_format(err, FALX_NO_MEMORY, "allocation of %zu times %zu bytes: the size overflows",
                  count, size);
     return NULL;
@@ -52,7 +51,8 @@ void *falx_alloc_with(falx_device *device, const falx_alloc_desc *desc, falx_err
     if (!(desc = desc_read(desc, &storage, sizeof storage, err)) ||
         !flags_check(desc->flags, 0, err))
         return NULL;
-    return allocate(device, desc->context, desc->kind, desc->bytes, desc->alignment, err);
+    return usm_alloc(place_open(desc->context, device, err), desc->kind, desc->bytes,
+                     desc->alignment, TENURE_APPLICATION, err);
 }
 
 bool falx_free(void *pointer, falx_error **err) {

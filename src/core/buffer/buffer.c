@@ -127,8 +127,8 @@ falx_buffer *falx_buffer_retain(falx_buffer *buffer) {
  */
 static falx_event *pending_in(span_map *map, bool ask) {
     for (span *s = map->spans; s < map->spans + map->count; s++) {
-        for (event_list *r = &s->readers; r->count; event_drop(r->events[--r->count]))
-            if (!event_is_over(r->events[r->count - 1], ask)) return r->events[r->count - 1];
+        for (event_list *r = &s->readers; r->count; event_drop(r->at[--r->count]))
+            if (!event_is_over(r->at[r->count - 1], ask)) return r->at[r->count - 1];
         if (s->writer && !event_is_over(s->writer, ask)) return s->writer;
     }
     return NULL;
@@ -161,13 +161,13 @@ bool body_finish(body *b, falx_error **err) {
     precedents p = {0};
     lock_acquire(&b->guard);
     bool ok = uses_follow(&all, 1, &no_queue, &p, err);
-    for (size_t i = 0; i < p.list.count; i++) event_hold(p.list.events[i]);
+    for (size_t i = 0; i < p.list.count; i++) event_hold(p.list.at[i]);
     lock_release(&b->guard);
     for (size_t i = 0; i < p.list.count; i++) {
-        ok = ok && event_finish(p.list.events[i], err);
-        event_drop(p.list.events[i]);
+        ok = ok && event_finish(p.list.at[i], err);
+        event_drop(p.list.at[i]);
     }
-    free(p.list.events);
+    free(p.list.at);
     return ok;
 }
 

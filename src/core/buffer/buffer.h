@@ -101,9 +101,12 @@ typedef struct precedents {
     size_t needed;
 } precedents;
 
+/* Adds the event, which may be null, unless it is over or the order of `queue` covers it. */
+bool precedent_add(event_list *list, falx_event *event, const falx_queue *queue, falx_error **err);
+
 /* Does all that can fail for sorted uses: starts their moves, and adds what they must follow.
  * Events of `queue` that its order covers are left out. */
-bool uses_plan(use *uses, size_t count, const falx_queue *queue, precedents *p, agenda *ready,
+bool uses_plan(const use *uses, size_t count, const falx_queue *queue, precedents *p, agenda *ready,
                falx_error **err);
 /* The last part of that alone. */
 bool uses_follow(const use *uses, size_t count, const falx_queue *queue, precedents *p,

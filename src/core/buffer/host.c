@@ -47,7 +47,7 @@ static window *window_take(falx_buffer *buffer, const void *pointer, bool holds,
 static bool await_precedents(const precedents *p, falx_error **err) {
     falx_error *error = NULL;
     for (size_t i = 0; i < p->list.count; i++) {
-        falx_event *event = p->list.events[i];
+        falx_event *event = p->list.at[i];
         if (event_finish(event, error ? NULL : &error) && i < p->needed && event->error)
             (void)fail_like(&error, event->error);
         event_drop(event);
@@ -76,7 +76,7 @@ void *falx_buffer_open(const falx_access *access, falx_error **err) {
         error_format(err, FALX_INVALID, "it is used in a graph that is being recorded");
     else if (uses_plan(&w->use, 1, &no_queue, &p, &ready, err) &&
              (w->hold = event_create(&no_queue, err))) {
-        for (size_t i = 0; i < p.list.count; i++) event_hold(p.list.events[i]);
+        for (size_t i = 0; i < p.list.count; i++) event_hold(p.list.at[i]);
         uses_commit(&w->use, 1, w->hold);
     }
     lock_release(&b->guard);
@@ -91,7 +91,7 @@ void *falx_buffer_open(const falx_access *access, falx_error **err) {
     } else {
         free(w);
     }
-    free(p.list.events);
+    free(p.list.at);
     if (!ok) return fail_while(err, "host access to a buffer"), NULL;
     return window_add(w);
 }
@@ -112,10 +112,10 @@ static bool begin_marker(submission *s, falx_queue *queue, const falx_sync *sync
            fail(err, FALX_UNSUPPORTED, "a mapping cannot be part of a graph");
 }
 
-static bool submit_marker(falx_queue *queue, submission *s, use u, falx_error **err) {
+static bool submit_marker(submission *s, use u, falx_error **err) {
     s->uses = &u;
     s->use_count = 1;
-    bool ok = uses_submit(queue, s, err);
+    bool ok = uses_submit(s, err);
     s->uses = NULL;
     return ok;
 }
@@ -125,26 +125,26 @@ void *falx_map(falx_queue *queue, const falx_access *access, const falx_sync *sy
     submission s;
     if (!begin_marker(&s, queue, sync, err)) return NULL;
     window *w = window_new(access, queue->place, err);
-    if (!w || !submit_marker(queue, &s, w->use, err)) return free(w), fail_while(err, "map"), NULL;
+    if (!w || !submit_marker(&s, w->use, err)) return free(w), fail_while(err, "map"), NULL;
     return window_add(w);
 }
 
 /* What the host wrote goes back to the device's copy at once, if the device has one. */
 static bool submit_unmap(falx_queue *queue, submission *s, use u, falx_error **err) {
     if (!(u.mode & FALX_WRITE))
-        return submit_marker(queue, s,
-                             (use){u.body, u.view, FALX_READ, 0, 0, u.order_from, u.order_to}, err);
+        return submit_marker(s, (use){u.body, u.view, FALX_READ, 0, 0, u.order_from, u.order_to},
+                             err);
     u.mode = FALX_OVERWRITE;
     view *device = view_find(u.body, queue->place);
-    if (!device || device->copy == COPY_HOME) return submit_marker(queue, s, u, err);
+    if (!device || device->copy == COPY_HOME) return submit_marker(s, u, err);
 
     falx_event **event = s->event;
     s->event = NULL;
-    if (!submit_marker(queue, s, u, err)) return false;
+    if (!submit_marker(s, u, err)) return false;
     s->event = event;
     u.view = device;
     u.mode = FALX_READ;
-    return submit_marker(queue, s, u, err);
+    return submit_marker(s, u, err);
 }
 
 bool falx_unmap(falx_queue *queue, falx_buffer *buffer, void *pointer, const falx_sync *sync,

@@ -5,19 +5,9 @@
 /* How far back a new reader looks for one that it stands for. */
 enum { RECENT_READERS = 4 };
 
-bool event_list_reserve(event_list *list, size_t more, falx_error **err) {
-    if (list->count + more <= list->room) return true;
-    size_t room = MAX(2 * (list->count + more), RECENT_READERS);
-    falx_event **events = reallocarray(list->events, room, sizeof(falx_event *));
-    if (!events) return fail_memory(err);
-    list->events = events;
-    list->room = room;
-    return true;
-}
-
 static void drop_events(span *s) {
     event_drop(s->writer);
-    for (size_t i = 0; i < s->readers.count; i++) event_drop(s->readers.events[i]);
+    for (size_t i = 0; i < s->readers.count; i++) event_drop(s->readers.at[i]);
     s->readers.count = 0;
 }
 
@@ -26,7 +16,7 @@ static void remove_spans(span_map *map, span *first, span *end) {
     if (first == end) return;
     for (span *s = first; s < end; s++) {
         drop_events(s);
-        free(s->readers.events);
+        free(s->readers.at);
     }
     memmove(first, end, (size_t)(map->spans + map->count - end) * sizeof *end);
     map->count -= (size_t)(end - first);
@@ -66,10 +56,9 @@ static bool cut(span_map *map, size_t at, falx_error **err) {
 
     span *s = &map->spans[index];
     event_list readers = {0};
-    if (!event_list_reserve(&readers, s->readers.room ? s->readers.count + 1 : 0, err))
-        return false;
+    if (!array_reserve(&readers, s->readers.room ? s->readers.count + 1 : 0, err)) return false;
     for (; readers.count < s->readers.count; readers.count++)
-        readers.events[readers.count] = event_hold(s->readers.events[readers.count]);
+        readers.at[readers.count] = event_hold(s->readers.at[readers.count]);
     memmove(s + 1, s, (map->count++ - index) * sizeof *s);
     *s = (span){at, s->current, event_hold(s->writer), readers};
     return true;
@@ -111,24 +100,24 @@ bool span_expect_reader(span *s, falx_error **err) {
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++) {
         /* Asking a driver about the oldest is enough to keep the list as short as the backlog. */
-        if (event_is_over(list->events[i], !kept && list->room > RECENT_READERS))
-            event_drop(list->events[i]);
-        else list->events[kept++] = list->events[i];
+        if (event_is_over(list->at[i], !kept && list->room > RECENT_READERS))
+            event_drop(list->at[i]);
+        else list->at[kept++] = list->at[i];
     }
     list->count = kept;
-    return event_list_reserve(list, kept / 2 + 1, err);
+    return array_reserve(list, kept / 2 + 1, err);
 }
 
 void span_add_reader(span *s, falx_event *reader) {
     event_list *list = &s->readers;
     event_hold(reader);
     for (size_t i = list->count; i-- > 0 && list->count - i <= RECENT_READERS;) {
-        falx_event *earlier = list->events[i];
+        falx_event *earlier = list->at[i];
         if (earlier != reader && (earlier->queue != reader->queue || !reader->queue->in_order))
             continue;
-        list->events[i] = reader;
+        list->at[i] = reader;
         event_drop(earlier);
         return;
     }
-    list->events[list->count++] = reader;
+    list->at[list->count++] = reader;
 }

@@ -1,16 +1,11 @@
 /* A range of bytes cut into spans, each with a state. */
 #pragma once
 
+#include "base/array.h"
 #include "core/event.h"
 
 /* Holds no references by itself. */
-typedef struct event_list {
-    falx_event **events;
-    size_t count;
-    size_t room;
-} event_list;
-
-bool event_list_reserve(event_list *list, size_t more, falx_error **err);
+typedef ARRAY_OF(falx_event *) event_list;
 
 typedef struct span {
     size_t end;

@@ -6,21 +6,21 @@
 
 /* ---- Precedents ------------------------------------------------------------------------------ */
 
-static bool follow(event_list *list, falx_event *event, const falx_queue *queue, falx_error **err) {
+bool precedent_add(event_list *list, falx_event *event, const falx_queue *queue, falx_error **err) {
     if (!event || (event->queue == queue && queue->in_order)) return true;
-    if (list->count && list->events[list->count - 1] == event) return true;
+    if (list->count && list->at[list->count - 1] == event) return true;
     /* A failure that the application has heard of does not spoil the buffer for good. */
     if (event_is_over(event, false) && !(event->error && failure_is_unreported(event->queue)))
         return true;
-    if (!event_list_reserve(list, 1, err)) return false;
-    list->events[list->count++] = event;
+    if (!array_reserve(list, 1, err)) return false;
+    list->at[list->count++] = event;
     return true;
 }
 
 static bool follow_writers(event_list *list, const span_map *map, size_t from, size_t to,
                            const falx_queue *queue, falx_error **err) {
     EACH_SPAN(s, map, from, to) {
-        if (!follow(list, s->writer, queue, err)) return false;
+        if (!precedent_add(list, s->writer, queue, err)) return false;
     }
     return true;
 }
@@ -29,7 +29,7 @@ static bool follow_readers(event_list *list, const use *u, const falx_queue *que
                            falx_error **err) {
     EACH_SPAN(s, &u->body->hazards, u->order_from, u->order_to) {
         for (size_t i = 0; i < s->readers.count; i++)
-            if (!follow(list, s->readers.events[i], queue, err)) return false;
+            if (!precedent_add(list, s->readers.at[i], queue, err)) return false;
     }
     return true;
 }
@@ -64,13 +64,12 @@ static bool submit_move(body *b, view *to, view *from, span *s, agenda *ready, f
     event_list after = {0};
     task *t = NULL;
     if (follow_writers(&after, &b->hazards, begin, s->end, runner->mover, err) &&
-        follow(&after, s->writer, runner->mover, err)) {
+        precedent_add(&after, s->writer, runner->mover, err)) {
         submission move = {.type = FALX_NODE_COPY};
         copy_plain(&move.command, to->base + begin, from->base + begin, s->end - begin);
-        t = task_create(runner->mover, &move, &(task_order){after.events, after.count, 0}, true,
-                        err);
+        t = task_create(runner->mover, &move, &(task_order){after.at, after.count, 0}, true, err);
     }
-    free(after.events);
+    free(after.at);
     if (!t) return false;
     event_drop(s->writer);
     s->writer = event_hold(t->event);
@@ -111,9 +110,11 @@ bool contents_fetch(body *b, view *to, size_t from, size_t end, agenda *ready, f
 /* Old contents may go only if every overlapping access of the command allows it. */
 static bool drops_contents(const use *u, const use *uses, size_t count) {
     if (!(u->mode & FALX_NO_INIT)) return false;
-    for (const use *other = uses; other < uses + count; other++)
-        if (other->body == u->body && !(other->mode & FALX_NO_INIT) &&
-            other->order_from < u->order_to && u->order_from < other->order_to)
+    const use *other = u;
+    while (other > uses && other[-1].body == u->body) other--;
+    for (; other < uses + count && other->body == u->body; other++)
+        if (!(other->mode & FALX_NO_INIT) && other->order_from < u->order_to &&
+            u->order_from < other->order_to)
             return false;
     return true;
 }
@@ -135,7 +136,7 @@ static bool make_room(const use *u, falx_error **err) {
     return true;
 }
 
-bool uses_plan(use *uses, size_t count, const falx_queue *queue, precedents *p, agenda *ready,
+bool uses_plan(const use *uses, size_t count, const falx_queue *queue, precedents *p, agenda *ready,
                falx_error **err) {
     const use *end = uses + count;
     for (const use *u = uses; u < end; u++) {

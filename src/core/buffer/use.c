@@ -76,33 +76,44 @@ static int by_body(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static void each_lock(const submission *s, void (*act)(lock *)) {
-    for (size_t i = 0; i < s->use_count; i++)
-        if (!i || s->uses[i].body != s->uses[i - 1].body) act(&s->uses[i].body->guard);
+static void each_lock(const use *uses, size_t count, void (*act)(lock *)) {
+    for (size_t i = 0; i < count; i++)
+        if (!i || uses[i].body != uses[i - 1].body) act(&uses[i].body->guard);
 }
 
 /* The command takes its place in the queue under the buffers' locks. Otherwise two threads could
  * take their places in one order there and in the other here. */
-bool uses_submit(falx_queue *queue, const submission *s, falx_error **err) {
-    if (s->use_count > 1) qsort(s->uses, s->use_count, sizeof *s->uses, by_body);
+bool uses_enlist(const submission *s, const use *uses, size_t count, falx_event **last,
+                 agenda *ready, falx_error **err) {
+    falx_queue *queue = s->queue;
     precedents p = {0};
-    if (!event_list_reserve(&p.list, s->after_count, err)) return false;
-    for (; p.list.count < s->after_count; p.list.count++)
-        p.list.events[p.list.count] = s->after[p.list.count];
+    if (!array_reserve(&p.list, s->after_count, err)) return false;
+    for (size_t i = 0; i < s->after_count; i++) array_push(&p.list, s->after[i]);
 
-    agenda ready = {0};
     task *t = NULL;
-    each_lock(s, lock_acquire);
-    if (uses_plan(s->uses, s->use_count, queue, &p, &ready, err) &&
-        (t = task_create(queue, s, &(task_order){p.list.events, p.list.count, p.needed}, true,
-                         err))) {
+    each_lock(uses, count, lock_acquire);
+    if (uses_plan(uses, count, queue, &p, ready, err) &&
+        (!last || precedent_add(&p.list, *last, queue, err)) &&
+        (t = task_create(queue, s, &(task_order){p.list.at, p.list.count, p.needed}, true, err))) {
         t->event->lazy = !s->event && queue->in_order;
+        t->event->untimed = s->untimed;
         if (s->event) *s->event = event_publish(event_hold(t->event));
-        uses_commit(s->uses, s->use_count, t->event);
-        task_enlist(t, &ready);
+        if (last) {
+            event_drop(*last);
+            *last = event_hold(t->event);
+        }
+        uses_commit(uses, count, t->event);
+        task_enlist(t, ready);
     }
-    each_lock(s, lock_release);
-    free(p.list.events);
-    tasks_advance(&ready, NULL);
+    each_lock(uses, count, lock_release);
+    free(p.list.at);
     return t != NULL;
+}
+
+bool uses_submit(const submission *s, falx_error **err) {
+    if (s->use_count > 1) qsort(s->uses, s->use_count, sizeof *s->uses, by_body);
+    agenda ready = {0};
+    bool ok = uses_enlist(s, s->uses, s->use_count, NULL, &ready, err);
+    tasks_advance(&ready, NULL);
+    return ok;
 }

@@ -23,7 +23,12 @@ bool use_resolve(use *u, const falx_access *access, place *p, bool by_host, void
                  falx_error **err);
 
 /* Submits behind what the uses conflict with, and behind the copies that they need. Sorts them. */
-bool uses_submit(falx_queue *queue, const submission *s, falx_error **err);
+bool uses_submit(const submission *s, falx_error **err);
+
+/* Likewise for these sorted uses, but leaves the rest to the agenda. The command also follows the
+ * event in `last`, if that is given, and leaves its own there. */
+bool uses_enlist(const submission *s, const use *uses, size_t count, falx_event **last,
+                 agenda *ready, falx_error **err);
 
 /* Waits for every command that has been submitted with the buffer. */
 bool body_finish(body *b, falx_error **err);
