@@ -18,6 +18,8 @@ set(common_sources containers.c options.c tool.c)
 add_library(falx_compiler_common STATIC ${common_sources})
 target_include_directories(falx_compiler_common SYSTEM PUBLIC ${llvm_includedir})
 target_link_libraries(falx_compiler_common PUBLIC falx_protocol)
+# stb_ds's hash shifts bytes into an int's sign.
+set_property(SOURCE containers.c PROPERTY COMPILE_OPTIONS -fno-sanitize=shift)
 
 file(GLOB front_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} front/*.c)
 add_executable(falx_compiler ${front_sources})

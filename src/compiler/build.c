@@ -180,6 +180,7 @@ static void warm_up(target goal) {
     if (LLVMParseIRInContext2(LLVMContextCreate(), buffer, &module, NULL) ||
         goal.kind == TARGET_SPIRV || !prepare(module, goal, NULL))
         return;
+    if (goal.kind == TARGET_PTX) goal.level = 90;
     LLVMTargetMachineRef machine = machine_create(goal, NULL);
     if (!machine) return;
     LLVMSetFunctionCallConv(LLVMGetFirstFunction(module), LLVMCCallConv);

@@ -104,13 +104,6 @@ bool run_passes(LLVMModuleRef module, const char *pipeline, LLVMTargetMachineRef
     return false;
 }
 
-/* The oldest PTX that knows the architecture, so that the oldest drivers accept it. */
-static const char *ptx_features(uint32_t level) {
-    if (level <= 90) return "+ptx78";
-    if (level == 100 || level == 101 || level == 120) return "+ptx87";
-    return level == 110 ? "+ptx90" : "+ptx88";
-}
-
 #define INITIALIZE(name)                                                 \
     (LLVMInitialize##name##TargetInfo(), LLVMInitialize##name##Target(), \
      LLVMInitialize##name##TargetMC(), LLVMInitialize##name##AsmPrinter())
@@ -127,7 +120,7 @@ LLVMTargetMachineRef machine_create(target goal, falx_error **err) {
         INITIALIZE(NVPTX);
         triple = "nvptx64-nvidia-cuda";
         snprintf(processor, sizeof processor, "sm_%u", goal.level);
-        features = ptx_features(goal.level);
+        features = "+ptx78"; /* the oldest that knows sm_90 */
     } else {
         INITIALIZE(SPIRV);
     }

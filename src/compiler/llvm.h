@@ -57,7 +57,7 @@ bool module_verify(LLVMModuleRef module, falx_error **err);
 bool run_passes(LLVMModuleRef module, const char *pipeline, LLVMTargetMachineRef machine,
                 falx_error **err);
 
-/* The caller disposes of it. */
+/* For PTX, up to sm_90. The caller disposes of it. */
 LLVMTargetMachineRef machine_create(target goal, falx_error **err);
 /* Gives the module the machine's triple and data layout. */
 void machine_adopt(LLVMTargetMachineRef machine, LLVMModuleRef module);
