@@ -27,6 +27,8 @@ typedef enum row_trait {
     ROW_WARM = 1 << 6,     /* a first sample fills the caches, and is dropped */
     ROW_PER_FILE = 1 << 7, /* a geometric mean over source files, which the user may name */
     ROW_LONG = 1 << 8,     /* one sample is enough */
+    ROW_BUFFERS = 1 << 9,  /* memory is buffers, where the side has them */
+    ROW_OWN = 1 << 10,     /* for falx alone, to set against another of its rows */
 } row_trait;
 
 /* clang-format off */
@@ -42,10 +44,24 @@ typedef enum row_trait {
         "a launch and a wait, less 20 us of work for every thread") \
     ROW(event_chain,  "us",   "count.cl",   ROW_TUNED | ROW_EVENTS, \
         "a launch that waits for the event of the one before") \
+    ROW(buffer_chain, "us",   "count.cl",   ROW_TUNED | ROW_BUFFERS, \
+        "a launch that writes the same buffer as the one before") \
     ROW(small_copy,   "us",   "count.cl",   ROW_TUNED | ROW_SINGLE, \
         "a copy of 64 bytes to the device and a wait") \
     ROW(alloc,        "us",   "count.cl",   ROW_TUNED, \
         "allocating and freeing 4 KiB") \
+    ROW(buffer_life,  "us",   "buffers.cl", ROW_TUNED | ROW_BUFFERS, \
+        "creating a buffer of 4 KiB, a launch on it, and releasing it") \
+    ROW(map_small,    "us",   "count.cl",   ROW_TUNED | ROW_BUFFERS | ROW_SINGLE | ROW_CPU, \
+        "mapping and unmapping a buffer of 4 KiB") \
+    ROW(map_large,    "us",   "count.cl",   ROW_TUNED | ROW_BUFFERS | ROW_SINGLE | ROW_CPU, \
+        "the same for 64 MiB") \
+    ROW(live_buffers, "us",   "buffers.cl", ROW_OWN | ROW_BUFFERS, \
+        "buffer_chain while 10,000 other buffers are alive") \
+    ROW(held_writers, "us",   "buffers.cl", ROW_OWN | ROW_BUFFERS, \
+        "a launch among 100,000 held back that write one buffer") \
+    ROW(held_readers, "us",   "buffers.cl", ROW_OWN | ROW_BUFFERS, \
+        "the same when they read it, and a writer follows") \
     ROW(backlog_100k, "us",   "count.cl",   ROW_TUNED | ROW_ASYNC, \
         "a launch among 100,000 that the host holds back") \
     ROW(backlog_1m,   "us",   "count.cl",   ROW_TUNED | ROW_ASYNC | ROW_LONG, \
@@ -64,4 +80,12 @@ typedef enum row_trait {
         "building one that is") \
     ROW(solver,       "us",   "poisson.cl", ROW_TUNED, \
         "an iteration of the demo's solver, on a million unknowns")
+
+/* PAIR(row, base): two of falx's own costs, whose ratio is printed. */
+#define PAIRS(PAIR) \
+    PAIR(buffer_chain, submit) \
+    PAIR(map_large, map_small) \
+    PAIR(live_buffers, buffer_chain) \
+    PAIR(held_readers, held_writers) \
+    PAIR(backlog_1m, backlog_100k)
 /* clang-format on */

@@ -16,7 +16,7 @@ typedef struct side_call side_call;
 enum { SIDE_MAX_ARGS = 8 };
 
 typedef struct side_arg {
-    enum { SIDE_END, SIDE_MEMORY, SIDE_U32 } type;
+    enum { SIDE_END, SIDE_MEMORY, SIDE_READ_ONLY, SIDE_U32 } type;
     union {
         side_memory *memory;
         uint32_t u32;
@@ -24,6 +24,7 @@ typedef struct side_arg {
 } side_arg;
 
 #define MEMORY(x) ((side_arg){SIDE_MEMORY, {.memory = (x)}})
+#define READ_ONLY(x) ((side_arg){SIDE_READ_ONLY, {.memory = (x)}})
 #define U32(x) ((side_arg){SIDE_U32, {.u32 = (x)}})
 
 typedef struct side_call_desc {
@@ -47,6 +48,7 @@ side_program *side_load(const char *path);
 /* Builds the file until it is ready to launch. `cached` says that it has been built before. */
 void side_build(const char *path, bool cached);
 
+/* In a row with ROW_BUFFERS this is a buffer, which may be freed while commands use it. */
 side_memory *side_alloc(size_t bytes);
 void side_free(side_memory *memory);
 
@@ -54,8 +56,13 @@ void side_free(side_memory *memory);
 void side_write(side_memory *to, const void *from, size_t bytes);
 void side_read(void *to, side_memory *from, size_t bytes);
 
+/* These two take a buffer, for reading and writing, and wait too. */
+void *side_map(side_memory *memory, size_t bytes);
+void side_unmap(side_memory *memory, void *pointer);
+
 /* Does all that can be done once for many launches. */
 side_call *side_prepare(side_program *program, const side_call_desc *desc);
+void side_set_arg(side_call *call, unsigned index, side_arg arg);
 void side_discard(side_call *call);
 
 void side_launch(side_call *call);

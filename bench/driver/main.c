@@ -66,7 +66,7 @@ static void take_sample(const bench_sheet *sheet, const bench_side *side, const 
 static void measure(const bench_sheet *sheet, const bench_row *row, const char *source, int rounds,
                     bench_result *results) {
     double samples[MAX_SIDES][ROUNDS];
-    for (size_t i = 0; i < sheet->side_count; i++)
+    for (size_t i = 0; i < (row->traits & ROW_OWN ? 1 : sheet->side_count); i++)
         results[i] = (bench_result){.outcome = MEASURED, .setting = ANY_SETTING};
 
     for (int round = row->traits & ROW_WARM ? -1 : 0; round < rounds; round++)

@@ -71,6 +71,24 @@ static void fill_line(cell *line, const bench_row *row, const bench_result *resu
     set_text(line[1], best && row->traits & ROW_TUNED ? best->setting_name : "");
 }
 
+static void print_pairs(const bench_sheet *sheet) {
+#define LIST_PAIR(row, base) {ROW_INDEX_##row, ROW_INDEX_##base},
+    static const struct {
+        size_t row, base;
+    } pairs[] = {PAIRS(LIST_PAIR)};
+    bool any = false;
+    for (size_t i = 0; i < sizeof pairs / sizeof *pairs; i++) {
+        const bench_result *row = sheet->results[pairs[i].row],
+                           *base = sheet->results[pairs[i].base];
+        if (row->outcome != MEASURED || base->outcome != MEASURED) continue;
+        if (!any) puts("falx against itself:\n");
+        any = true;
+        printf("- %s costs %.2fx %s\n", rows[pairs[i].row].name, row->cost / base->cost,
+               rows[pairs[i].base].name);
+    }
+    if (any) putchar('\n');
+}
+
 void report_table(const bench_sheet *sheet) {
     static cell table[ROW_COUNT + 2][COLUMNS];
     size_t lines = 2, numbers_end = 2 + sheet->side_count + (sheet->side_count > 1);
@@ -102,6 +120,7 @@ void report_table(const bench_sheet *sheet) {
         puts("|");
     }
     putchar('\n');
+    print_pairs(sheet);
 }
 
 /* ---- JSON ------------------------------------------------------------------------------------ */

@@ -6,6 +6,11 @@
 
 static __global__ void count(unsigned *counter) { *counter += 1; }
 
+static __global__ void count_through(unsigned *counter, volatile unsigned *scratch) {
+    *scratch = *counter + 1;
+    *counter = *scratch;
+}
+
 static __global__ void churn(unsigned *results, unsigned steps) {
     unsigned item = blockIdx.x * blockDim.x + threadIdx.x, x = item;
     for (unsigned i = 0; i < steps; i++) x = CHURN_STEP(x);
@@ -81,6 +86,7 @@ extern "C" const void *cuda_kernel_named(const char *name) {
 #define FIND(kernel) \
     if (strcmp(name, #kernel) == 0) return (const void *)kernel
     FIND(count);
+    FIND(count_through);
     FIND(churn);
     FIND(apply);
     FIND(choose_step);

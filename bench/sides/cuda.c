@@ -89,6 +89,20 @@ void side_read(void *to, side_memory *from, size_t bytes) {
     side_wait();
 }
 
+void *side_map(side_memory *memory, size_t bytes) {
+    (void)memory;
+    (void)bytes;
+    side_not_offered("it has no buffers");
+}
+
+void side_unmap(side_memory *memory, void *pointer) {
+    (void)memory;
+    (void)pointer;
+    side_fail("nothing is mapped");
+}
+
+void side_set_arg(side_call *call, unsigned index, side_arg arg) { call->desc.args[index] = arg; }
+
 side_call *side_prepare(side_program *program, const side_call_desc *desc) {
     (void)program;
     side_call *call = side_calloc(sizeof *call);

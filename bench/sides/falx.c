@@ -15,7 +15,7 @@ struct side_call {
 static falx_error *err;
 static falx_device *device;
 static falx_queue *queue;
-static bool chained;
+static bool chained, in_buffers;
 static falx_event *last; /* of a chain */
 static sem_t resumed;
 
@@ -35,6 +35,7 @@ const int side_setting_count = 2;
 const char *side_configure(int setting, unsigned row_traits) {
     bool out_of_order = setting == 1;
     chained = row_traits & ROW_EVENTS;
+    in_buffers = row_traits & ROW_BUFFERS;
     if (out_of_order && !chained) return NULL;
     falx_queue_release(queue);
     queue = falx_queue_create(
@@ -56,13 +57,16 @@ void side_build(const char *path, bool cached) {
 }
 
 side_memory *side_alloc(size_t bytes) {
-    side_memory *memory = falx_alloc(device, FALX_MEMORY_DEVICE, 1, bytes, &err);
+    void *memory = in_buffers
+                       ? falx_buffer_create(FALX_DESC(falx_buffer_desc, .bytes = bytes), &err)
+                       : falx_alloc(device, FALX_MEMORY_DEVICE, 1, bytes, &err);
     check();
     return memory;
 }
 
 void side_free(side_memory *memory) {
-    falx_free(memory, &err);
+    if (in_buffers) falx_buffer_release((falx_buffer *)memory, &err);
+    else falx_free(memory, &err);
     check();
 }
 
@@ -73,27 +77,49 @@ void side_wait(void) {
     last = NULL;
 }
 
-static void copy(void *to, const void *from, size_t bytes) {
+void side_write(side_memory *to, const void *from, size_t bytes) {
     if (last) side_wait();
-    falx_copy(queue, to, from, bytes, NULL, &err);
+    if (in_buffers) falx_buffer_write(queue, (falx_buffer *)to, 0, from, bytes, NULL, &err);
+    else falx_copy(queue, to, from, bytes, NULL, &err);
     side_wait();
 }
 
-void side_write(side_memory *to, const void *from, size_t bytes) { copy(to, from, bytes); }
-void side_read(void *to, side_memory *from, size_t bytes) { copy(to, from, bytes); }
+void side_read(void *to, side_memory *from, size_t bytes) {
+    if (last) side_wait();
+    if (in_buffers) falx_buffer_read(queue, to, (falx_buffer *)from, 0, bytes, NULL, &err);
+    else falx_copy(queue, to, from, bytes, NULL, &err);
+    side_wait();
+}
+
+void *side_map(side_memory *memory, size_t bytes) {
+    falx_access access = {(falx_buffer *)memory, FALX_READ_WRITE, 0, bytes};
+    void *pointer = falx_map(queue, &access, NULL, &err);
+    side_wait();
+    return pointer;
+}
+
+void side_unmap(side_memory *memory, void *pointer) {
+    falx_unmap(queue, (falx_buffer *)memory, pointer, NULL, &err);
+    side_wait();
+}
+
+void side_set_arg(side_call *call, unsigned index, side_arg arg) {
+    falx_access_mode mode = arg.type == SIDE_READ_ONLY ? FALX_READ : FALX_READ_WRITE;
+    if (arg.type == SIDE_U32) call->args[index] = falx_u32(arg.value.u32);
+    else if (in_buffers) call->args[index] = falx_use((falx_buffer *)arg.value.memory, mode);
+    else call->args[index] = falx_ptr(arg.value.memory);
+}
 
 side_call *side_prepare(side_program *program, const side_call_desc *desc) {
     side_call *call = side_calloc(sizeof *call);
-    size_t count = 0;
-    for (const side_arg *arg = desc->args; arg->type != SIDE_END; arg++)
-        call->args[count++] =
-            arg->type == SIDE_MEMORY ? falx_ptr(arg->value.memory) : falx_u32(arg->value.u32);
-    call->desc =
-        *FALX_DESC(falx_launch_desc,
-                   .kernel = falx_program_kernel((falx_program *)program, desc->kernel, &err),
-                   .global = {desc->groups * desc->group_size}, .local = {desc->group_size},
-                   .args = call->args, .arg_count = count);
+    unsigned count = 0;
+    for (; desc->args[count].type != SIDE_END; count++)
+        side_set_arg(call, count, desc->args[count]);
+    falx_kernel *kernel = falx_program_kernel((falx_program *)program, desc->kernel, &err);
     check();
+    call->desc =
+        *FALX_DESC(falx_launch_desc, .kernel = kernel, .global = {desc->groups * desc->group_size},
+                   .local = {desc->group_size}, .args = call->args, .arg_count = count);
     return call;
 }
 

@@ -115,6 +115,7 @@ const char *side_configure(int setting, unsigned row_traits) {
     bool needs_events =
         row_traits & ROW_EVENTS || (queue_kind == OUT_OF_ORDER && !(row_traits & ROW_SINGLE));
     if ((needs_events && !with_events) || !has_memory_kind(memory_kind)) return NULL;
+    if (row_traits & ROW_BUFFERS && memory_kind != BUFFERS) return NULL;
     /* On such a queue each call waits for its command. */
     if (queue_kind == THREAD_LOCAL &&
         (row_traits & ROW_ASYNC || !has_extension("cl_intel_exec_by_local_thread")))
@@ -165,19 +166,21 @@ void side_build(const char *path, bool cached) {
         CHECK(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, NULL));
 }
 
+void side_set_arg(side_call *call, unsigned index, side_arg arg) {
+    cl_kernel kernel = call->kernel;
+    if (arg.type == SIDE_U32) CHECK(clSetKernelArg(kernel, index, sizeof(cl_uint), &arg.value));
+    else if (memory_kind == SVM) CHECK(clSetKernelArgSVMPointer(kernel, index, arg.value.memory));
+    else if (memory_kind == USM) CHECK(usm.set_arg(kernel, index, arg.value.memory));
+    else CHECK(clSetKernelArg(kernel, index, sizeof(cl_mem), &arg.value));
+}
+
 side_call *side_prepare(side_program *program, const side_call_desc *desc) {
     cl_int status;
-    cl_kernel kernel = clCreateKernel((cl_program)program, desc->kernel, &status);
-    check(status, "clCreateKernel");
-    for (cl_uint i = 0; desc->args[i].type != SIDE_END; i++) {
-        const side_arg *arg = &desc->args[i];
-        if (arg->type == SIDE_U32) CHECK(clSetKernelArg(kernel, i, sizeof(cl_uint), &arg->value));
-        else if (memory_kind == SVM) CHECK(clSetKernelArgSVMPointer(kernel, i, arg->value.memory));
-        else if (memory_kind == USM) CHECK(usm.set_arg(kernel, i, arg->value.memory));
-        else CHECK(clSetKernelArg(kernel, i, sizeof(cl_mem), &arg->value));
-    }
     side_call *call = side_calloc(sizeof *call);
-    *call = (side_call){kernel, desc->groups * desc->group_size, desc->group_size};
+    *call = (side_call){clCreateKernel((cl_program)program, desc->kernel, &status),
+                        desc->groups * desc->group_size, desc->group_size};
+    check(status, "clCreateKernel");
+    for (unsigned i = 0; desc->args[i].type != SIDE_END; i++) side_set_arg(call, i, desc->args[i]);
     return call;
 }
 
@@ -239,6 +242,22 @@ static void copy(void *to, const void *from, size_t bytes, bool reading) {
 
 void side_write(side_memory *to, const void *from, size_t bytes) { copy(to, from, bytes, false); }
 void side_read(void *to, side_memory *from, size_t bytes) { copy(to, from, bytes, true); }
+
+void *side_map(side_memory *memory, size_t bytes) {
+    cl_int status;
+    void *pointer = clEnqueueMapBuffer(queue, (cl_mem)memory, !with_events,
+                                       CL_MAP_READ | CL_MAP_WRITE, 0, bytes, ORDER, &status);
+    check(status, "clEnqueueMapBuffer");
+    keep_event();
+    if (with_events) side_wait();
+    return pointer;
+}
+
+void side_unmap(side_memory *memory, void *pointer) {
+    CHECK(clEnqueueUnmapMemObject(queue, (cl_mem)memory, pointer, ORDER));
+    keep_event();
+    side_wait();
+}
 
 void side_hold(void) {
     side_wait();

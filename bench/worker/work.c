@@ -4,12 +4,16 @@
 #include "kernels/churn.h"
 #include "worker.h"
 
-counter counter_create(const bench_job *job) {
+counter counter_create_with(const bench_job *job, const char *kernel, side_arg second) {
     counter count = {.memory = side_alloc(sizeof(uint32_t))};
     side_write(count.memory, &count.launches, sizeof(uint32_t));
     count.call =
-        side_prepare(job->program, &(side_call_desc){"count", 1, 1, {MEMORY(count.memory)}});
+        side_prepare(job->program, &(side_call_desc){kernel, 1, 1, {MEMORY(count.memory), second}});
     return count;
+}
+
+counter counter_create(const bench_job *job) {
+    return counter_create_with(job, "count", (side_arg){SIDE_END});
 }
 
 void counter_launch(counter *count, unsigned times) {

@@ -28,6 +28,8 @@ typedef struct counter {
 } counter;
 
 counter counter_create(const bench_job *job);
+/* With another kernel that counts, and that has this second argument. */
+counter counter_create_with(const bench_job *job, const char *kernel, side_arg second);
 void counter_launch(counter *count, unsigned times);
 /* Waits, and fails unless every launch ran once. */
 void counter_finish(counter *count);

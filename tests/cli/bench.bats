@@ -37,7 +37,7 @@ peers() {
 
 @test "every row runs on falx and passes its own check, and no file is left" {
     rm -f "$workers/side-opencl"
-    rows=$(bench --help | sed '1,/^Rows:/d' | awk '$1 != "backlog_1m" { print $1 }')
+    rows=$(bench --help | sed '1,/^Rows:/d' | awk '$1 !~ /_1m$/ { print $1 }')
     # shellcheck disable=SC2086
     run -0 --separate-stderr bench --json $rows
     [ "$(jq -r '.[].name' <<<"$output")" = "$rows" ]
@@ -68,6 +68,16 @@ peers() {
     run -0 --separate-stderr bench --json submit
     jq -e 'length == 2 and .[0] == {name: "submit", device: "native_cpu:0", peer: "fake-quick",
            unit: "us", falx_cost: 0.5, peer_cost: 2, peer_setting: "its best"}' <<<"$output"
+}
+
+# shellcheck disable=SC2016
+@test "a row for falx alone is set against its base" {
+    peers fake-peer
+    fake falx 'if [ "$row" = held_readers ]; then answer 3; else answer 2; fi'
+    fake opencl 'answer 1'
+    run -0 --separate-stderr bench held_readers held_writers
+    [ "${lines[-1]}" = "- held_readers costs 1.50x held_writers" ]
+    [[ ${lines[3]} == "| held_writers | us   | 2.00 |         - |"* ]]
 }
 
 # shellcheck disable=SC2016
