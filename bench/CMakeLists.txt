@@ -44,3 +44,5 @@ if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND NOT FALX_SANITIZE)
   add_side(cuda CUDA::cudart_static stdc++)
   target_sources(side-cuda PRIVATE kernels.o)
 endif()
+
+add_subdirectory(math)
