@@ -28,7 +28,8 @@ typedef struct found_device {
 typedef struct found_platform {
     falx_platform_info info;
     const found_device *devices;
-    size_t device_count;
+    size_t device_count; /* at least one */
+    const struct found_platform *next;
 } found_platform;
 
 typedef struct device_ops {
@@ -187,6 +188,7 @@ typedef struct graph_ops {
 /* ---- The driver's own handles ---------------------------------------------------------------- */
 
 typedef enum native_kind {
+    NATIVE_PLATFORM, /* of a native_device; zero if the driver has none */
     NATIVE_DEVICE,
     NATIVE_CONTEXT,
     NATIVE_STREAM,

@@ -12,16 +12,15 @@
 typedef struct source {
     const char *name;
     const backend *ops;
+    int preference; /* of its GPUs as the default device: the highest wins */
     bool tried;
     falx_error *absence;
-    falx_platform platform;
-    falx_device **roots;
-    size_t root_count;
+    falx_platform *platforms;
 } source;
 
 static source sources[FALX_BACKEND_COUNT] = {
     [FALX_BACKEND_CPU] = {"native_cpu", &cpu_backend},
-    [FALX_BACKEND_CUDA] = {"cuda", &cuda_backend},
+    [FALX_BACKEND_CUDA] = {"cuda", &cuda_backend, 2},
 };
 
 static lock discovery; /* guards `sources` and `environment` */
@@ -74,42 +73,58 @@ static void visit(search *s, falx_device *device, device_path path, bool parent_
         visit(s, part, path, visible || parent_visible);
 }
 
-static void search_source(search *s, const source *from) {
-    s->depth = MAX(selector_depth(environment, from->name), selector_depth(s->wanted, from->name));
-    for (uint32_t i = 0; i < from->root_count; i++)
-        visit(s, from->roots[i], (device_path){from->name, from->roots[i]->info.type, 1, {i}},
-              false);
+static void search_platform(search *s, const falx_platform *platform) {
+    const char *name = sources[platform->info.backend].name;
+    s->depth = MAX(selector_depth(environment, name), selector_depth(s->wanted, name));
+    for (uint32_t i = 0; i < platform->root_count; i++) {
+        falx_device *root = platform->roots[i];
+        visit(s, root, (device_path){name, root->info.type, 1, {platform->first_index + i}}, false);
+    }
 }
 
-static bool adopt_devices(source *into, const found_platform *found, falx_error **err) {
-    into->platform = (falx_platform){{OBJECT_PLATFORM, .permanent = true}, found->info};
-    into->platform.info.backend = (falx_backend)(into - sources);
-    into->roots = calloc(found->device_count, sizeof(falx_device *));
-    if (!into->roots) return fail_memory(err);
-    for (size_t i = 0; i < found->device_count; i++) {
-        falx_device *device = device_new(into->ops, &found->devices[i], err);
+static bool adopt_devices(falx_platform *platform, const found_platform *found, falx_error **err) {
+    const source *from = &sources[platform->info.backend];
+    if (!(platform->roots = calloc(found->device_count, sizeof(falx_device *))))
+        return fail_memory(err);
+    for (uint32_t i = 0; i < found->device_count; i++) {
+        falx_device *device = device_new(from->ops, &found->devices[i], err);
         if (!device) return false;
-        snprintf(device->id, sizeof device->id, "%s:%zu", into->name, i);
-        device->info.platform = &into->platform;
-        device->info.backend = into->platform.info.backend;
-        into->roots[into->root_count++] = device;
+        snprintf(device->id, sizeof device->id, "%s:%u", from->name, platform->first_index + i);
+        device->info.platform = platform;
+        device->info.backend = platform->info.backend;
+        platform->roots[platform->root_count++] = device;
     }
     return true;
 }
 
-static bool make_default_context(source *of, falx_error **err) {
+static bool make_default_context(falx_platform *platform, falx_error **err) {
     selector *all = selector_parse(NULL, err);
     if (!all) return false;
     search s = {.wanted = all};
-    search_source(&s, of);
-    if (!s.count)
-        error_format(&s.error, FALX_NOT_FOUND, SELECTOR_VARIABLE " admits none of its devices");
-    falx_context *context = s.error ? NULL : context_new(s.found, s.count, &s.error);
-    if (context) context->header.permanent = true;
-    of->platform.default_context = context;
+    search_platform(&s, platform);
+    if (s.count && !s.error &&
+        (platform->default_context = context_new(s.found, s.count, &s.error)))
+        platform->default_context->header.permanent = true;
     free(s.found);
     free(all);
     return error_move(err, s.error);
+}
+
+static bool adopt_platforms(source *into, const found_platform *found, falx_error **err) {
+    bool visible = false;
+    uint32_t devices = 0;
+    for (falx_platform **end = &into->platforms; found; found = found->next, end = &(*end)->next) {
+        falx_platform *platform = *end = malloc(sizeof *platform);
+        if (!platform) return fail_memory(err);
+        *platform = (falx_platform){
+            {OBJECT_PLATFORM, .permanent = true}, found->info, .first_index = devices};
+        platform->info.backend = (falx_backend)(into - sources);
+        if (!adopt_devices(platform, found, err) || !make_default_context(platform, err))
+            return false;
+        devices += platform->root_count;
+        visible |= platform->default_context != NULL;
+    }
+    return visible || fail(err, FALX_NOT_FOUND, SELECTOR_VARIABLE " admits none of its devices");
 }
 
 /* True if the source has a visible device; `absence` says why not. */
@@ -120,7 +135,7 @@ static bool open_source(source *from) {
     if (!selector_depth(environment, from->name))
         return fail(err, FALX_NOT_FOUND, SELECTOR_VARIABLE " leaves it out");
     const found_platform *found = from->ops->devices->discover(err);
-    return found && adopt_devices(from, found, err) && make_default_context(from, err);
+    return found && adopt_platforms(from, found, err);
 }
 
 /* On success the caller holds `discovery`. */
@@ -142,8 +157,9 @@ static search find_devices(const char *text, const source **absent, falx_error *
         s.wanted = wanted;
         for (source *from = sources; from < sources + COUNT_OF(sources); from++) {
             if (!selector_depth(wanted, from->name)) continue;
-            if (open_source(from)) search_source(&s, from);
-            else if (absent) *absent = from;
+            if (!open_source(from) && absent) *absent = from;
+            for (const falx_platform *p = from->absence ? NULL : from->platforms; p; p = p->next)
+                search_platform(&s, p);
         }
         lock_release(&discovery);
     }
@@ -164,13 +180,14 @@ bool falx_backend_probe(falx_backend id, falx_error **err) {
     return present || fail_like(err, sources[id].absence);
 }
 
-const falx_platform *backend_platform(falx_backend id) { return &sources[id].platform; }
+falx_platform *backend_platforms(falx_backend id) { return sources[id].platforms; }
 
 size_t falx_platform_list(falx_platform **platforms, size_t capacity, falx_error **err) {
     if (!list_check(platforms, capacity, "platforms", err) || !begin_discovery(err)) return 0;
     size_t count = 0;
     for (source *from = sources; from < sources + COUNT_OF(sources); from++)
-        if (open_source(from) && count++ < capacity) platforms[count - 1] = &from->platform;
+        for (falx_platform *p = open_source(from) ? from->platforms : NULL; p; p = p->next)
+            if (p->default_context && count++ < capacity) platforms[count - 1] = p;
     lock_release(&discovery);
     return count;
 }
@@ -184,12 +201,17 @@ size_t falx_device_list(const char *text, falx_device **devices, size_t capacity
     return s.count;
 }
 
+static int preference_of(const falx_device *device) {
+    if (device->info.type == FALX_DEVICE_GPU) return sources[device->info.backend].preference;
+    return device->info.type == FALX_DEVICE_CPU ? 0 : -1;
+}
+
 falx_device *falx_device_open(const char *text, falx_error **err) {
     const source *absent = NULL;
     search s = find_devices(text, &absent, err);
     falx_device *best = s.count ? s.found[0] : NULL;
-    for (size_t i = s.count; i-- > 0;)
-        if (s.found[i]->info.type == FALX_DEVICE_GPU) best = s.found[i];
+    for (size_t i = 1; i < s.count; i++)
+        if (preference_of(s.found[i]) > preference_of(best)) best = s.found[i];
     free(s.found);
     if (best || failed(err)) return best;
 

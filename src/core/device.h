@@ -8,7 +8,11 @@
 struct falx_platform {
     object header;
     falx_platform_info info;
-    falx_context *default_context;
+    falx_context *default_context; /* null if none of its devices is visible */
+    falx_device **roots;
+    uint32_t root_count;
+    uint32_t first_index; /* of its devices within the back end */
+    falx_platform *next;
 };
 
 struct falx_device {
@@ -31,5 +35,5 @@ bool device_within(const falx_device *device, const falx_device *whole);
 /* The index-th part in the next affinity domain. Null, with no error, if there is none. */
 falx_device *device_domain_part(falx_device *device, uint32_t index, falx_error **err);
 
-/* For a back end that falx_backend_probe has found present. */
-const falx_platform *backend_platform(falx_backend id);
+/* The first of them, for a back end that falx_backend_probe has found present. */
+falx_platform *backend_platforms(falx_backend id);

@@ -9,6 +9,7 @@
 enum {
     GROUPS_PER_UNIT = 8, /* enough for the load to even out */
     LIGHT_GROUP = 256,   /* a smaller group does not repay its start, unless the kernel loops */
+    LOOPING_GROUP = 64,  /* as many items as a CPU runs at once */
 };
 
 /* ---- Arguments ------------------------------------------------------------------------------- */
@@ -166,14 +167,22 @@ static bool use_given_groups(const falx_device_info *device, const function *f, 
                 f->max_group_size, device->id);
 }
 
+static bool sees_groups(const function *f) {
+    return f->facts.flags & (KERNEL_SEES_GROUPS | KERNEL_FOREIGN);
+}
+
+static bool is_free_to_regroup(const place *p, const function *f) {
+    return p->backend->executor && !sees_groups(f);
+}
+
 /* Long rows, in groups as large as still leave every compute unit several. */
 static void choose_groups(const place *p, const function *f, uint64_t items, grid *g) {
     const falx_device_info *device = &p->device->info;
-    bool exact = f->facts.flags & (KERNEL_SEES_GROUPS | KERNEL_FOREIGN);
-    bool unlimited = !exact && p->backend->executor;
+    bool exact = sees_groups(f);
+    bool unlimited = is_free_to_regroup(p, f);
     uint32_t room = p->backend->devices->default_group_size;
     if (!unlimited) room = MIN(MIN(room, LIGHT_GROUP), f->max_group_size);
-    uint32_t least = f->facts.cost == COST_UNBOUNDED ? device->sub_group_size : LIGHT_GROUP;
+    uint32_t least = f->facts.cost == COST_UNBOUNDED ? LOOPING_GROUP : LIGHT_GROUP;
     while (room / 2 >= least && items < (uint64_t)room * device->compute_units * GROUPS_PER_UNIT)
         room /= 2;
 
@@ -200,9 +209,11 @@ bool launch_set_range(const place *p, const falx_launch_desc *desc, launch_comma
     const uint32_t *required = f->facts.required_group_size;
     const size_t fixed[3] = {required[0], required[1], required[2]};
     bool given = desc->local[0] || desc->local[1] || desc->local[2];
-    if (given || required[0])
-        return use_given_groups(&p->device->info, f, given ? desc->local : fixed, &launch->grid,
-                                err);
+    if ((given || required[0]) &&
+        !use_given_groups(&p->device->info, f, given ? desc->local : fixed, &launch->grid, err))
+        return false;
+    /* On a CPU small groups only cost time, so a kernel that cannot tell gets large ones. */
+    if ((given || required[0]) && !is_free_to_regroup(p, f)) return true;
     if (items) choose_groups(p, f, items, &launch->grid);
     return true;
 }

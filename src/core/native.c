@@ -28,9 +28,8 @@ static uintptr_t yield(falx_backend wanted, const falx_device *device, native_ki
 /* ---- Yielding -------------------------------------------------------------------------------- */
 
 uintptr_t falx_native_platform(falx_backend id, falx_platform *platform, falx_error **err) {
-    if (object_check(platform, OBJECT_PLATFORM, err))
-        check_backend(id, platform->default_context->devices[0], err);
-    return 0;
+    if (!object_check(platform, OBJECT_PLATFORM, err)) return 0;
+    return yield(id, platform->roots[0], NATIVE_PLATFORM, platform->roots[0]->native, err);
 }
 
 uintptr_t falx_native_device(falx_backend id, falx_device *device, falx_error **err) {
@@ -93,28 +92,29 @@ uintptr_t falx_native_buffer(falx_backend id, falx_queue *queue, const falx_acce
 
 /* ---- Finding --------------------------------------------------------------------------------- */
 
-/* The visible device with this handle, or the first one. */
-static falx_device *find_device(falx_backend id, const uintptr_t *handle, falx_error **err) {
+/* The first visible device that has this handle, or whose platform has. */
+static falx_device *find_device(falx_backend id, native_kind kind, uintptr_t handle,
+                                falx_error **err) {
     if (!falx_backend_probe(id, err)) return NULL;
-    const falx_context *all = backend_platform(id)->default_context;
-    for (size_t i = 0; i < all->device_count; i++) {
-        falx_device *device = all->devices[i];
-        if (!check_backend(id, device, err)) return NULL;
-        if (!handle || yield(id, device, NATIVE_DEVICE, device->native, err) == *handle)
-            return device;
+    for (const falx_platform *p = backend_platforms(id); p; p = p->next) {
+        for (size_t i = 0; p->default_context && i < p->default_context->device_count; i++) {
+            falx_device *device = p->default_context->devices[i];
+            if (!check_backend(id, device, err)) return NULL;
+            if (yield(id, device, kind, device->native, err) == handle) return device;
+        }
     }
-    return fail(err, FALX_INVALID, "no visible %s device has that handle", falx_backend_name(id)),
-           NULL;
+    error_format(err, FALX_INVALID, "no visible %s %s has that handle", falx_backend_name(id),
+                 kind == NATIVE_DEVICE ? "device" : "platform");
+    return NULL;
 }
 
 falx_platform *falx_native_find_platform(falx_backend id, uintptr_t handle, falx_error **err) {
-    const falx_device *device = find_device(id, NULL, err);
-    if (device && handle) return fail(err, FALX_INVALID, "no platform has that handle"), NULL;
+    const falx_device *device = find_device(id, NATIVE_PLATFORM, handle, err);
     return device ? device->info.platform : NULL;
 }
 
 falx_device *falx_native_find_device(falx_backend id, uintptr_t handle, falx_error **err) {
-    return find_device(id, &handle, err);
+    return find_device(id, NATIVE_DEVICE, handle, err);
 }
 
 falx_kernel *falx_native_find_kernel(falx_backend id, falx_program *program, uintptr_t handle,

@@ -235,7 +235,8 @@ TEST(kernels_neither_see_nor_change_the_callers_floating_point_mode) {
                  FALX_ARGS(falx_ptr(x), falx_f32(1 + FLT_EPSILON)));
         unsigned after = _mm_getcsr();
         fesetround(FE_TONEAREST);
-        assert_int_equal(after, before);
+        /* The low bits only record what has happened, also within a driver. */
+        assert_int_equal(after >> 6, before >> 6);
         for (size_t i = 0; i < items; i++) assert_true(x[i] == 1 + 2 * FLT_EPSILON);
     }
 }
