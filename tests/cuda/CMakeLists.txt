@@ -11,6 +11,8 @@ file(GLOB stand_in_sources CONFIGURE_DEPENDS stand_in/*.c)
 add_library(cuda_stand_in SHARED ${stand_in_sources})
 target_include_directories(cuda_stand_in PRIVATE ${PROJECT_SOURCE_DIR}/src
                            ${PROJECT_SOURCE_DIR}/include)
+# ThreadSanitizer sees a race when glibc frees the dynamic TLS of a detached thread.
+target_compile_options(cuda_stand_in PRIVATE -ftls-model=initial-exec)
 set_target_properties(cuda_stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/stand-in)
 
