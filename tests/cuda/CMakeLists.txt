@@ -48,7 +48,7 @@ if(FALX_PTXAS)
 endif()
 
 # These play an application that uses the driver itself.
-foreach(name interop)
+foreach(name interop capture)
   add_cuda_program(${name} falx_base)
   target_sources(cuda_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src/backends/cuda/driver.c)
   falx_add_test(cuda_${name} cuda_${name})
@@ -62,7 +62,7 @@ falx_add_test(cuda_graph cuda_graph)
 add_stand_in_test(cuda_graph)
 add_stand_in_test(cuda_peers NO_PEERS)
 add_stand_in_test(cuda_transfer)
-foreach(name queue event usm copy)
+foreach(name queue event usm copy graph_build graph_model graph_record)
   add_stand_in_test(conformance_${name})
 endforeach()
 
