@@ -39,7 +39,7 @@ END
 
 @test "check-layers passes includes that point down, and names those that do not" {
     mkdir -p src/{cli,core,base} include examples bench
-    echo '#include "base/util.h"' >src/core/good.c
+    printf '#include "base/util.h"\n#include "../base/util.h"\n' >src/core/good.c
     "$root/scripts/check-layers" .
 
     echo '#include "core/object.h"' >src/base/up.c
