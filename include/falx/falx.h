@@ -59,6 +59,7 @@ typedef struct falx_graph falx_graph;
 typedef struct falx_node falx_node;
 typedef struct falx_input falx_input;
 typedef struct falx_plan falx_plan;
+typedef struct falx_signal falx_signal;
 
 /* A pointer to a descriptor that lives until the end of the enclosing block. */
 #define FALX_DESC(type, ...) (&(const type){.struct_size = sizeof(type), __VA_ARGS__})
@@ -118,6 +119,8 @@ enum {
     FALX_FEATURE_INTEGRATED = 1 << 6, /* the device and the host share physical memory */
     FALX_FEATURE_ERROR_CORRECTION = 1 << 7,
     FALX_FEATURE_NATIVE_RECORDING = 1 << 8,
+    FALX_FEATURE_IPC_MEMORY = 1 << 9,
+    FALX_FEATURE_IPC_SIGNALS = 1 << 10,
 };
 
 /* Info structs are lent for the life of their object, never change, and grow only at the end. */
@@ -246,7 +249,8 @@ enum {
 
 typedef uint32_t falx_alloc_flags;
 enum {
-    FALX_ALLOC_ZEROED = 1 << 0, /* for falx_graph_alloc */
+    FALX_ALLOC_ZEROED = 1 << 0,    /* for falx_graph_alloc */
+    FALX_ALLOC_SHAREABLE = 1 << 1, /* device memory for falx_ipc_export; it is not pooled */
 };
 
 typedef struct falx_alloc_desc {
@@ -692,6 +696,53 @@ typedef struct falx_host_task_desc {
 
 bool falx_host_task(falx_queue *queue, const falx_host_task_desc *desc, const falx_sync *sync,
                     falx_error **err);
+
+/* ---- Sharing between processes --------------------------------------------------------------- */
+
+/* Plain bytes, to carry by any means to a process of the same user on the same machine, or to use
+ * in this one. Whoever opens them passes their length too, so that a short read is caught. */
+typedef struct falx_ipc_handle {
+    unsigned char bytes[48];
+} falx_ipc_handle;
+
+/* `pointer` is anywhere in memory allocated with FALX_ALLOC_SHAREABLE. The handle exposes that
+ * whole allocation and nothing else. Each call makes a new one. */
+bool falx_ipc_export(const void *pointer, falx_ipc_handle *handle, falx_error **err);
+/* For the exporter of memory or a signal: the handle can be opened no more. What is open stays so.
+ * Freeing the memory, or releasing the signal, withdraws all its handles. */
+bool falx_ipc_withdraw(const falx_ipc_handle *handle, falx_error **err);
+
+/* The exported address, as device memory of `context` (null: the default one). A handle that is
+ * damaged, stale or another back end's is FALX_INVALID. */
+void *falx_ipc_open(falx_device *device, falx_context *context, const void *handle,
+                    size_t handle_bytes, falx_error **err);
+/* Once for each open. As falx_free does, it spares the commands submitted so far. */
+bool falx_ipc_close(void *pointer, falx_error **err);
+
+/* A signal is the event that processes share. Any of them may raise it, again and again, and each
+ * raise takes the next number, from 1 on. It has no times. */
+falx_signal *falx_signal_create(falx_device *device, falx_error **err);
+/* Not for a signal that was opened. */
+bool falx_signal_export(falx_signal *signal, falx_ipc_handle *handle, falx_error **err);
+falx_signal *falx_signal_open(falx_device *device, const void *handle, size_t handle_bytes,
+                              falx_error **err);
+falx_signal *falx_signal_retain(falx_signal *signal);
+void falx_signal_release(falx_signal *signal);
+
+/* Submits a barrier whose completion other processes see, and returns its number. */
+uint64_t falx_signal_raise(falx_queue *queue, falx_signal *signal, const falx_sync *sync,
+                           falx_error **err);
+
+/* In place of a number: the latest raise submitted so far. With none, the wait is complete. */
+#define FALX_LATEST UINT64_MAX
+
+/* These wait for one raise: with a barrier, on the host, or not at all. The wait fails if the raise
+ * is skipped, or its process ends first. The raise need not have been submitted yet, as long as the
+ * other side has the signal: the creator, or, for the creator, anyone who opened it. */
+bool falx_signal_follow(falx_queue *queue, falx_signal *signal, uint64_t number,
+                        const falx_sync *sync, falx_error **err);
+bool falx_signal_wait(falx_signal *signal, uint64_t number, falx_error **err);
+falx_event_state falx_signal_get_state(falx_signal *signal, uint64_t number, falx_error **err);
 
 /* ---- Graphs ---------------------------------------------------------------------------------- */
 

@@ -214,8 +214,9 @@ typedef struct backend {
     const module_ops *modules;
     const executor_ops *executor;
     const stream_ops *streams;
-    const graph_ops *graphs;    /* optional */
-    const interop_ops *interop; /* optional */
+    const graph_ops *graphs;       /* optional */
+    const interop_ops *interop;    /* optional */
+    const struct share_ops *share; /* for FALX_FEATURE_IPC_MEMORY: see share.h */
 } backend;
 
 extern const backend cpu_backend;

@@ -70,6 +70,7 @@ static size_t idle_bytes;
 static size_t waiting_bytes;
 static uint64_t period; /* the janitor's clock */
 static bool janitor_busy;
+static atomic_uint repaying; /* loans that are on their way back */
 
 /* ---- Slabs ----------------------------------------------------------------------------------- */
 
@@ -212,6 +213,7 @@ static void repay(job *repayment, crew *on) {
     slab *s = CONTAINER_OF(repayment, slab, repayment);
     falx_context *context = s->heap->place->context;
     s->loan->release(s->loan);
+    repaying--;
     free(s);
     context_drop(context);
 }
@@ -221,8 +223,10 @@ static void dispose_of(block *b, size_t waited_bytes) {
     slab *s = b->slab;
     falx_context *context = s->heap->place->context;
     bool borrowed = s->loan != NULL;
-    if (borrowed) address_map_set(s->start, s->bytes, NULL, NULL);
-    else return_block(b);
+    repaying += borrowed;
+    /* While a loan waited for commands, a driver may have lent the same address again. */
+    if (!borrowed) return_block(b);
+    else if (address_map_get(s->start) == s) address_map_set(s->start, s->bytes, NULL, NULL);
     count_waiting(-(ptrdiff_t)waited_bytes);
     lock_release(&guard);
     if (!borrowed) context_drop(context);
@@ -287,6 +291,12 @@ static void *grow(const request *r, falx_error **err) {
     return memory;
 }
 
+void heap_squeeze(void) {
+    reclaim_settle();
+    while (repaying) thread_sleep(MILLISECOND);
+    trim(NULL, 0, UINT64_MAX);
+}
+
 /* Each attempt costs more than the one before. */
 static void *find_room(const request *r, falx_error **err) {
     reclaim_collect();
@@ -294,7 +304,7 @@ static void *find_room(const request *r, falx_error **err) {
     if (memory || (memory = grow(r, NULL))) return memory;
     reclaim_settle();
     if ((memory = reuse(r))) return memory;
-    trim(NULL, 0, UINT64_MAX);
+    heap_squeeze();
     return grow(r, err);
 }
 
@@ -325,7 +335,10 @@ bool heap_borrow(place *p, void *start, size_t bytes, tenure holder, loan *terms
                 .loan = terms,
                 .repayment = {.run = repay}};
     s->blocks[0] = (block){.slab = s, .bytes = bytes, .holder = holder};
-    if (!address_map_set(start, span, s, err)) return free(s), false;
+    lock_acquire(&guard);
+    bool mapped = address_map_set(start, span, s, err);
+    lock_release(&guard);
+    if (!mapped) return free(s), false;
     hold_context(p->context, holder);
     return true;
 }
@@ -364,6 +377,7 @@ bool heap_free(void *pointer, tenure holder, bool in_use, falx_error **err) {
     else if (!a.bytes) fault = "it is already free";
     else if (b->holder != holder) fault = "it belongs to a buffer, a graph or another process";
     else if (a.start != pointer) fault = "it points into an allocation, not to its start";
+    else if (a.loan && a.loan->surrender) fault = a.loan->surrender(a.loan);
     if (fault) {
         lock_release(&guard);
         return fail(err, FALX_INVALID, "free of %p: %s", pointer, fault);

@@ -23,11 +23,16 @@ void *usm_alloc(place *p, falx_memory_kind kind, size_t bytes, size_t alignment,
 /* Memory that came from elsewhere. `release` may call drivers, and is called on another thread. */
 typedef struct loan {
     void (*release)(struct loan *loan);
+    /* Optional. Called by the free itself, under the heap's lock. Null, or why it is refused. */
+    const char *(*surrender)(struct loan *loan);
 } loan;
 
 /* Makes it a device allocation like any other, except that it never enters the pool. It starts at a
  * multiple of GRANULE, and nothing else of falx's lies before the next one after its end. */
 bool heap_borrow(place *p, void *start, size_t bytes, tenure holder, loan *terms, falx_error **err);
+
+/* Gives all that has been freed back to the drivers, waiting for commands if need be. */
+void heap_squeeze(void);
 
 /* With `in_use`, commands submitted so far may still touch the memory. */
 bool heap_free(void *pointer, tenure holder, bool in_use, falx_error **err);

@@ -113,6 +113,7 @@ static void conclude(task *t, falx_error *error, agenda *ready) {
         return;
     }
     failure_record(t->queue, t->number, error, false);
+    if (t->is_barrier) failure_block(t->queue, t->number);
     retire_failed(t, error, ready);
 }
 
@@ -130,7 +131,7 @@ void host_task_call(const task *t, const host_command *host, falx_error **err) {
     host->run(host->user, err);
     host_holds--;
     running_here = NULL;
-    error_prefix(err, "host task");
+    if (!t->is_barrier) error_prefix(err, "host task");
 }
 
 /* True if the host runs the task, or at least parts of it, even though the queue has streams. */
@@ -145,7 +146,9 @@ static bool land_earlier_work(const task *t, falx_error **err) {
     for (uint32_t i = 0; i < t->after_count; i++)
         if ((is_hosted(t) || host_must_await(queue, t->after[i])) && !event_land(t->after[i], err))
             return false;
-    return !is_hosted(t) || !queue->stream_ops || queue->stream_ops->drain(queue->streams[0], err);
+    if (!is_hosted(t) || !queue->stream_ops) return true;
+    return t->after_all ? queue_drain(queue, err)
+                        : queue->stream_ops->drain(queue->streams[0], err);
 }
 
 /* Returns false if the task is still running when this returns. */

@@ -1,11 +1,12 @@
 /* The public face of unified memory. */
 #include "base/util.h"
 #include "core/heap.h"
+#include "core/ipc/memory.h"
 
 #define MAX_ALIGNMENT GIB
 
-void *usm_alloc(place *p, falx_memory_kind kind, size_t bytes, size_t alignment, tenure holder,
-                falx_error **err) {
+static void *allocate(place *p, falx_memory_kind kind, size_t bytes, size_t alignment,
+                      tenure holder, bool shareable, falx_error **err) {
     static const struct {
         const char *name;
         falx_features feature;
@@ -30,10 +31,17 @@ void *usm_alloc(place *p, falx_memory_kind kind, size_t bytes, size_t alignment,
                      alignment);
     else if (bytes > most)
         error_format(err, FALX_NO_MEMORY, "the most it can give is %zu", (size_t)most);
-    else if (!bytes || (memory = heap_alloc(p, kind, bytes, alignment, holder, err))) return memory;
+    else if (!bytes || (memory = shareable ? shareable_alloc(p, kind, bytes, alignment, err)
+                                           : heap_alloc(p, kind, bytes, alignment, holder, err)))
+        return memory;
     error_prefix(err, "allocation of %zu bytes of %s memory on %s", bytes, kinds[kind].name,
                  device->id);
     return NULL;
+}
+
+void *usm_alloc(place *p, falx_memory_kind kind, size_t bytes, size_t alignment, tenure holder,
+                falx_error **err) {
+    return allocate(p, kind, bytes, alignment, holder, false, err);
 }
 
 void *falx_alloc(falx_device *device, falx_memory_kind kind, size_t count, size_t size,
@@ -49,10 +57,10 @@ void *falx_alloc(falx_device *device, falx_memory_kind kind, size_t count, size_
 void *falx_alloc_with(falx_device *device, const falx_alloc_desc *desc, falx_error **err) {
     falx_alloc_desc storage;
     if (!(desc = desc_read(desc, &storage, sizeof storage, err)) ||
-        !flags_check(desc->flags, 0, err))
+        !flags_check(desc->flags, FALX_ALLOC_SHAREABLE, err))
         return NULL;
-    return usm_alloc(place_open(desc->context, device, err), desc->kind, desc->bytes,
-                     desc->alignment, TENURE_APPLICATION, err);
+    return allocate(place_open(desc->context, device, err), desc->kind, desc->bytes,
+                    desc->alignment, TENURE_APPLICATION, desc->flags & FALX_ALLOC_SHAREABLE, err);
 }
 
 bool falx_free(void *pointer, falx_error **err) {

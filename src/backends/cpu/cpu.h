@@ -43,3 +43,4 @@ bool pool_start(pool *p, work *w, falx_error **err);
 void pool_assist(pool *p, const waiter *w);
 
 extern const module_ops cpu_modules;
+extern const struct share_ops cpu_share_ops;

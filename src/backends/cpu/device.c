@@ -58,7 +58,8 @@ static const found_platform *discover(falx_error **err) {
         .type = FALX_DEVICE_CPU,
         .features = FALX_FEATURE_FP16 | FALX_FEATURE_FP64 | FALX_FEATURE_ATOMIC64 |
                     FALX_FEATURE_DEVICE_MEMORY | FALX_FEATURE_HOST_MEMORY |
-                    FALX_FEATURE_SHARED_MEMORY | FALX_FEATURE_INTEGRATED,
+                    FALX_FEATURE_SHARED_MEMORY | FALX_FEATURE_INTEGRATED | FALX_FEATURE_IPC_MEMORY |
+                    FALX_FEATURE_IPC_SIGNALS,
         .compute_units = whole.unit_count,
         .sub_group_size = CPU_SUB_GROUP_SIZE,
         .max_group_size = MAX_GROUP_SIZE,
@@ -204,4 +205,5 @@ static const device_ops devices = {
 
 static const executor_ops executor = {command_weight, command_run, start, assist};
 
-const backend cpu_backend = {.devices = &devices, .modules = &cpu_modules, .executor = &executor};
+const backend cpu_backend = {
+    .devices = &devices, .modules = &cpu_modules, .executor = &executor, .share = &cpu_share_ops};
