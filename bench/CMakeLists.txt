@@ -27,6 +27,12 @@ endfunction()
 
 add_side(falx falx)
 
+foreach(name falx pipe)
+  add_executable(sharing-${name} sharing/main.c sharing/${name}.c)
+  add_dependencies(bench_driver sharing-${name})
+endforeach()
+target_link_libraries(sharing-falx PRIVATE falx)
+
 find_package(OpenCL QUIET)
 if(OpenCL_FOUND)
   add_side(opencl OpenCL::OpenCL)

@@ -29,6 +29,7 @@ typedef enum row_trait {
     ROW_LONG = 1 << 8,     /* one sample is enough */
     ROW_BUFFERS = 1 << 9,  /* memory is buffers, where the side has them */
     ROW_OWN = 1 << 10,     /* for falx alone, to set against another of its rows */
+    ROW_SHARING = 1 << 11, /* between two processes, against a pipe: see sharing/ */
 } row_trait;
 
 /* clang-format off */
@@ -88,4 +89,10 @@ typedef enum row_trait {
     PAIR(live_buffers, buffer_chain) \
     PAIR(held_readers, held_writers) \
     PAIR(backlog_1m, backlog_100k)
+
+#define SHARING_ROWS(ROW) \
+    ROW(handoff,      "us",   "",           ROW_SHARING | ROW_CPU, \
+        "giving 64 MiB to another process, which reads both ends and answers") \
+    ROW(signal_trip,  "us",   "",           ROW_SHARING | ROW_CPU, \
+        "a signal to another process and one back")
 /* clang-format on */

@@ -13,7 +13,7 @@ typedef struct bench_row {
 } bench_row;
 
 #define NUMBER_ROW(name, ...) ROW_INDEX_##name,
-enum { ROWS(NUMBER_ROW) ROW_COUNT };
+enum { ROWS(NUMBER_ROW) SHARING_ROWS(NUMBER_ROW) ROW_COUNT };
 
 enum { MAX_SIDES = 16, NAME_BYTES = 96 };
 
@@ -35,6 +35,7 @@ typedef struct bench_result {
 /* One device's results. Side 0 is falx. */
 typedef struct bench_sheet {
     const falx_device_info *device;
+    bool sharing; /* it has the rows of ROW_SHARING, and no others */
     bench_side sides[MAX_SIDES];
     size_t side_count;
     bench_result results[ROW_COUNT][MAX_SIDES];

@@ -10,7 +10,7 @@
 #include "timing.h"
 
 #define LIST_ROW(name, ...) {#name, __VA_ARGS__},
-const bench_row rows[ROW_COUNT] = {ROWS(LIST_ROW)};
+const bench_row rows[ROW_COUNT] = {ROWS(LIST_ROW) SHARING_ROWS(LIST_ROW)};
 
 enum { ROUNDS = 3 };
 
@@ -108,12 +108,12 @@ static bool measure_files(const bench_sheet *sheet, const bench_row *row,
 /* False if falx failed a row. A peer's failure is only said. */
 static bool fill_sheet(bench_sheet *sheet, const bench_request *request) {
     bool sound = true;
-    sheet_find_sides(sheet);
     for (size_t i = 0; i < ROW_COUNT; i++) {
         const bench_row *row = &rows[i];
-        if (!request->chosen[i] ||
+        if (!request->chosen[i] || sheet->sharing != !!(row->traits & ROW_SHARING) ||
             (row->traits & ROW_CPU && sheet->device->type != FALX_DEVICE_CPU))
             continue;
+        if (!sheet->side_count) sheet_find_sides(sheet);
         if (row->traits & ROW_PER_FILE && request->file_count > 0)
             sound &= measure_files(sheet, row, request, sheet->results[i]);
         else
@@ -127,7 +127,7 @@ static bool fill_sheet(bench_sheet *sheet, const bench_request *request) {
 
 static int run(const bench_request *request) {
     enum { MAX_DEVICES = 64 };
-    static bench_sheet sheets[MAX_DEVICES];
+    static bench_sheet sheets[2 * MAX_DEVICES];
     workers_prepare();
 
     falx_error *err = NULL;
@@ -137,8 +137,10 @@ static int run(const bench_request *request) {
     if (count > MAX_DEVICES) count = MAX_DEVICES;
 
     bool sound = true;
+    count *= 2;
     for (size_t i = 0; i < count; i++) {
-        sheets[i].device = falx_device_describe(devices[i], NULL);
+        sheets[i].device = falx_device_describe(devices[i / 2], NULL);
+        sheets[i].sharing = i % 2;
         sound &= fill_sheet(&sheets[i], request);
     }
     if (request->json) report_json(sheets, count);

@@ -89,6 +89,13 @@ static bool is_built(const char *worker) {
 }
 
 void sheet_find_sides(bench_sheet *sheet) {
+    if (sheet->sharing) {
+        sheet->sides[sheet->side_count++] =
+            (bench_side){.name = "falx", .worker = "./sharing-falx"};
+        sheet->sides[sheet->side_count++] =
+            (bench_side){.name = "pipe", .worker = "./sharing-pipe"};
+        return;
+    }
     sheet->sides[sheet->side_count++] = (bench_side){.name = "falx", .worker = "./side-falx"};
     const char *advice = "'make peers' installs PoCL and Intel's OpenCL";
     if (sheet->device->backend == FALX_BACKEND_CUDA) {

@@ -41,7 +41,7 @@ peers() {
     # shellcheck disable=SC2086
     run -0 --separate-stderr bench --json $rows
     [ "$(jq -r '.[].name' <<<"$output")" = "$rows" ]
-    jq -e 'all(.device == "native_cpu:0" and .peer == null and .falx_cost >= 0)' <<<"$output"
+    jq -e 'all(.device == "native_cpu:0" and (.peer // "pipe") == "pipe" and .falx_cost >= 0)' <<<"$output"
     [ -z "$(ls -A tmp)" ]
 }
 
