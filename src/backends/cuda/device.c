@@ -21,7 +21,8 @@ static uint32_t attribute(const cuda_device *device, unsigned name) {
 static falx_features features_of(const cuda_device *device) {
     falx_features features = FALX_FEATURE_FP16 | FALX_FEATURE_FP64 | FALX_FEATURE_ATOMIC64 |
                              FALX_FEATURE_DEVICE_MEMORY | FALX_FEATURE_HOST_MEMORY |
-                             FALX_FEATURE_NATIVE_RECORDING;
+                             FALX_FEATURE_NATIVE_RECORDING | FALX_FEATURE_IPC_MEMORY |
+                             FALX_FEATURE_IPC_SIGNALS;
     /* Without this the host faults on any managed memory while any kernel runs, which a pool of
      * shared memory cannot prevent. */
     if (attribute(device, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS))
@@ -196,4 +197,5 @@ const backend cuda_backend = {
     .streams = &cuda_stream_ops,
     .graphs = &cuda_graph_ops,
     .interop = &cuda_interop_ops,
+    .share = &cuda_share_ops,
 };

@@ -91,6 +91,7 @@ static inline bool context_leave(bool result) {
 static inline CUdeviceptr device_address(const void *pointer) { return (uintptr_t)pointer; }
 
 extern const module_ops cuda_module_ops;
+extern const struct share_ops cuda_share_ops;
 extern const stream_ops cuda_stream_ops;
 extern const graph_ops cuda_graph_ops;
 extern const interop_ops cuda_interop_ops;
