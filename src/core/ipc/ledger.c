@@ -21,10 +21,14 @@
 #include "base/sync.h"
 #include "base/util.h"
 
-/* A running process answers within the first of these. After that it may need this core. Waking
- * from a sleep takes about as long as the second. */
+/* A process that runs on another core answers within the first of these. After that it may need
+ * this one. Waking from a sleep takes about as long as the second. */
 #define PAUSE_NS MICROSECOND
 #define SPIN_NS (50 * MICROSECOND)
+/* Losing the core for the first of these stops all yielding for the second. */
+#define SLICE_NS (500 * MICROSECOND)
+#define CROWDED_NS (200 * MILLISECOND)
+/* How soon a sleeper notices that a process has died. */
 #define VIGIL_NS (100 * MILLISECOND)
 
 enum { RING = 1 << 15, CREATOR = 0, SLEEPER = 1, OUTCOME_BITS = 2, SEAT_BITS = 32 };
@@ -43,6 +47,7 @@ struct ledger_page {
     _Atomic uint64_t latest;
     _Atomic uint64_t last_failed; /* speaks for the entries that have been used again */
     atomic_uint seats;
+    atomic_int core;   /* on which the last raise ended */
     atomic_uint pulse; /* odd while a thread may be asleep on it */
     _Alignas(CACHE_LINE) _Atomic uint64_t entries[RING];
 };
@@ -150,12 +155,21 @@ progress ledger_poll(const ledger *l, uint64_t number, falx_error **err) {
     return report(examine(l, number), number, err);
 }
 
+/* Yielding is the quickest way to let the other process answer, unless a third wants the core: that
+ * one then keeps it for a whole time slice, whereas it must give way to a sleeper that wakes. */
 static outcome spin(const ledger *l, uint64_t number) {
+    static _Atomic uint64_t crowded_until;
     outcome o = glance(l, number);
-    for (uint64_t since = clock_now(), spent = 0; o == OUTCOME_PENDING && spent < SPIN_NS;) {
-        if (spent < PAUSE_NS) spin_pause();
-        else sched_yield();
-        spent = clock_now() - since;
+    if (o != OUTCOME_PENDING) return o;
+    bool apart = atomic_load_explicit(&l->page->core, memory_order_relaxed) != sched_getcpu();
+    uint64_t since = clock_now();
+    for (uint64_t now = since; o == OUTCOME_PENDING && now - since < SPIN_NS;) {
+        uint64_t before = now;
+        if (apart && now - since < PAUSE_NS) spin_pause();
+        else if (now >= crowded_until) sched_yield();
+        else break;
+        now = clock_now();
+        if (now - before > SLICE_NS) crowded_until = now + CROWDED_NS;
         o = glance(l, number);
     }
     return o;
@@ -163,9 +177,9 @@ static outcome spin(const ledger *l, uint64_t number) {
 
 bool ledger_await(const ledger *l, uint64_t number, falx_error **err) {
     outcome o = spin(l, number);
-    while (o == OUTCOME_PENDING) {
+    for (bool slept = false; o == OUTCOME_PENDING; slept = true) {
         unsigned seen = atomic_fetch_or(&l->page->pulse, SLEEPER) | SLEEPER;
-        if ((o = examine(l, number)) != OUTCOME_PENDING) break;
+        if ((o = slept ? examine(l, number) : glance(l, number)) != OUTCOME_PENDING) break;
         syscall(SYS_futex, &l->page->pulse, FUTEX_WAIT, seen, &(struct timespec){0, VIGIL_NS});
         o = glance(l, number);
     }
@@ -194,6 +208,7 @@ uint64_t ledger_begin(const ledger *l, falx_error **err) {
 }
 
 void ledger_end(const ledger *l, uint64_t number, bool succeeded) {
+    atomic_store_explicit(&l->page->core, sched_getcpu(), memory_order_relaxed);
     if (!succeeded) raise_to(&l->page->last_failed, number);
     *slot_for(l, number) = entry_for(number, l->seat, succeeded ? OUTCOME_DONE : OUTCOME_SKIPPED);
     wake(l);
