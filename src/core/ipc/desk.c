@@ -27,14 +27,14 @@ typedef struct offer {
 typedef struct visitor {
     int connection;
     asset *held;
-    TAILQ_ENTRY(visitor) in_line;
+    TAILQ_ENTRY(visitor) in_lobby;
 } visitor;
 
 /* The thread's own. */
 typedef struct lobby {
-    TAILQ_HEAD(, visitor) line;
-    size_t waiting;
-    size_t holding;
+    TAILQ_HEAD(, visitor) line; /* of those who hold nothing, oldest first */
+    TAILQ_HEAD(, visitor) holders;
+    size_t waiting; /* the length of the line */
 } lobby;
 
 static lock guard; /* of these two, and of the offers of all assets */
@@ -82,13 +82,13 @@ static void refuse(int connection, verdict why) {
 }
 
 static void leave_line(lobby *l, visitor *v) {
-    TAILQ_REMOVE(&l->line, v, in_line);
+    TAILQ_REMOVE(&l->line, v, in_lobby);
     l->waiting--;
 }
 
 static void dismiss(lobby *l, visitor *v) {
     asset *held = v->held;
-    if (held) l->holding--;
+    if (held) TAILQ_REMOVE(&l->holders, v, in_lobby);
     else leave_line(l, v);
     /* Closing would not do this while a child that is being spawned has a copy. */
     epoll_ctl(desk.poller, EPOLL_CTL_DEL, v->connection, NULL);
@@ -125,7 +125,7 @@ static void attend(lobby *l, visitor *v) {
         return;
     }
     leave_line(l, v);
-    l->holding++;
+    TAILQ_INSERT_TAIL(&l->holders, v, in_lobby);
 }
 
 static void admit(lobby *l) {
@@ -146,7 +146,7 @@ static void admit(lobby *l) {
     }
     if (l->waiting == MAX_WAITING) dismiss(l, TAILQ_FIRST(&l->line));
     v->connection = connection;
-    TAILQ_INSERT_TAIL(&l->line, v, in_line);
+    TAILQ_INSERT_TAIL(&l->line, v, in_lobby);
     l->waiting++;
     attend(l, v);
 }
@@ -161,7 +161,7 @@ static void close_descriptors(void) {
 
 static bool close_if_unneeded(lobby *l) {
     lock_acquire(&guard);
-    bool unneeded = !offers && !l->holding;
+    bool unneeded = !offers && TAILQ_EMPTY(&l->holders);
     if (unneeded) {
         while (l->waiting) dismiss(l, TAILQ_FIRST(&l->line));
         close_descriptors();
@@ -172,7 +172,7 @@ static bool close_if_unneeded(lobby *l) {
 }
 
 static void *serve(void *unused) {
-    lobby l = {TAILQ_HEAD_INITIALIZER(l.line)};
+    lobby l = {TAILQ_HEAD_INITIALIZER(l.line), TAILQ_HEAD_INITIALIZER(l.holders)};
     while (!close_if_unneeded(&l)) {
         /* One at a time, since dealing with one visitor may dismiss another. */
         struct epoll_event event;

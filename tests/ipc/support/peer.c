@@ -59,6 +59,10 @@ falx_signal *open_signal(void) {
 
 __attribute__((weak)) uint64_t peer_callback(uint64_t value) { return value; }
 
+/* The thread sanitizer would otherwise linger for a second in each peer. */
+__attribute__((visibility("default"))) const char *__tsan_default_options(void);
+const char *__tsan_default_options(void) { return "atexit_sleep_ms=0"; }
+
 static void deny_ptrace_calls(void) {
     struct sock_filter filter[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
