@@ -41,3 +41,5 @@ if(TARGET CUDA::cublas)
   falx_add_test(example_cublas cublas)
   set_tests_properties(example_cublas PROPERTIES SKIP_RETURN_CODE 77)
 endif()
+
+add_subdirectory(sharing)
