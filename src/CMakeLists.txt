@@ -8,6 +8,9 @@ add_library(falx_runtime OBJECT ${runtime_sources})
 target_link_libraries(falx_runtime PUBLIC falx_base m)
 target_compile_options(falx_runtime PRIVATE -fno-semantic-interposition -mtls-dialect=gnu2)
 
+# gcc would clear small structs with `rep stos`, which takes longer than the rest of a submission.
+target_compile_options(falx_runtime PRIVATE $<$<C_COMPILER_ID:GNU>:-mstringop-strategy=libcall>)
+
 add_library(falx SHARED)
 target_link_libraries(falx PRIVATE falx_runtime)
 target_include_directories(falx PUBLIC ${PROJECT_SOURCE_DIR}/include)

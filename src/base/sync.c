@@ -35,7 +35,7 @@ void lock_acquire_contended(lock *l) {
             return;
     }
     while (atomic_exchange(&l->state, LOCK_CONTENDED) != LOCK_FREE)
-        futex_wait(&l->state, LOCK_CONTENDED, FOREVER);
+        futex_wait(&l->state, LOCK_CONTENDED, MILLISECOND);
 }
 
 typedef struct thread_plan {

@@ -24,13 +24,26 @@ static void stamp(falx_event *event, falx_moment moment) {
     if (event->queue->profiling) event->times[moment] = clock_now();
 }
 
-falx_event *event_create(falx_queue *queue, falx_error **err) {
-    falx_event *event = queue->spare_event ? atomic_exchange(&queue->spare_event, NULL) : NULL;
-    if (!event && !(event = malloc(sizeof *event))) return fail_memory(err), NULL;
-    *event = (falx_event){.queue = queue_hold(queue)};
+/* Takes over a reference to the queue. */
+static falx_event *event_init(falx_event *event, falx_queue *queue) {
+    *event = (falx_event){.queue = queue};
     object_init(&event->header, OBJECT_EVENT);
     stamp(event, FALX_TIME_SUBMIT);
     return event;
+}
+
+falx_event *event_create(falx_queue *queue, falx_error **err) {
+    falx_event *event = malloc(sizeof *event);
+    return event ? event_init(event, queue_hold(queue)) : (fail_memory(err), NULL);
+}
+
+falx_event *event_succeed(falx_event **last, falx_queue *queue, falx_error **err) {
+    falx_event *event = *last;
+    if (!event || event->queue != queue || event->header.references > 1 || !event_is_over(event, false) ||
+        event->fence || event->error)
+        return event_create(queue, err);
+    *last = NULL;
+    return event_init(event, queue);
 }
 
 void event_begin(falx_event *event) {
@@ -118,8 +131,7 @@ void event_drop(falx_event *event) {
     if (event->fence) queue->stream_ops->release(event->fence);
     if (event->start_fence) queue->stream_ops->release(event->start_fence);
     if (event->error) falx_error_free(event->error);
-    event->header.kind = 0;
-    free(queue->spare_event ? event : atomic_exchange(&queue->spare_event, event));
+    free(event);
     queue_drop(queue);
 }
 

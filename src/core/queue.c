@@ -37,7 +37,7 @@ static void destroy(job *teardown, crew *on) {
     for (uint32_t i = 0; i < queue->stream_count; i++)
         queue->stream_ops->destroy(queue->streams[i]);
     tasks_free(queue->spare_tasks);
-    free(queue->spare_event);
+    tasks_free(queue->returned_tasks);
     failures_free(queue->failures);
     falx_error_free(queue->poison);
     context_drop(queue->info.context);

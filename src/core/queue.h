@@ -28,9 +28,9 @@ struct falx_queue {
     object header;
     _Atomic(turn *) last_turn; /* in order: null when no command is waiting or running */
     turn caller_turn;          /* of a command that runs within its own submission */
-    _Atomic(falx_event *) spare_event;
-    _Atomic(task *) spare_tasks;
-    atomic_int spare_count;
+    _Atomic(task *) returned_tasks;
+    atomic_uint returned_count;
+    task *spare_tasks;
     lock taking_spare;
 
     _Alignas(CACHE_LINE) falx_queue_info info;

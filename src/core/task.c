@@ -8,29 +8,34 @@
 
 #include <stdlib.h>
 
-enum { MAX_SPARES = 256 };
+enum { MAX_SPARES = 1024, LEAST_ROOM = 64, MAX_SPARE_ROOM = 4096 };
 
 /* ---- Tasks ----------------------------------------------------------------------------------- */
 
-/* One thread at a time takes from the stack, which makes it safe. Others do not wait for that. */
+/* Any thread gives tasks back. One at a time takes them, all at once into a list of its own; others
+ * do not wait for that. */
 static task *take_spare(falx_queue *queue) {
-    if (!queue->spare_tasks || !lock_try(&queue->taking_spare)) return NULL;
+    if (!lock_try(&queue->taking_spare)) return NULL;
     task *t = queue->spare_tasks;
-    while (t && !atomic_compare_exchange_weak(&queue->spare_tasks, &t, t->next)) continue;
+    if (!t && queue->returned_tasks) {
+        t = atomic_exchange(&queue->returned_tasks, NULL);
+        atomic_store_explicit(&queue->returned_count, 0, memory_order_relaxed);
+    }
+    if (t) queue->spare_tasks = t->next;
     lock_release(&queue->taking_spare);
-    if (t) queue->spare_count--;
     return t;
 }
 
 static void recycle(falx_queue *queue, task *t) {
-    free(t->spill);
-    if (queue->spare_count >= MAX_SPARES) {
+    /* The count need only be about right. */
+    unsigned count = atomic_load_explicit(&queue->returned_count, memory_order_relaxed);
+    t->next = queue->returned_tasks;
+    if (t->next && count >= MAX_SPARES) {
         free(t);
         return;
     }
-    queue->spare_count++;
-    t->next = queue->spare_tasks;
-    while (!atomic_compare_exchange_weak(&queue->spare_tasks, &t->next, t)) continue;
+    atomic_store_explicit(&queue->returned_count, count + 1, memory_order_relaxed);
+    while (!atomic_compare_exchange_weak(&queue->returned_tasks, &t->next, t)) continue;
 }
 
 void tasks_free(task *spares) {
@@ -40,33 +45,33 @@ void tasks_free(task *spares) {
     }
 }
 
-task *task_create(falx_queue *queue, const submission *s, const task_order *order, bool with_event,
+task *task_create(falx_queue *queue, const submission *s, const task_order *order, falx_event *event,
                   falx_error **err) {
-    task *t = take_spare(queue);
-    if (!t && !(t = malloc(sizeof *t))) return fail_memory(err), NULL;
-    memset(&t->queue, 0, offsetof(task, room) - offsetof(task, queue));
-
     size_t payload_bytes = align_up(s->command.payload_bytes, sizeof(void *));
     size_t bytes = payload_bytes + order->count * sizeof(falx_event *);
-    char *room = bytes <= sizeof t->room ? t->room : (t->spill = malloc(bytes));
-    if (!room || (with_event && !(t->event = event_create(queue, err)))) {
-        recycle(queue, t);
-        return fail_memory(err), NULL;
+    task *t = take_spare(queue);
+    if (!t || t->room_bytes < bytes) {
+        free(t);
+        bytes = MAX(bytes, LEAST_ROOM);
+        if (!(t = malloc(sizeof *t + bytes))) return event_drop(event), fail_memory(err), NULL;
+        t->room_bytes = bytes;
     }
 
+    memset(&t->queue, 0, offsetof(task, room_bytes) - offsetof(task, queue));
     t->work.command = s->command;
-    t->work.command.payload = room;
-    if (payload_bytes) memcpy(room, s->command.payload, s->command.payload_bytes);
-    t->after = (falx_event **)(void *)(room + payload_bytes);
+    t->work.command.payload = t->room;
+    t->work.owner = t;
+    if (payload_bytes) memcpy(t->room, s->command.payload, s->command.payload_bytes);
+    t->after = (falx_event **)(void *)(t->room + payload_bytes);
     t->after_count = (uint32_t)order->count;
-    for (size_t i = 0; i < order->count; i++) t->after[i] = event_hold(order->after[i]);
     t->needed_count = (uint32_t)order->needed;
+    for (size_t i = 0; i < order->count; i++) t->after[i] = event_hold(order->after[i]);
     t->is_barrier = s->type == FALX_NODE_BARRIER;
     t->after_all = t->is_barrier && !s->after;
     t->keeps = s->keeps;
     if (t->keeps.counted) ((object *)t->keeps.thing)->references++;
-    t->work.owner = t;
     t->queue = queue_hold(queue);
+    t->event = event;
     return t;
 }
 
@@ -80,7 +85,8 @@ void task_retire(task *t, falx_error *error, agenda *ready) {
     if (event) event_pass(event, error, ready);
     else falx_error_free(error);
     order_leave(t, ready);
-    recycle(queue, t);
+    if (t->room_bytes <= MAX_SPARE_ROOM) recycle(queue, t);
+    else free(t);
     event_drop(event);
     queue_drop(queue);
 }
@@ -143,8 +149,9 @@ bool queue_run(falx_queue *queue, const submission *s, falx_error **err) {
         return submit_at_once(queue, s, err);
 
     task_order order = {s->after, s->after_count, s->after_count};
-    task *t = task_create(queue, s, &order,
-                          s->event || (s->type == FALX_NODE_BARRIER && !queue->in_order), err);
+    bool needs_event = s->event || (s->type == FALX_NODE_BARRIER && !queue->in_order);
+    falx_event *event = needs_event ? event_create(queue, err) : NULL;
+    task *t = event || !needs_event ? task_create(queue, s, &order, event, err) : NULL;
     if (!t) return false;
     if (s->event) *s->event = event_publish(event_hold(t->event));
     agenda ready = {0};

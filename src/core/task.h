@@ -4,9 +4,6 @@
 #include "core/buffer/use.h"
 #include "core/event.h"
 
-/* Enough for the arguments and events of most commands. */
-enum { TASK_ROOM = 192 };
-
 /* What a command needs for as long as it exists. */
 typedef struct keepsake {
     void *thing;
@@ -32,8 +29,8 @@ struct task {
     bool after_all;      /* a barrier without a list */
     bool parked;         /* such a barrier, waiting to be first among the unpassed */
     falx_event *barrier; /* the barrier that it follows on an out-of-order queue */
-    void *spill;         /* holds what does not fit the room */
-    _Alignas(16) char room[TASK_ROOM];
+    size_t room_bytes;
+    char room[]; /* for the payload, and then the events */
 };
 
 /* ---- Submitting (submit.c) ------------------------------------------------------------------- */
@@ -89,8 +86,8 @@ typedef struct task_order {
     size_t needed;
 } task_order;
 
-/* Copies the command, and retains what it uses. */
-task *task_create(falx_queue *queue, const submission *s, const task_order *order, bool with_event,
+/* Copies the command, and retains what it uses. Takes over `event`, which may be null, also on failure. */
+task *task_create(falx_queue *queue, const submission *s, const task_order *order, falx_event *event,
                   falx_error **err);
 
 /* Gives the task its place in its queue. From here on it may run and vanish at any moment. */

@@ -34,7 +34,7 @@ body *body_hold(body *b) {
 }
 
 void body_drop(body *b) {
-    if (--b->holds == 0) free(b);
+    if (b->holds == 1 || --b->holds == 0) free(b);
 }
 
 void body_note_recording(body *b, int change) { b->recordings += change; }

@@ -67,7 +67,8 @@ static bool submit_move(body *b, view *to, view *from, span *s, agenda *ready, f
         precedent_add(&after, s->writer, runner->mover, err)) {
         submission move = {.type = FALX_NODE_COPY};
         copy_plain(&move.command, to->base + begin, from->base + begin, s->end - begin);
-        t = task_create(runner->mover, &move, &(task_order){after.at, after.count, 0}, true, err);
+        falx_event *event = event_create(runner->mover, err);
+ if (event) t = task_create(runner->mover, &move, &(task_order){after.at, after.count, 0}, event, err);
     }
     free(after.at);
     if (!t) return false;

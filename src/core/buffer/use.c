@@ -91,18 +91,19 @@ bool uses_enlist(const submission *s, const use *uses, size_t count, falx_event 
     for (size_t i = 0; i < s->after_count; i++) array_push(&p.list, s->after[i]);
 
     task *t = NULL;
+    falx_event *event = NULL;
     each_lock(uses, count, lock_acquire);
     if (uses_plan(uses, count, queue, &p, ready, err) &&
         (!last || precedent_add(&p.list, *last, queue, err)) &&
-        (t = task_create(queue, s, &(task_order){p.list.at, p.list.count, p.needed}, true, err))) {
-        t->event->lazy = !s->event && queue->in_order;
-        t->event->untimed = s->untimed;
-        if (s->event) *s->event = event_publish(event_hold(t->event));
+        (event = last && !p.list.count ? event_succeed(last, queue, err) : event_create(queue, err)) && (t = task_create(queue, s, &(task_order){p.list.at, p.list.count, p.needed}, event, err))) {
+        event->lazy = !s->event && queue->in_order;
+        event->untimed = s->untimed;
+        if (s->event) *s->event = event_publish(event_hold(event));
         if (last) {
             event_drop(*last);
-            *last = event_hold(t->event);
+            *last = event_hold(event);
         }
-        uses_commit(uses, count, t->event);
+        uses_commit(uses, count, event);
         task_enlist(t, ready);
     }
     each_lock(uses, count, lock_release);
