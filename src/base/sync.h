@@ -37,8 +37,8 @@ static inline void lock_acquire(lock *l) {
     if (!lock_try(l)) lock_acquire_contended(l);
 }
 
-/* A plain store costs a fraction of an exchange. It can miss a thread that begins to wait between the
- * two steps, so waiters look again by themselves now and then. */
+/* A plain store costs a fraction of an exchange. It can miss a thread that begins to wait between
+ * the two steps, so waiters look again by themselves now and then. */
 static inline void lock_release(lock *l) {
     bool contended = atomic_load_explicit(&l->state, memory_order_relaxed) == LOCK_CONTENDED;
     atomic_store_explicit(&l->state, LOCK_FREE, memory_order_release);

@@ -39,8 +39,8 @@ falx_event *event_create(falx_queue *queue, falx_error **err) {
 
 falx_event *event_succeed(falx_event **last, falx_queue *queue, falx_error **err) {
     falx_event *event = *last;
-    if (!event || event->queue != queue || event->header.references > 1 || !event_is_over(event, false) ||
-        event->fence || event->error)
+    if (!event || event->queue != queue || event->header.references > 1 ||
+        !event_is_over(event, false) || event->fence || event->error)
         return event_create(queue, err);
     *last = NULL;
     return event_init(event, queue);

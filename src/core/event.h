@@ -34,7 +34,8 @@ typedef struct agenda {
 
 falx_event *event_create(falx_queue *queue, falx_error **err);
 
-/* Likewise, but takes the event out of `last` and uses it again if it is over and nothing else has it. */
+/* Likewise, but takes the event out of `last` and uses it again if it is over and nothing else has
+ * it. */
 falx_event *event_succeed(falx_event **last, falx_queue *queue, falx_error **err);
 
 /* These two are for falx's own references. */

@@ -45,8 +45,8 @@ void tasks_free(task *spares) {
     }
 }
 
-task *task_create(falx_queue *queue, const submission *s, const task_order *order, falx_event *event,
-                  falx_error **err) {
+task *task_create(falx_queue *queue, const submission *s, const task_order *order,
+                  falx_event *event, falx_error **err) {
     size_t payload_bytes = align_up(s->command.payload_bytes, sizeof(void *));
     size_t bytes = payload_bytes + order->count * sizeof(falx_event *);
     task *t = take_spare(queue);

@@ -86,9 +86,10 @@ typedef struct task_order {
     size_t needed;
 } task_order;
 
-/* Copies the command, and retains what it uses. Takes over `event`, which may be null, also on failure. */
-task *task_create(falx_queue *queue, const submission *s, const task_order *order, falx_event *event,
-                  falx_error **err);
+/* Copies the command, and retains what it uses. Takes over `event`, which may be null, also on
+ * failure. */
+task *task_create(falx_queue *queue, const submission *s, const task_order *order,
+                  falx_event *event, falx_error **err);
 
 /* Gives the task its place in its queue. From here on it may run and vanish at any moment. */
 void task_enlist(task *t, agenda *ready);

@@ -68,7 +68,9 @@ static bool submit_move(body *b, view *to, view *from, span *s, agenda *ready, f
         submission move = {.type = FALX_NODE_COPY};
         copy_plain(&move.command, to->base + begin, from->base + begin, s->end - begin);
         falx_event *event = event_create(runner->mover, err);
- if (event) t = task_create(runner->mover, &move, &(task_order){after.at, after.count, 0}, event, err);
+        if (event)
+            t = task_create(runner->mover, &move, &(task_order){after.at, after.count, 0}, event,
+                            err);
     }
     free(after.at);
     if (!t) return false;

@@ -95,7 +95,9 @@ bool uses_enlist(const submission *s, const use *uses, size_t count, falx_event 
     each_lock(uses, count, lock_acquire);
     if (uses_plan(uses, count, queue, &p, ready, err) &&
         (!last || precedent_add(&p.list, *last, queue, err)) &&
-        (event = last && !p.list.count ? event_succeed(last, queue, err) : event_create(queue, err)) && (t = task_create(queue, s, &(task_order){p.list.at, p.list.count, p.needed}, event, err))) {
+        (event =
+             last && !p.list.count ? event_succeed(last, queue, err) : event_create(queue, err)) &&
+        (t = task_create(queue, s, &(task_order){p.list.at, p.list.count, p.needed}, event, err))) {
         event->lazy = !s->event && queue->in_order;
         event->untimed = s->untimed;
         if (s->event) *s->event = event_publish(event_hold(event));
