@@ -167,10 +167,6 @@ static bool is_read_once_per_group(const plan *p, const node *phi) {
     return phi->shape.shared && starts_segment(p, phi->block);
 }
 
-static bool is_kept_in_place(const plan *p, const node *n) {
-    return LLVMIsAPHINode(n->instruction) && !n->shape.shared && starts_segment(p, n->block);
-}
-
 static void take_lanes(emitter *e) {
     plan *p = e->plan;
     const block *b = &p->blocks[e->block];
@@ -211,6 +207,7 @@ static void emit_block(emitter *e, uint32_t index) {
         }
         if (n->kept && !is_kept_in_place(p, n)) home_store(e, &code->kept, code->value);
     }
+    if (b->limit) e->vector.limit = single_of(e, b->limit);
     emit_terminator(e);
 }
 

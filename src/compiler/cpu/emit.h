@@ -53,9 +53,12 @@ typedef struct group_values {
 
 typedef struct vector_values {
     LLVMValueRef local_id[3]; /* of lane 0 in ORDER_ROWS, and of every lane in ORDER_FLAT */
-    LLVMValueRef number;      /* within the group */
+    LLVMValueRef
+        narrow_origin;   /* from the local id in x to the global one as a signed 32-bit number */
+    LLVMValueRef number; /* within the group */
     LLVMValueRef mask;
     LLVMValueRef record;
+    LLVMValueRef limit; /* that of the segment, once its first block is built */
 } vector_values;
 
 typedef struct scratch {

@@ -148,17 +148,22 @@ static LLVMValueRef count_digit(emitter *e, variable digit, LLVMValueRef carry,
     return wraps;
 }
 
-static LLVMValueRef first_lanes(emitter *e, LLVMValueRef count) {
+/* The mask of the vector at `at`, among those that cover the items [first, end). */
+static LLVMValueRef lanes_in_range(emitter *e, LLVMValueRef at, LLVMValueRef first,
+                                   LLVMValueRef end) {
     if (e->plan->variant.whole) return LLVMConstAllOnes(e->mask_type);
     if (e->level < CPU_AVX512)
         return compare(e, LLVMIntSLT, lane_numbers(e, e->i32, 1),
-                       splat(e, int_cast(e, count, e->i32, false)));
-    /* One instruction, bzhi, which LLVM does not find by itself for counts above the width. */
-    LLVMValueRef operands[] = {int64(e, -1), intrinsic(e, "llvm.umin", count, int64(e, e->lanes))};
-    LLVMValueRef bits = build_intrinsic(e->builder, "llvm.x86.bmi.bzhi.64", NULL, 0, operands, 2);
-    return LLVMBuildBitCast(e->builder,
-                            int_cast(e, bits, LLVMIntTypeInContext(e->context, e->lanes), false),
-                            e->mask_type, "");
+                       splat(e, int_cast(e, binary(e, LLVMSub, end, at), e->i32, false)));
+    /* All but the choice is the same for each vector. */
+    LLVMTypeRef type = LLVMIntTypeInContext(e->context, e->lanes);
+    LLVMValueRef missing =
+        binary(e, LLVMAnd, binary(e, LLVMSub, first, end), int64(e, e->lanes - 1));
+    LLVMValueRef last =
+        binary(e, LLVMLShr, LLVMConstAllOnes(type), int_cast(e, missing, type, false));
+    LLVMValueRef more = compare(e, LLVMIntULT, count_up(e, at, int64(e, e->lanes)), end);
+    return LLVMBuildBitCast(e->builder, pick(e, more, LLVMConstAllOnes(type), last), e->mask_type,
+                            "");
 }
 
 /* Exact for these ranges: the half keeps the product away from every integer. */
@@ -188,18 +193,21 @@ static void split_linear_ids(emitter *e, LLVMValueRef first) {
 typedef struct vector_loop {
     void (*body)(emitter *, uint32_t);
     uint32_t segment;
-    variable number;
 } vector_loop;
 
-/* Runs the items [first, end) of a row, or of the flattened group. */
-static void run_items(emitter *e, const vector_loop *loop, LLVMValueRef first, LLVMValueRef end) {
-    variable position = counter(e, first);
+/* Runs the items [first, end) of a row, or of the flattened group, from vector `number` on. */
+static void run_items(emitter *e, const vector_loop *loop, LLVMValueRef first, LLVMValueRef end,
+                      LLVMValueRef number) {
+    const block *segment = &e->plan->blocks[loop->segment];
+    LLVMValueRef narrow = int_cast(e, binary(e, LLVMAdd, e->group.origin[0], first), e->i32, true);
+    e->vector.narrow_origin = binary(e, LLVMSub, int_cast(e, narrow, e->i64, true), first);
+    variable position = counter(e, first), numbers = counter(e, number);
     LLVMBasicBlockRef top = loop_begin(e);
     LLVMValueRef at = variable_load(e, position);
     e->vector.local_id[0] = at;
     if (e->plan->variant.order == ORDER_FLAT) split_linear_ids(e, at);
-    e->vector.mask = first_lanes(e, binary(e, LLVMSub, end, at));
-    e->vector.number = variable_load(e, loop->number);
+    e->vector.mask = lanes_in_range(e, at, first, end);
+    e->vector.number = variable_load(e, numbers);
     LLVMValueRef offset = binary(e, LLVMMul, e->vector.number, int64(e, 0));
     arrput(e->record_steps, offset);
     e->vector.record = add_bytes(e, parameter(e, ENTRY_STATE), offset);
@@ -208,37 +216,61 @@ static void run_items(emitter *e, const vector_loop *loop, LLVMValueRef first, L
     loop->body(e, loop->segment);
 
     continue_in(e, e->vector_done);
-    variable_store(e, loop->number, count_up(e, e->vector.number, int64(e, 1)));
+    variable_store(e, numbers, count_up(e, e->vector.number, int64(e, 1)));
     LLVMValueRef next = count_up(e, at, int64(e, e->lanes));
     variable_store(e, position, next);
-    loop_end(e, top, compare(e, LLVMIntULT, next, end));
+    LLVMValueRef again = compare(e, LLVMIntULT, next, end);
+    if (segment->limit) {
+        LLVMValueRef id = int_cast(e, next, LLVMTypeOf(e->vector.limit), false);
+        again =
+            binary(e, LLVMAnd, again, compare(e, segment->limit_predicate, id, e->vector.limit));
+    }
+    bool is_last =
+        segment->runs_once || (LLVMIsAConstant(end) && LLVMConstIntGetZExtValue(end) <= e->lanes);
+    loop_end(e, top, is_last ? LLVMConstNull(e->i1) : again);
+}
+
+/* Where a row that goes on from `first` ends, or its global ids reach a multiple of 2^31. */
+static LLVMValueRef unbroken_end(emitter *e, LLVMValueRef first) {
+    LLVMValueRef id = binary(e, LLVMAdd, e->group.origin[0], first);
+    LLVMValueRef room =
+        binary(e, LLVMSub, int64(e, ID_WINDOW), binary(e, LLVMAnd, id, int64(e, ID_WINDOW - 1)));
+    return intrinsic(e, "llvm.umin", e->group.size[0], binary(e, LLVMAdd, first, room));
 }
 
 void for_each_vector(emitter *e, void (*body)(emitter *, uint32_t), uint32_t segment) {
     const LLVMValueRef *size = e->group.size;
-    vector_loop loop = {body, segment, counter(e, int64(e, 0))};
+    vector_loop loop = {body, segment};
+    LLVMValueRef zero = int64(e, 0), rows = binary(e, LLVMMul, size[1], size[2]);
     if (e->plan->variant.order == ORDER_FLAT) {
-        run_items(e, &loop, int64(e, 0),
-                  binary(e, LLVMMul, size[0], binary(e, LLVMMul, size[1], size[2])));
+        run_items(e, &loop, zero, binary(e, LLVMMul, size[0], rows), zero);
         return;
     }
-    variable at[3];
-    for (unsigned axis = 0; axis < 3; axis++) at[axis] = counter(e, int64(e, 0));
-    LLVMBasicBlockRef top = loop_begin(e);
-    for (unsigned axis = 1; axis < 3; axis++) e->vector.local_id[axis] = variable_load(e, at[axis]);
-    LLVMValueRef first = int64(e, 0), end = size[0], row_done = LLVMConstAllOnes(e->i1);
-    if (cuts_rows(e->plan) && !e->plan->variant.whole) {
-        first = variable_load(e, at[0]);
-        LLVMValueRef within = binary(e, LLVMAnd, binary(e, LLVMAdd, e->group.origin[0], first),
-                                     int64(e, ID_WINDOW - 1));
-        end = intrinsic(e, "llvm.umin", end,
-                        binary(e, LLVMAdd, first, binary(e, LLVMSub, int64(e, ID_WINDOW), within)));
-        row_done = compare(e, LLVMIntEQ, end, size[0]);
-        variable_store(e, at[0], pick(e, row_done, int64(e, 0), end));
+    bool cuts = cuts_rows(e->plan);
+    if (e->plan->blocks[segment].runs_once || (rows == int64(e, 1) && !cuts)) {
+        e->vector.local_id[1] = e->vector.local_id[2] = zero;
+        run_items(e, &loop, zero, size[0], zero);
+        return;
     }
-    run_items(e, &loop, first, end);
-    LLVMValueRef done = count_digit(e, at[2], count_digit(e, at[1], row_done, size[1]), size[2]);
-    loop_end(e, top, LLVMBuildNot(e->builder, done, ""));
+    LLVMValueRef per_row = binary(e, LLVMUDiv, binary(e, LLVMAdd, size[0], int64(e, e->lanes - 1)),
+                                  int64(e, e->lanes));
+    variable x = counter(e, zero), y = counter(e, zero), z = counter(e, zero),
+             row = counter(e, zero);
+    LLVMBasicBlockRef top = loop_begin(e);
+    LLVMValueRef first = variable_load(e, x), current = variable_load(e, row);
+    e->vector.local_id[1] = variable_load(e, y);
+    e->vector.local_id[2] = variable_load(e, z);
+    LLVMValueRef end = cuts ? unbroken_end(e, first) : size[0];
+    run_items(e, &loop, first, end, binary(e, LLVMMul, current, per_row));
+
+    LLVMValueRef row_done = cuts ? compare(e, LLVMIntEQ, end, size[0]) : LLVMConstAllOnes(e->i1);
+    variable_store(e, x, pick(e, row_done, zero, end));
+    LLVMValueRef slice_done = count_digit(e, y, row_done, size[1]);
+    variable_store(e, z,
+                   count_up(e, e->vector.local_id[2], int_cast(e, slice_done, e->i64, false)));
+    LLVMValueRef next = count_up(e, current, int_cast(e, row_done, e->i64, false));
+    variable_store(e, row, next);
+    loop_end(e, top, compare(e, LLVMIntULT, next, rows));
 }
 
 /* ---- Groups ---------------------------------------------------------------------------------- */

@@ -32,20 +32,35 @@ static bool set_add(block_set *set, uint32_t member) {
     return true;
 }
 
+static bool has_barrier(const plan *p, uint32_t index) {
+    LLVMValueRef first = LLVMGetFirstInstruction(p->blocks[index].source);
+    while (LLVMIsAPHINode(first)) first = LLVMGetNextInstruction(first);
+    return primitive_of(first).kind == PRIMITIVE_BARRIER;
+}
+
+/* The next round and what follows the loop start segments anyway, and can stand in for a barrier at
+ * the end of a latch. */
+static bool needs_own_segment(const plan *p, uint32_t index) {
+    const block *b = &p->blocks[index];
+    if (!has_barrier(p, index)) return false;
+    if (b->successors[0] > index && b->successors[b->successor_count - 1] > index) return true;
+    for (uint32_t i = b->first_node; i < b->end_node; i++) {
+        LLVMValueRef instruction = p->nodes[i].instruction;
+        if (touches_memory(instruction) && !primitive_of(instruction).kind) return true;
+    }
+    return false;
+}
+
 /* Segments start at barriers, around the loops that hold one, and wherever an edge that passes the
  * start of a segment ends. So loops without barriers stay whole. */
 void cut_segments(plan *p) {
     bool *starts = NULL;
     for (uint32_t i = 0; i <= p->end; i++)
-        arrput(starts, i == 0 || i == p->end ||
-                           primitive_of(LLVMGetFirstInstruction(p->blocks[i].source)).kind ==
-                               PRIMITIVE_BARRIER);
+        arrput(starts, i == 0 || i == p->end || needs_own_segment(p, i));
     for (uint32_t header = 0; header < p->end; header++) {
         uint32_t latch = p->blocks[header].latch;
         for (uint32_t i = header; latch != NO_BLOCK && i <= latch; i++)
-            if (primitive_of(LLVMGetFirstInstruction(p->blocks[i].source)).kind ==
-                PRIMITIVE_BARRIER)
-                starts[header] = starts[latch + 1] = true;
+            if (has_barrier(p, i)) starts[header] = starts[latch + 1] = true;
     }
     uint32_t segment = 0;
     for (uint32_t i = 0; i <= p->end; i++) {

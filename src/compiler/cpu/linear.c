@@ -36,7 +36,7 @@ static LLVMValueRef last_lane(emitter *e, LLVMValueRef value, LLVMValueRef base)
 /* A base from which the lanes follow without wrapping, when read as signed or unsigned numbers. */
 static LLVMValueRef exact_base(emitter *e, LLVMValueRef value, bool is_signed, parts *result) {
     shape s = shape_of(e->plan, value);
-    if (is_signed && s.wide) return base_of(e, value);
+    if ((is_signed && s.wide) || s.local_x) return base_of(e, value);
     LLVMValueRef first = single_of(e, value);
     int64_t distance = reach(e, value);
     if (distance && !s.unbroken) {
@@ -57,7 +57,12 @@ static LLVMValueRef same_base(emitter *e, const node *n) {
     LLVMTypeRef type = LLVMTypeOf(n->instruction);
     if (opcode == LLVMFreeze) return LLVMBuildFreeze(e->builder, base, "");
     if (opcode != LLVMTrunc) return LLVMBuildCast(e->builder, opcode, base, type, "");
-    return n->shape.unbroken ? int_cast(e, int_cast(e, base, type, true), e->i64, true) : base;
+    if (!n->shape.unbroken || n->shape.local_x) return base;
+    /* In this form the base counts up with the loop, and so do the addresses made from it. */
+    if (primitive_of(LLVMGetOperand(n->instruction, 0)).kind == PRIMITIVE_GLOBAL_ID &&
+        type == e->i32)
+        return binary(e, LLVMAdd, e->vector.narrow_origin, e->vector.local_id[0]);
+    return int_cast(e, int_cast(e, base, type, true), e->i64, true);
 }
 
 static LLVMValueRef sum_base(emitter *e, LLVMValueRef instruction) {

@@ -83,6 +83,17 @@ static LLVMValueRef access_scattered(emitter *e, const bundle *b, const member *
 
 /* ---- Runs ------------------------------------------------------------------------------------ */
 
+static LLVMValueRef load_masked(emitter *e, LLVMTypeRef type, LLVMValueRef start,
+                                LLVMValueRef mask) {
+    return is_full(mask) ? unaligned(LLVMBuildLoad2(e->builder, type, start, ""))
+                         : masked_access(e, "llvm.masked.load", type, start, mask, NULL);
+}
+
+static void store_masked(emitter *e, LLVMValueRef run, LLVMValueRef start, LLVMValueRef mask) {
+    if (is_full(mask)) unaligned(LLVMBuildStore(e->builder, run, start));
+    else masked_access(e, "llvm.masked.store", LLVMTypeOf(run), start, mask, run);
+}
+
 static unsigned span_of(const bundle *b) { return (unsigned)(llabs(b->address.stride) / b->size); }
 
 static bool covers_run(const bundle *b) {
@@ -117,16 +128,13 @@ static void store_run(emitter *e, const bundle *b, LLVMValueRef start, LLVMValue
         pieces[i] = i < b->count ? LLVMBuildBitCast(e->builder, b->members[i].value, type, "")
                                  : LLVMGetPoison(type);
     LLVMValueRef run = spread(e, b, concatenate(e, pieces, count), e->lanes);
-    if (is_full(mask)) unaligned(LLVMBuildStore(e->builder, run, start));
-    else masked_access(e, "llvm.masked.store", LLVMTypeOf(run), start, mask, run);
+    store_masked(e, run, start, mask);
 }
 
 static void load_run(emitter *e, bundle *b, LLVMValueRef start, LLVMValueRef mask) {
     LLVMTypeRef type =
         LLVMVectorType(access_type(b->members[0].instruction), e->lanes * span_of(b));
-    LLVMValueRef run = is_full(mask)
-                           ? unaligned(LLVMBuildLoad2(e->builder, type, start, ""))
-                           : masked_access(e, "llvm.masked.load", type, start, mask, NULL);
+    LLVMValueRef run = load_masked(e, type, start, mask);
     for (unsigned i = 0; i < b->count; i++) {
         int indices[CPU_STATE_LANES];
         for (unsigned lane = 0; lane < e->lanes; lane++) indices[lane] = run_index(e, b, i, lane);
@@ -142,6 +150,32 @@ static LLVMValueRef last_active_value(emitter *e, LLVMValueRef values) {
     return LLVMBuildExtractElement(e->builder, values, binary(e, LLVMSub, int64(e, 63), above), "");
 }
 
+/* The members of a uchar4, say, are best taken from one integer, as x86 is poor at moving bytes. */
+static bool fills_integer(const bundle *b) {
+    return b->size < 4 && b->count > 1 && b->count == span_of(b) &&
+           (b->address.stride == 2 || b->address.stride == 4 || b->address.stride == 8);
+}
+
+static void access_integers(emitter *e, bundle *b, LLVMValueRef start, LLVMValueRef mask) {
+    LLVMTypeRef whole = widen(e, LLVMIntTypeInContext(e->context, 8 * (unsigned)b->address.stride));
+    LLVMTypeRef piece = widen(e, LLVMIntTypeInContext(e->context, 8 * (unsigned)b->size));
+    LLVMValueRef packed = b->stores ? LLVMConstNull(whole) : load_masked(e, whole, start, mask);
+    for (member *m = b->members; m < b->members + b->count; m++) {
+        LLVMValueRef shift = constant_like(packed, 8 * (m->offset - b->lowest));
+        if (b->stores) {
+            LLVMValueRef bits =
+                LLVMBuildBitCast(e->builder, LLVMBuildFreeze(e->builder, m->value, ""), piece, "");
+            packed = binary(e, LLVMOr, packed,
+                            binary(e, LLVMShl, int_cast(e, bits, whole, false), shift));
+        } else {
+            LLVMValueRef bits = int_cast(e, binary(e, LLVMLShr, packed, shift), piece, false);
+            m->value =
+                LLVMBuildBitCast(e->builder, bits, widen(e, access_type(m->instruction)), "");
+        }
+    }
+    if (b->stores) store_masked(e, packed, start, mask);
+}
+
 static void access_run(emitter *e, bundle *b, LLVMValueRef mask) {
     LLVMValueRef start = base_of(e, b->pointer);
     member *only = &b->members[0];
@@ -154,9 +188,9 @@ static void access_run(emitter *e, bundle *b, LLVMValueRef mask) {
         return;
     }
     start = add_bytes(e, start, int64(e, b->lowest + MIN(b->address.stride, 0) * (e->lanes - 1)));
-    mask = spread(e, b, mask, 0);
-    if (b->stores) store_run(e, b, start, mask);
-    else load_run(e, b, start, mask);
+    if (fills_integer(b)) access_integers(e, b, start, mask);
+    else if (b->stores) store_run(e, b, start, spread(e, b, mask, 0));
+    else load_run(e, b, start, spread(e, b, mask, 0));
 }
 
 /* AVX2's masked stores exist, but some processors take tens of cycles over them. */

@@ -33,7 +33,62 @@ static void settle_scope(source *s, LLVMValueRef atomic) {
     LLVMSetAtomicSingleThread(atomic, stays_in_group(atomic));
 }
 
-static void tidy(source *s) {
+/* With one call for each id, LLVM can remove the phis that choose between several. */
+static void hoist_query(const source *s, LLVMBuilderRef builder, LLVMValueRef call) {
+    LLVMValueRef first = LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(s->function));
+    if (call == first) return;
+    LLVMPositionBuilderBefore(builder, first);
+    LLVMInstructionRemoveFromParent(call);
+    LLVMInsertIntoBuilder(builder, call);
+}
+
+/* The 32-bit number that `value` has in its top half, if its bottom half is plainly zero. */
+static LLVMValueRef top_half(LLVMBuilderRef builder, LLVMValueRef value) {
+    LLVMTypeRef i32 = LLVMInt32TypeInContext(LLVMGetValueContext(value));
+    int64_t constant = 0;
+    if (!LLVMIsABinaryOperator(value) || !integer_constant(LLVMGetOperand(value, 1), &constant))
+        return NULL;
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(value);
+    LLVMValueRef operand = LLVMGetOperand(value, 0);
+    if (opcode == LLVMShl && constant >= 32 && constant < 64) {
+        LLVMValueRef low = LLVMBuildTrunc(builder, operand, i32, "");
+        return constant == 32 ? low
+                              : LLVMBuildShl(builder, low,
+                                             LLVMConstInt(i32, (uint64_t)constant - 32, false), "");
+    }
+    if ((uint32_t)constant || (opcode != LLVMMul && opcode != LLVMAdd && opcode != LLVMOr))
+        return NULL;
+    operand =
+        opcode == LLVMMul ? LLVMBuildTrunc(builder, operand, i32, "") : top_half(builder, operand);
+    if (opcode == LLVMOr && LLVMGetIsDisjoint(value)) opcode = LLVMAdd;
+    return operand ? LLVMBuildBinOp(builder, opcode, operand,
+                                    LLVMConstInt(i32, (uint64_t)constant >> 32, false), "")
+                   : NULL;
+}
+
+/* LLVM spells the way from size_t to int and back with shifts or a mask. As casts it takes half the
+ * vector registers, suits gathers, and shows shape.c what may wrap. */
+static void restore_casts(LLVMBuilderRef builder, LLVMValueRef instruction) {
+    int64_t constant = 0;
+    if (!LLVMIsABinaryOperator(instruction) || integer_bits(instruction) != 64 ||
+        !integer_constant(LLVMGetOperand(instruction, 1), &constant))
+        return;
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
+    LLVMValueRef operand = LLVMGetOperand(instruction, 0), result = NULL;
+    LLVMTypeRef type = LLVMTypeOf(instruction),
+                i32 = LLVMInt32TypeInContext(LLVMGetTypeContext(type));
+    LLVMPositionBuilderBefore(builder, instruction);
+    if (opcode == LLVMAnd && constant == UINT32_MAX) {
+        result = LLVMBuildZExt(builder, LLVMBuildTrunc(builder, operand, i32, ""), type, "");
+    } else if (opcode == LLVMAShr && constant >= 0 && constant <= 32 &&
+               (operand = top_half(builder, operand))) {
+        result = LLVMBuildShl(builder, LLVMBuildSExt(builder, operand, type, ""),
+                              LLVMConstInt(type, (uint64_t)(32 - constant), false), "");
+    }
+    if (result) LLVMReplaceAllUsesWith(instruction, result);
+}
+
+static void tidy(source *s, LLVMBuilderRef builder) {
     /* Scopes speak of one item, and the loop over items would spread them over all. */
     static const char *const scoped[] = {"alias.scope", "noalias"};
     LLVMContextRef context = LLVMGetValueContext(s->function);
@@ -42,6 +97,10 @@ static void tidy(source *s) {
             LLVMInstructionEraseFromParent(instruction);
             continue;
         }
+        restore_casts(builder, instruction);
+        primitive_kind kind = primitive_of(instruction).kind;
+        if (kind == PRIMITIVE_GLOBAL_ID || kind == PRIMITIVE_LOCAL_ID)
+            hoist_query(s, builder, instruction);
         if (!touches_memory(instruction)) continue;
         for (size_t i = 0; i < COUNT_OF(scoped); i++)
             LLVMSetMetadata(instruction,
@@ -74,6 +133,21 @@ static void split_before(LLVMBuilderRef builder, LLVMValueRef instruction) {
     LLVMBuildBr(builder, tail);
 }
 
+/* A barrier may pass what does not touch memory, which saves a segment. */
+static void lead_with_barrier(LLVMBuilderRef builder, LLVMValueRef barrier) {
+    LLVMValueRef first = barrier;
+    for (LLVMValueRef before;
+         (before = LLVMGetPreviousInstruction(first)) && !LLVMIsAPHINode(before); first = before) {
+        if (!touches_memory(before)) continue;
+        split_before(builder, barrier);
+        return;
+    }
+    if (first == barrier) return;
+    LLVMPositionBuilderBefore(builder, first);
+    LLVMInstructionRemoveFromParent(barrier);
+    LLVMInsertIntoBuilder(builder, barrier);
+}
+
 static bool survey(source *s, LLVMBuilderRef builder, falx_error **err) {
     FOR_EACH_INSTRUCTION(instruction, s->function) {
         primitive p = primitive_of(instruction);
@@ -82,9 +156,7 @@ static bool survey(source *s, LLVMBuilderRef builder, falx_error **err) {
         s->has_sub_groups |= p.kind >= PRIMITIVE_SUB_GROUP_ID && p.kind <= PRIMITIVE_BALLOT;
         if (p.kind == PRIMITIVE_BARRIER) {
             s->has_barrier = true;
-            if (LLVMGetPreviousInstruction(instruction) ||
-                instruction_block == LLVMGetEntryBasicBlock(s->function))
-                split_before(builder, instruction);
+            lead_with_barrier(builder, instruction);
         }
         LLVMValueRef callee = called_function(instruction);
         if (LLVMIsACallInst(instruction) && !p.kind && !(callee && LLVMGetIntrinsicID(callee)))
@@ -99,7 +171,7 @@ bool sources_normalise(LLVMModuleRef module, LLVMTargetMachineRef machine, sourc
     LLVMStripModuleDebugInfo(module);
     LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetModuleContext(module));
     for (size_t i = 0; i < count; i++) {
-        tidy(&sources[i]);
+        tidy(&sources[i], builder);
         expand_copies(&sources[i], builder);
     }
     bool ok = run_passes(module,

@@ -78,58 +78,79 @@ static void find_crossings(plan *p) {
     }
 }
 
+/* ---- Segments with little to do -------------------------------------------------------------- */
+
+/* Whether running a block for one more item would change nothing. */
+static bool is_idle(plan *p, uint32_t index) {
+    const block *b = &p->blocks[index];
+    for (uint32_t i = b->first_node; i < b->end_node; i++) {
+        const node *n = &p->nodes[i];
+        if (n->kept && !n->shape.shared && !is_kept_in_place(p, n)) return false;
+        bool orders_only =
+            primitive_of(n->instruction).kind ||
+            (LLVMIsAFenceInst(n->instruction) && LLVMIsAtomicSingleThread(n->instruction));
+        if (writes_memory(n->instruction) && !orders_only) return false;
+    }
+    for (uint32_t s = 0; s < b->successor_count; s++) {
+        FOR_EACH_PHI(phi, p, b->successors[s])
+        if (is_kept_in_place(p, phi)) return false;
+    }
+    return true;
+}
+
+static bool rest_is_idle(plan *p, uint32_t segment, uint32_t from) {
+    for (uint32_t i = from; p->blocks[i].segment == segment; i++)
+        if (!is_idle(p, i)) return false;
+    return true;
+}
+
+/* If a block's branch sends to its earlier successor only items whose local id in x is below a
+ * shared bound, that bound and the sense of "below". Otherwise zero. */
+static LLVMIntPredicate limit_predicate(plan *p, const block *segment, LLVMValueRef *bound) {
+    static const LLVMIntPredicate below[][4] = {
+        /* as it is; with operands swapped; negated; both */
+        {LLVMIntULT, LLVMIntUGT, LLVMIntUGE, LLVMIntULE},
+        {LLVMIntULE, LLVMIntUGE, LLVMIntUGT, LLVMIntULT},
+        {LLVMIntSLT, LLVMIntSGT, LLVMIntSGE, LLVMIntSLE},
+        {LLVMIntSLE, LLVMIntSGE, LLVMIntSGT, LLVMIntSLT},
+        {LLVMIntEQ, LLVMIntEQ, LLVMIntNE, LLVMIntNE},
+    };
+    LLVMValueRef test = segment->condition;
+    if (!test || !LLVMIsAICmpInst(test)) return 0;
+    bool swapped = !shape_of(p, LLVMGetOperand(test, 0)).local_x;
+    bool negated = segment->successors[1] < segment->successors[0];
+    *bound = LLVMGetOperand(test, !swapped);
+    if (!shape_of(p, LLVMGetOperand(test, swapped)).local_x || !shape_of(p, *bound).shared)
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(below); i++)
+        if (below[i][swapped + 2 * negated] == LLVMGetICmpPredicate(test))
+            return below[i][0] == LLVMIntEQ ? LLVMIntULE : below[i][0];
+    return 0;
+}
+
+/* In the steps of a reduction, `if (local_id < width)` leaves most of the group with nothing to do.
+ */
+static void find_idle_items(plan *p, uint32_t index) {
+    block *b = &p->blocks[index];
+    if (!b->unanimous || arrlenu(b->waiting[IN_VECTOR]) || !is_idle(p, index)) return;
+    /* The first segment also clears the masks that wait in each vector's record. */
+    for (uint32_t i = 1; index == 0 && i < p->end; i++)
+        if (starts_segment(p, i) && arrlenu(p->blocks[i].waiting[IN_VECTOR])) return;
+    b->runs_once = rest_is_idle(p, index, index);
+    LLVMValueRef bound = NULL;
+    LLVMIntPredicate predicate = b->runs_once ? 0 : limit_predicate(p, b, &bound);
+    if (!predicate || MIN(b->successors[0], b->successors[1]) <= index ||
+        !rest_is_idle(p, index, MAX(b->successors[0], b->successors[1])))
+        return;
+    b->limit = bound;
+    b->limit_predicate = predicate;
+    use_in_block(p, bound, index);
+}
+
 LLVMValueRef incoming_value(LLVMValueRef phi, LLVMBasicBlockRef from) {
     unsigned i = 0;
     while (LLVMGetIncomingBlock(phi, i) != from) i++;
     return LLVMGetIncomingValue(phi, i);
-}
-
-/* ---- Loops that wait ------------------------------------------------------------------------- */
-
-static bool is_invariant(plan *p, LLVMValueRef value, uint32_t header, int depth) {
-    const node *n = plan_node(p, value);
-    if (!n || n->block < header) return true;
-    if (!depth || LLVMIsAPHINode(value) || touches_memory(value)) return false;
-    for (unsigned i = 0; i < operand_count(value); i++)
-        if (!is_invariant(p, LLVMGetOperand(value, i), header, depth - 1)) return false;
-    return true;
-}
-
-typedef enum polling { POLLS_NOT, POLLS, RETRIES } polling;
-
-/* A loop that reads one location again and again is waiting for it to change, unless it counts
- * there, or tries to exchange whatever it last saw: then some lane succeeds in each round. */
-static polling polling_of(plan *p, LLVMValueRef access, uint32_t header) {
-    LLVMOpcode opcode = LLVMGetInstructionOpcode(access);
-    bool watches = opcode == LLVMAtomicRMW || opcode == LLVMAtomicCmpXchg ||
-                   (opcode == LLVMLoad && !is_plain_access(access));
-    if (!watches || !LLVMGetFirstUse(access) ||
-        !is_invariant(p, access_pointer(access), header, MAX_RECOMPUTED / 2))
-        return POLLS_NOT;
-    if (opcode == LLVMLoad) return POLLS;
-    LLVMValueRef operand = LLVMGetOperand(access, 1);
-    if (opcode == LLVMAtomicCmpXchg) return is_invariant(p, operand, header, 2) ? POLLS : RETRIES;
-    LLVMAtomicRMWBinOp operation = LLVMGetAtomicRMWBinOp(access);
-    bool counts = operation == LLVMAtomicRMWBinOpAdd || operation == LLVMAtomicRMWBinOpSub ||
-                  operation == LLVMAtomicRMWBinOpFAdd;
-    return counts && !LLVMIsNull(operand) ? POLLS_NOT : POLLS;
-}
-
-bool plan_spins(plan *p) {
-    for (uint32_t header = 0; header < p->end; header++) {
-        uint32_t latch = p->blocks[header].latch;
-        if (latch == NO_BLOCK || starts_segment(p, header)) continue;
-        bool reads = false, retries = false;
-        for (uint32_t i = p->blocks[header].first_node; i < p->blocks[latch].end_node; i++) {
-            LLVMValueRef access = p->nodes[i].instruction;
-            polling kind = polling_of(p, access, header);
-            if (kind == POLLS && !LLVMIsALoadInst(access)) return true;
-            reads |= kind == POLLS;
-            retries |= kind == RETRIES;
-        }
-        if (reads && !retries) return true;
-    }
-    return false;
 }
 
 /* ---- Plans ----------------------------------------------------------------------------------- */
@@ -145,6 +166,8 @@ bool plan_create(plan *p, const source *s, variant v, falx_error **err) {
     }
     choose_masks(p);
     if (s->has_barrier) find_crossings(p);
+    for (uint32_t i = 0; i < p->end; i++)
+        if (starts_segment(p, i)) find_idle_items(p, i);
     return true;
 }
 

@@ -27,6 +27,7 @@ typedef struct shape {
     bool checked;  /* linear only if a flag computed at run time says so */
     bool wide;     /* sign-extended, it is base + lane * stride without any wrapping */
     bool unbroken; /* wide, and no multiple of 2^31 falls between its lanes */
+    bool local_x;  /* the local id in x, whatever its type */
     int64_t stride;
 } shape;
 
@@ -86,9 +87,12 @@ typedef struct block {
     bool guarded; /* skipped when empty */
 
     /* For the first block of a segment: */
-    block_set targets; /* the segments that may come next */
-    block_set leaving; /* where lanes may be when they leave it */
-    bool unanimous;    /* all vectors choose the same target */
+    block_set targets;  /* the segments that may come next */
+    block_set leaving;  /* where lanes may be when they leave it */
+    bool unanimous;     /* all vectors choose the same target */
+    bool runs_once;     /* it does nothing for any item of its own, so one vector stands for all */
+    LLVMValueRef limit; /* if set, only items whose local id in x is below this have work in it */
+    LLVMIntPredicate limit_predicate;
 } block;
 
 /* ---- Plans ----------------------------------------------------------------------------------- */
@@ -137,11 +141,9 @@ LLVMValueRef incoming_value(LLVMValueRef phi, LLVMBasicBlockRef from);
 
 /* Whether rows are cut so that global ids are unbroken. Barriers and sub-groups fix the vectors. */
 static inline bool cuts_rows(const plan *p) {
-    return !p->source->has_barrier && !p->source->has_sub_groups;
+    return !p->source->has_barrier && !p->source->has_sub_groups && !p->variant.whole &&
+           p->source->uses_id[0];
 }
-
-/* Whether an item may wait in a loop for another item. In lock step it could wait for ever. */
-bool plan_spins(plan *p);
 
 /* ---- The steps of plan_create ---------------------------------------------------------------- */
 
@@ -166,4 +168,9 @@ uint32_t next_block(const plan *p, uint32_t from, uint32_t first, uint32_t secon
 
 static inline bool starts_segment(const plan *p, uint32_t index) {
     return p->blocks[index].segment == index;
+}
+
+/* Whether it is a phi that later segments read where its edges wrote it, in the vector's record. */
+static inline bool is_kept_in_place(const plan *p, const node *n) {
+    return LLVMIsAPHINode(n->instruction) && !n->shape.shared && starts_segment(p, n->block);
 }

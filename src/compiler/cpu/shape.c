@@ -10,7 +10,7 @@
 
 static const shape varying = {.kind = SHAPE_VARYING};
 
-/* Far from overflow when multiplied by the lanes, yet room for an id shifted left by 32. */
+/* Far from overflow when multiplied by the lanes. */
 #define MAX_STRIDE ((int64_t)1 << 40)
 
 shape shape_of(plan *p, LLVMValueRef value) {
@@ -44,6 +44,7 @@ static shape phi_shape(plan *p, const node *n) {
     shape s = n->shape;
     for (unsigned i = 0; i < LLVMCountIncoming(n->instruction); i++)
         s = meet(s, shape_of(p, LLVMGetIncomingValue(n->instruction, i)));
+    s.local_x = false;
     s.shared &= !b->joins[IN_GROUP] && !b->joins[IN_VECTOR];
     return s;
 }
@@ -53,7 +54,8 @@ static shape id_shape(const plan *p, primitive id) {
     if (id.kind == PRIMITIVE_LANE || id.kind == PRIMITIVE_SUB_GROUP_LANE) return s;
     if (p->variant.order == ORDER_FLAT) return varying;
     if (id.axis > 0) return (shape){.kind = SHAPE_UNIFORM};
-    s.wide = s.unbroken = id.kind == PRIMITIVE_LOCAL_ID || cuts_rows(p);
+    s.local_x = id.kind == PRIMITIVE_LOCAL_ID;
+    s.wide = s.unbroken = s.local_x || cuts_rows(p);
     return s;
 }
 
@@ -132,10 +134,8 @@ static rule sum_rule(LLVMValueRef instruction, shape a, shape b, shape *s) {
             return RULE_NONE;
     }
     s->checked = a.checked || b.checked;
-    /* LLVM spells a truncation and sign extension as two shifts by 32. */
-    s->wide = bits == 64
-                  ? opcode == LLVMShl && factor == 32 && a.unbroken
-                  : is_wide(a) && is_wide(b) && (opcode == LLVMOr || LLVMGetNSW(instruction));
+    s->wide =
+        bits < 64 && is_wide(a) && is_wide(b) && (opcode == LLVMOr || LLVMGetNSW(instruction));
     return RULE_SUM;
 }
 
@@ -205,6 +205,7 @@ static rule select_rule(plan *p, LLVMValueRef select, shape *s) {
     *s = followed ? operand_shape(p, select, followed)
                   : meet(operand_shape(p, select, 1), operand_shape(p, select, 2));
     if (followed && !s->stride) return RULE_NONE;
+    s->local_x = false;
     s->checked |= followed || !is_uniform(p, LLVMGetOperand(select, 0));
     return RULE_SELECT;
 }
@@ -228,6 +229,7 @@ static rule cast_rule(LLVMValueRef cast, shape a, shape *s) {
     switch (LLVMGetInstructionOpcode(cast)) {
     case LLVMTrunc:
         s->unbroken &= to >= 32;
+        s->local_x &= to >= 32;
         s->wide = s->unbroken || (LLVMGetNSW(cast) && (from == 64 || a.wide));
         return RULE_SAME;
     case LLVMSExt:
@@ -238,7 +240,7 @@ static rule cast_rule(LLVMValueRef cast, shape a, shape *s) {
         return RULE_EXTEND;
     case LLVMPtrToInt:
     case LLVMIntToPtr:
-        s->wide = s->unbroken = false;
+        s->wide = s->unbroken = s->local_x = false;
         return from + to == 64 ? RULE_SAME : RULE_NONE;
     case LLVMAddrSpaceCast:
     case LLVMFreeze: return RULE_SAME;
@@ -314,7 +316,7 @@ static shape derived_shape(plan *p, node *n) {
 
 static bool same_shape(shape a, shape b) {
     return a.kind == b.kind && a.shared == b.shared && a.checked == b.checked && a.wide == b.wide &&
-           a.unbroken == b.unbroken && a.stride == b.stride;
+           a.unbroken == b.unbroken && a.local_x == b.local_x && a.stride == b.stride;
 }
 
 bool update_shapes(plan *p) {

@@ -1,9 +1,9 @@
 /* A kernel as the vectoriser reads it: the code of one work-item, in a normal form.
  *
  * Operations are on scalars wherever LLVM can split them. Control flow is reducible, has only
- * two-way branches, and is in loop-simplify and LCSSA form. A barrier starts its block. There are
- * no allocas and no local variables: their addresses are arithmetic on the last four primitives
- * below, which exist only here. */
+ * two-way branches, and is in loop-simplify and LCSSA form. Only phis come before a barrier in its
+ * block. There are no allocas and no local variables: their addresses are arithmetic on the last
+ * four primitives below, which exist only here. */
 #pragma once
 
 #include "base/util.h"

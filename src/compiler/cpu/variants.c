@@ -6,8 +6,9 @@
 #include <stdlib.h>
 
 #include "compiler/cpu/emit.h"
+#include "compiler/cpu/traits.h"
 
-enum { MAX_VARIANTS = 4 };
+enum { MAX_VARIANTS = 3, MAX_NARROW = 2 };
 
 /* The most private memory for all lanes of a vector together, which is on the stack. */
 #define MAX_VECTOR_PRIVATE_BYTES (4 * MIB)
@@ -16,7 +17,8 @@ enum { MAX_VARIANTS = 4 };
 typedef enum condition {
     ALWAYS,
     IF_ROWS_HOLD_SUB_GROUPS, /* no sub-group spans two rows */
-    IF_NARROW,               /* rows would leave nearly all lanes idle */
+    IF_WHOLE,                /* rows are a multiple of the lanes */
+    IF_NARROW,               /* rows are so short that vectors would gain nothing */
 } condition;
 
 typedef struct selection {
@@ -26,6 +28,8 @@ typedef struct selection {
     } list[MAX_VARIANTS];
     unsigned count;
 } selection;
+
+static const variant scalar = {1, ORDER_ROWS, true};
 
 static void offer(selection *chosen, variant v, condition when) {
     chosen->list[chosen->count++] = (struct candidate){v, when};
@@ -41,38 +45,57 @@ static void select_for_sub_groups(const source *s, selection *chosen) {
     if (!only_rows) offer(chosen, (variant){lanes, ORDER_FLAT, false}, ALWAYS);
 }
 
+static void select_for_lanes(const source *s, unsigned lanes, const traits *t, selection *chosen) {
+    uint32_t required = s->facts->required_group_size[0];
+    bool sees_groups = s->facts->flags & KERNEL_SEES_GROUPS;
+    unsigned wide = MIN(lanes * t->interleave, CPU_STATE_LANES);
+    if (getenv("VWIDE")) wide = lanes * (unsigned)atoi(getenv("VWIDE"));
+    while (s->private_bytes * wide > MAX_VECTOR_PRIVATE_BYTES) wide /= 2;
+    if (!s->uses_id[0]) {
+        offer(chosen, (variant){sees_groups ? lanes : wide, ORDER_FLAT, false}, ALWAYS);
+    } else if (required) {
+        while (wide > lanes && required % wide) wide /= 2;
+        while (wide > 4 && wide / 2 >= required) wide /= 2;
+        offer(chosen, required == 1 ? scalar : (variant){wide, ORDER_ROWS, required % wide == 0},
+              ALWAYS);
+    } else {
+        bool may_be_narrow = sees_groups || s->uses_id[1] || s->uses_id[2];
+        if (t->has_loop && may_be_narrow && !s->has_barrier) offer(chosen, scalar, IF_NARROW);
+        if (sees_groups && wide > lanes) offer(chosen, (variant){wide, ORDER_ROWS, true}, IF_WHOLE);
+        offer(chosen, (variant){sees_groups ? lanes : wide, ORDER_ROWS, false}, ALWAYS);
+    }
+}
+
 static bool select_variants(const source *s, cpu_level level, selection *chosen, falx_error **err) {
     if (s->has_sub_groups) {
         select_for_sub_groups(s, chosen);
         return true;
     }
-    const variant scalar = {1, ORDER_ROWS, true};
     unsigned lanes = register_bytes(level) / 4;
     while (lanes > 1 && s->private_bytes * lanes > MAX_VECTOR_PRIVATE_BYTES) lanes /= 2;
     plan p;
-    bool ok = plan_create(&p, s, scalar, err);
-    bool spins = ok && plan_spins(&p);
+    bool ok =
+        plan_create(&p, s, (variant){lanes, s->uses_id[0] ? ORDER_ROWS : ORDER_FLAT, false}, err);
+    traits t = ok ? find_traits(&p, level) : (traits){0};
     plan_free(&p);
-    uint32_t required = s->facts->required_group_size[0];
-    if (spins || lanes == 1 || required == 1 ||
-        !(s->uses_id[0] || s->uses_id[1] || s->uses_id[2])) {
+    if (t.spins || lanes == 1 || !(s->uses_id[0] || s->uses_id[1] || s->uses_id[2]))
         offer(chosen, scalar, ALWAYS);
-        return ok;
-    }
-    offer(chosen, (variant){lanes, ORDER_ROWS, false}, ALWAYS);
+    else select_for_lanes(s, lanes, &t, chosen);
     return ok;
 }
 
 static LLVMValueRef holds(LLVMBuilderRef builder, LLVMValueRef entry, const struct candidate *c) {
     LLVMValueRef size[3];
     for (unsigned axis = 0; axis < 3; axis++) size[axis] = grid_local_size(builder, entry, axis);
-    LLVMValueRef one = constant_like(size[0], 1);
-    if (c->condition == IF_NARROW) return LLVMBuildICmp(builder, LLVMIntEQ, size[0], one, "");
-    LLVMValueRef ragged =
-        LLVMBuildAnd(builder, size[0], constant_like(size[0], c->variant.lanes - 1), "");
-    LLVMValueRef one_row =
-        LLVMBuildICmp(builder, LLVMIntEQ, LLVMBuildMul(builder, size[1], size[2], ""), one, "");
-    return LLVMBuildOr(builder, LLVMBuildIsNull(builder, ragged, ""), one_row, "");
+    if (c->condition == IF_NARROW)
+        return LLVMBuildICmp(builder, LLVMIntULE, size[0], constant_like(size[0], MAX_NARROW), "");
+    LLVMValueRef whole = LLVMBuildIsNull(
+        builder, LLVMBuildAnd(builder, size[0], constant_like(size[0], c->variant.lanes - 1), ""),
+        "");
+    if (c->condition == IF_WHOLE) return whole;
+    LLVMValueRef rows = LLVMBuildMul(builder, size[1], size[2], "");
+    return LLVMBuildOr(builder, whole,
+                       LLVMBuildICmp(builder, LLVMIntEQ, rows, constant_like(rows, 1), ""), "");
 }
 
 static void add_text_attribute(LLVMValueRef function, const char *key, const char *value) {

@@ -1,6 +1,7 @@
 /* The CPU writer: normalises and vectorises each kernel, tidies up, generates code and links it. */
 #include <inttypes.h>
 #include <llvm-c/Object.h>
+#include <llvm-c/Support.h>
 #include <stdlib.h>
 
 #include "compiler/cpu/half.h"
@@ -129,6 +130,12 @@ static bool vectorise(LLVMModuleRef module, LLVMTargetMachineRef machine, cpu_le
 
 bool cpu_write(LLVMModuleRef module, target goal, kernel_facts *kernels, size_t kernel_count,
                FILE *out, falx_error **err) {
+    if (getenv("VOPT")) {
+        const char *a[16] = {"x"};
+        int n = 1;
+        for (char *t = strtok(strdup(getenv("VOPT")), " "); t; t = strtok(NULL, " ")) a[n++] = t;
+        LLVMParseCommandLineOptions(n, a, "");
+    }
     LLVMTargetMachineRef machine = machine_create(goal, err);
     if (!machine) return false;
     machine_adopt(machine, module);

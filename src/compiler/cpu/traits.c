@@ -1,0 +1,129 @@
+#include "compiler/cpu/traits.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_INVARIANT_DEPTH = 6,
+    /* Registers for values that live only briefly. */
+    TEMPORARIES = 2,
+    /* Longer vectors multiply the time to compile, so the product with a kernel's size is bounded.
+     */
+    MAX_INTERLEAVED_INSTRUCTIONS = 600,
+};
+
+/* ---- Loops that wait ------------------------------------------------------------------------- */
+
+static bool is_invariant(plan *p, LLVMValueRef value, uint32_t header, int depth) {
+    const node *n = plan_node(p, value);
+    if (!n || n->block < header) return true;
+    if (!depth || LLVMIsAPHINode(value) || touches_memory(value)) return false;
+    for (unsigned i = 0; i < operand_count(value); i++)
+        if (!is_invariant(p, LLVMGetOperand(value, i), header, depth - 1)) return false;
+    return true;
+}
+
+typedef enum polling { POLLS_NOT, POLLS, RETRIES } polling;
+
+/* A loop that reads one location again and again is waiting for it to change, unless it counts
+ * there, or tries to exchange whatever it last saw: then some lane succeeds in each round. */
+static polling polling_of(plan *p, LLVMValueRef access, uint32_t header) {
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(access);
+    bool watches = opcode == LLVMAtomicRMW || opcode == LLVMAtomicCmpXchg ||
+                   (opcode == LLVMLoad && !is_plain_access(access));
+    if (!watches || !LLVMGetFirstUse(access) ||
+        !is_invariant(p, access_pointer(access), header, MAX_INVARIANT_DEPTH))
+        return POLLS_NOT;
+    if (opcode == LLVMLoad) return POLLS;
+    LLVMValueRef operand = LLVMGetOperand(access, 1);
+    if (opcode == LLVMAtomicCmpXchg) return is_invariant(p, operand, header, 2) ? POLLS : RETRIES;
+    LLVMAtomicRMWBinOp operation = LLVMGetAtomicRMWBinOp(access);
+    bool counts = operation == LLVMAtomicRMWBinOpAdd || operation == LLVMAtomicRMWBinOpSub ||
+                  operation == LLVMAtomicRMWBinOpFAdd;
+    return counts && !LLVMIsNull(operand) ? POLLS_NOT : POLLS;
+}
+
+static bool spins(plan *p) {
+    for (uint32_t header = 0; header < p->end; header++) {
+        uint32_t latch = p->blocks[header].latch;
+        if (latch == NO_BLOCK || starts_segment(p, header)) continue;
+        bool reads = false, retries = false;
+        for (uint32_t i = p->blocks[header].first_node; i < p->blocks[latch].end_node; i++) {
+            LLVMValueRef access = p->nodes[i].instruction;
+            polling kind = polling_of(p, access, header);
+            if (kind == POLLS && !LLVMIsALoadInst(access)) return true;
+            reads |= kind == POLLS;
+            retries |= kind == RETRIES;
+        }
+        if (reads && !retries) return true;
+    }
+    return false;
+}
+
+/* ---- Loops that are bound by latency --------------------------------------------------------- */
+
+static unsigned registers_for(const plan *p, const node *n) {
+    LLVMTypeRef type = LLVMTypeOf(n->instruction);
+    if (n->shape.kind != SHAPE_VARYING || integer_bits(n->instruction) == 1) return 0;
+    return (unsigned)divide_up(LLVMABISizeOfType(p->source->layout, type), 4);
+}
+
+/* Whether it costs time for each lane, so that a longer vector gains nothing. */
+static bool goes_lane_by_lane(plan *p, const node *n) {
+    LLVMValueRef instruction = n->instruction;
+    if (n->shape.kind == SHAPE_UNIFORM || !touches_memory(instruction)) return false;
+    if (!is_plain_access(instruction)) return true;
+    shape address = shape_of(p, access_pointer(instruction));
+    return address.kind == SHAPE_VARYING || llabs(address.stride) > CACHE_LINE;
+}
+
+static bool is_used_in(plan *p, const node *n, uint32_t first, uint32_t last) {
+    FOR_EACH_USE(use, n->instruction) {
+        const node *user = plan_node(p, LLVMGetUser(use));
+        if (user && user->block >= first && user->block <= last &&
+            !LLVMIsAPHINode(user->instruction))
+            return true;
+    }
+    return false;
+}
+
+/* The vector registers that an innermost loop keeps busy, or zero if no chain of dependent vector
+ * operations runs from one round to the next. */
+static unsigned loop_pressure(plan *p, uint32_t header) {
+    uint32_t latch = p->blocks[header].latch;
+    unsigned carried = 0, invariant = 0;
+    FOR_EACH_PHI(phi, p, header) carried += registers_for(p, phi);
+    for (uint32_t i = 0; i < p->blocks[header].first_node; i++)
+        if (is_used_in(p, &p->nodes[i], header, latch)) invariant += registers_for(p, &p->nodes[i]);
+    for (uint32_t i = p->blocks[header].first_node; i < p->blocks[latch].end_node; i++)
+        if (goes_lane_by_lane(p, &p->nodes[i])) return 0;
+    return carried ? carried + invariant + TEMPORARIES : 0;
+}
+
+static bool is_innermost(const plan *p, uint32_t header) {
+    for (uint32_t i = header + 1; i <= p->blocks[header].latch; i++)
+        if (p->blocks[i].latch != NO_BLOCK) return false;
+    return true;
+}
+
+static unsigned best_interleave(plan *p, cpu_level level) {
+    unsigned size = 0, pressure = 0;
+    for (size_t i = 0; i < arrlenu(p->nodes); i++) size += p->nodes[i].shape.kind == SHAPE_VARYING;
+    if (2 * size > MAX_INTERLEAVED_INSTRUCTIONS) return 1;
+    for (uint32_t i = 0; i < p->end; i++) {
+        if (p->blocks[i].latch == NO_BLOCK || starts_segment(p, i) || !is_innermost(p, i)) continue;
+        unsigned own = loop_pressure(p, i);
+        pressure = MAX(pressure, own);
+    }
+    unsigned interleave = pressure ? 4 : 1, registers = level == CPU_AVX512 ? 32 : 16;
+    while (interleave > 1 &&
+           (interleave * pressure > registers || interleave * size > MAX_INTERLEAVED_INSTRUCTIONS))
+        interleave /= 2;
+    return interleave;
+}
+
+traits find_traits(plan *p, cpu_level level) {
+    traits t = {.spins = spins(p), .interleave = best_interleave(p, level)};
+    for (uint32_t i = 0; i < p->end; i++)
+        t.has_loop |= p->blocks[i].latch != NO_BLOCK && !starts_segment(p, i);
+    return t;
+}
