@@ -46,7 +46,7 @@ int main(int argc, char **argv) {
         falx_build(device, FALX_DESC(falx_program_desc, .opencl_c = FUNCTIONS(KERNEL)), &err),
         argc > 1 ? falx_build(device, FALX_DESC(falx_program_desc, .path = argv[1]), &err) : NULL};
 
-    if (!err)
+    if (info && !err)
         printf("%s, picoseconds a call: falx%s\n", info->name, argc > 1 ? ", nvcc, ratio" : "");
     for (size_t i = 0; !err && i < sizeof names / sizeof *names; i++) {
         double times[2] = {0};

@@ -73,7 +73,7 @@ static bool take_conversion(span *text, conversion *taken) {
     }
     while (take_one_of(text, "lz")) taken->value_bits = 64;
     taken->letter = take_one_of(text, "diouxXcpfFeEgGaAs%");
-    return taken->letter && taken->width <= MAX_FIELD && taken->precision <= MAX_FIELD;
+    return taken->letter;
 }
 
 static void write_number(FILE *out, const conversion *how, unsigned bits, const char *word) {
@@ -96,9 +96,10 @@ static void write_number(FILE *out, const conversion *how, unsigned bits, const 
     else fprintf(out, format, how->width, how->precision, real);
 }
 
-/* False, with nothing written, if the argument is not of the conversion's kind. */
+/* False, with nothing written, if the argument does not suit the conversion. */
 static bool write_argument(FILE *out, const conversion *how, argument value) {
     print_item item = value.item;
+    if (how->width > MAX_FIELD || how->precision > MAX_FIELD) return false;
     if (how->letter == 's') {
         if (item.kind != PRINT_TEXT) return false;
         int length = (int)MIN(item.count, (unsigned)how->precision);

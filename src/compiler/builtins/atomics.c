@@ -146,7 +146,9 @@ static bool read_ordering(const call *c, atomic *a, const char *suffix, unsigned
                           unsigned orders) {
     if (!skip(&suffix, "_explicit")) orders = 0;
     unsigned scope_at = operands + orders, count = c->signature.count;
-    if (*suffix || count < scope_at || count > scope_at + (orders != 0)) return false;
+    if (*suffix || scope_at >= MAX_PARAMETERS || count < scope_at ||
+        count > scope_at + (orders != 0))
+        return false;
     a->how.order = orders ? constant_or(c->arguments[operands], SEQUENTIAL) : SEQUENTIAL;
     a->order_on_failure = orders ? constant_or(c->arguments[scope_at - 1], SEQUENTIAL) : SEQUENTIAL;
     if (count > scope_at && a->how.scope != GROUP)

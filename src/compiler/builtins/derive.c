@@ -1,6 +1,7 @@
 /* Built-ins that the library defines, in the form that is called or in a simpler one. */
 #include <string.h>
 
+#include "base/util.h"
 #include "compiler/builtins/call.h"
 
 /* The steps from the form that is called to the one that is defined. */
@@ -68,7 +69,7 @@ static LLVMValueRef derive(call *c, LLVMValueRef function, derivation steps) {
         if (c->signature.parameters[i].lanes != 1 && c->signature.parameters[i].lanes != lanes)
             return NULL;
 
-    LLVMValueRef values[MAX_LANES];
+    LLVMValueRef values[MAX_LANES] = {0};
     for (unsigned lane = 0; lane < lanes; lane++)
         if (!(values[lane] = call_lane(c, function, steps, lane))) return NULL;
     if (steps.by_lane && !(bits_of(LLVMTypeOf(values[0])) && lanes_of(LLVMTypeOf(values[0])) == 1))
@@ -80,7 +81,7 @@ LLVMValueRef expand_from_library(call *c) {
     /* In order of preference. The second serves a vector form of half whose lanes interact. */
     static const derivation choices[] = {
         {false, false}, {false, true}, {true, false}, {true, true}};
-    for (const derivation *steps = choices; steps < choices + 4; steps++) {
+    for (const derivation *steps = choices; steps < choices + COUNT_OF(choices); steps++) {
         signature defined = simplify(c->signature, *steps);
         char symbol[MAX_SYMBOL];
         signature_mangle(&defined, symbol);

@@ -46,7 +46,7 @@ static LLVMValueRef expand_block_access(call *c, bool stores) {
     unsigned lanes = lanes_of(type);
     if (!bits_of(type) || lanes > MAX_LANES) return NULL;
 
-    LLVMValueRef values[MAX_LANES];
+    LLVMValueRef values[MAX_LANES] = {0};
     for (unsigned i = 0; i < lanes; i++) {
         LLVMValueRef index = build_helper(c, "block_index", int32(c, i));
         LLVMValueRef place = build_place(c, scalar_of(type), index, 1, c->arguments[0]);

@@ -16,15 +16,19 @@ typedef struct parser {
     unsigned seen_count;
 } parser;
 
-unsigned element_bits(element kind) {
-    if (strchr("ch", (int)kind)) return 8;
-    if (strchr("stH", (int)kind)) return 16;
-    if (strchr("ijf", (int)kind)) return 32;
-    return strchr("lmd", (int)kind) ? 64 : 0;
+static bool is_among(element kind, const char *letters) {
+    return kind && strchr(letters, (int)kind);
 }
 
-bool element_is_signed(element kind) { return strchr("csil", (int)kind); }
-bool element_is_float(element kind) { return strchr("Hfd", (int)kind); }
+unsigned element_bits(element kind) {
+    if (is_among(kind, "ch")) return 8;
+    if (is_among(kind, "stH")) return 16;
+    if (is_among(kind, "ijf")) return 32;
+    return is_among(kind, "lmd") ? 64 : 0;
+}
+
+bool element_is_signed(element kind) { return is_among(kind, "csil"); }
+bool element_is_float(element kind) { return is_among(kind, "Hfd"); }
 bool is_number(parameter type) { return !type.pointer && element_bits(type.element); }
 
 bool skip(const char **text, const char *word) { return skip_one_of(text, &word, 1) == 0; }
@@ -65,7 +69,7 @@ static bool parse_number_type(parser *p, parameter *type) {
     if (skip(&p->at, "Dh") || skip(&p->at, "DF16_")) type->element = ELEMENT_HALF;
     else if (skip(&p->at, "a")) type->element = ELEMENT_CHAR;
     else if (*p->at && strchr("vbchstijlmfd", *p->at)) type->element = (element)*p->at++;
-    return type->element != 0;
+    return type->element != ELEMENT_UNKNOWN;
 }
 
 static bool parse_substitution(parser *p, parameter *type) {

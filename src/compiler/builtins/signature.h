@@ -4,8 +4,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Element types go by their letter in a mangled name, except for the last two. */
+/* Element types go by their letter in a mangled name, if they have one. */
 typedef enum element {
+    ELEMENT_UNKNOWN,
     ELEMENT_VOID = 'v',
     ELEMENT_BOOL = 'b',
     ELEMENT_CHAR = 'c',

@@ -38,7 +38,7 @@ size_t samples_asked(void) {
 }
 
 void formula_add(formula added) {
-    assert_true(formula_count < MAX_FORMULAS && strlen(added.expression) < sizeof *expressions);
+    if (formula_count >= MAX_FORMULAS || strlen(added.expression) >= sizeof *expressions) abort();
     snprintf(expressions[formula_count], sizeof *expressions, "%s", added.expression);
     added.expression = expressions[formula_count];
     if (!added.lanes) added.lanes = 1;

@@ -61,3 +61,10 @@ UNARY_AS(float, native_sqrt, sqrt)
 UNARY_AS(float, native_tan, tan)
 OVERLOAD float native_recip(float x) { return 1 / x; }
 OVERLOAD float native_divide(float x, float y) { return x / y; }
+
+half double_to_half(double x, uint rounding);
+
+/* In double the sum is exact, unless it overflows half or the product is too small to count. */
+OVERLOAD half fma(half x, half y, half z) {
+    return double_to_half((double)x * y + z, ROUND_TO_EVEN);
+}

@@ -70,13 +70,6 @@ BY_BITS(half, ushort, HALF)
 BY_BITS(float, uint, FLT)
 BY_BITS(double, ulong, DBL)
 
-half double_to_half(double x, uint rounding);
-
-/* In double the sum is exact, unless it overflows half or the product is too small to count. */
-OVERLOAD half fma(half x, half y, half z) {
-    return double_to_half((double)x * y + z, ROUND_TO_EVEN);
-}
-
 #define EXPONENTS(T, U, LIMITS)                                                                 \
     static OVERLOAD T scale(T x, int exponent) {                                                \
         return x * as_##T((U)(exponent + LIMITS##_MAX_EXP - 1) << (LIMITS##_MANT_DIG - 1));     \

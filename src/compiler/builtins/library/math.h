@@ -34,7 +34,7 @@
 #define LOG2_E 0x1.715476p+0F, 0x1.4ae0c0p-26F
 #define LOG2_10 0x1.a934f0p+1F, 0x1.2f346ep-24F
 
-/* What the common functions ask of a target, each within 2 ULP. */
+/* What the common functions ask of a target, each within 3 ULP. */
 float exp2_near_zero(float x);      /* for |x| up to a little over 1/2 */
 OVERLOAD float reciprocal(float x); /* of a normal number, or for float also of infinity */
 OVERLOAD double reciprocal(double x);

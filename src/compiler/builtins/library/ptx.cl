@@ -24,28 +24,15 @@ OVERLOAD double reciprocal(double x) {
     return fma(fma(error, error, error), guess, guess);
 }
 
-/* Payne and Hanek's reduction: only 192 bits of 1 / (2 pi) bear on the fraction of a turn. */
+/* Payne and Hanek's reduction: of 1 / (2 pi), only 192 bits bear on the fraction of a turn. */
 static double reduce_large(double x, private uint *quadrant) {
-    static constant ulong inverse[] = {0,
-                                       0x28be60db9391054a,
-                                       0x7f09d5f47d4d3770,
-                                       0x36d8a5664f10e410,
-                                       0x7f9458eaf7aef158,
-                                       0x6dc91b8e909374b8,
-                                       0x01924bba82746487,
-                                       0x3f877ac72c4a69cf,
-                                       0xba208d7d4baed121,
-                                       0x3a671c09ad17df90,
-                                       0x4e64758e60d4ce7d,
-                                       0x272117e2ef7e4a0e,
-                                       0xc7fe25fff7816603,
-                                       0xfbcbc462d6829b47,
-                                       0xdb4d9fb3c9f2c26d,
-                                       0xd3d18fd9a797fa8b,
-                                       0x5d49eeb1faf97c5e,
-                                       0xcf41ce7de294a4ba,
-                                       0x9afed7ec47e35742,
-                                       0x1580cc11bf1edaea};
+    static constant ulong inverse[] = {
+        0x0000000000000000, 0x28be60db9391054a, 0x7f09d5f47d4d3770, 0x36d8a5664f10e410,
+        0x7f9458eaf7aef158, 0x6dc91b8e909374b8, 0x01924bba82746487, 0x3f877ac72c4a69cf,
+        0xba208d7d4baed121, 0x3a671c09ad17df90, 0x4e64758e60d4ce7d, 0x272117e2ef7e4a0e,
+        0xc7fe25fff7816603, 0xfbcbc462d6829b47, 0xdb4d9fb3c9f2c26d, 0xd3d18fd9a797fa8b,
+        0x5d49eeb1faf97c5e, 0xcf41ce7de294a4ba, 0x9afed7ec47e35742, 0x1580cc11bf1edaea,
+    };
     uint skipped = (uint)(as_ulong(x) >> 52) - 1075 + 64;
     constant ulong *words = inverse + skipped / 64;
     ulong4 near = {words[0], words[1], words[2], words[3]};
@@ -83,6 +70,8 @@ OVERLOAD float exp10(float x) { return exponential(x, LOG2_10); }
 UNARY_AS(float, exp2, approximate_exp2)
 UNARY_AS(float, rsqrt, approximate_rsqrt)
 UNARY_AS(double, rsqrt, approximate_double_rsqrt)
+
+OVERLOAD half fma(half x, half y, half z) { return __builtin_elementwise_fma(x, y, z); }
 
 UNARY_AS(float, native_cos, approximate_cos_ftz)
 UNARY_AS(float, native_exp2, approximate_exp2_ftz)
