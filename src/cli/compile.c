@@ -60,8 +60,7 @@ static int parse(int argc, char **argv, arguments *args) {
         else return cli_usage(argv[0], "-%c has an empty value", option);
     }
     while (optind < argc) add_input(args, argv[optind++]);
-    if (!args->desc.input_count) return cli_usage(argv[0], "no input files");
-    return args->output ? GO_ON : cli_usage(argv[0], "no output file; give -o");
+    return args->desc.input_count ? GO_ON : cli_usage(argv[0], "no input files");
 }
 
 static bool same_file(const char *a, const char *b) {
@@ -96,6 +95,7 @@ static int report(const char *command, falx_error *err) {
 }
 
 static int compile(const char *command, arguments *args, const char *options, const falx_program_desc **list) {
+    if (!args->output) return cli_usage(command, "no output file; give -o");
     for (size_t i = 0; i < args->desc.input_count; i++) {
         if (same_file(args->inputs[i].path, args->output))
             return cli_usage(command, "the output would overwrite the input %s", args->inputs[i].path);

@@ -39,7 +39,8 @@ static LLVMValueRef contract(LLVMBuilderRef builder, LLVMValueRef instruction, b
 /* The same operation with no flags, which LLVM's C API can add but not remove. */
 static LLVMValueRef build_plain(LLVMBuilderRef builder, LLVMValueRef instruction) {
     LLVMValueRef *operands = NULL;
-    for (int i = 0; i < LLVMGetNumOperands(instruction); i++)
+    arrput(operands, LLVMGetOperand(instruction, 0));
+    for (int i = 1; i < LLVMGetNumOperands(instruction); i++)
         arrput(operands, LLVMGetOperand(instruction, i));
     LLVMTypeRef type = LLVMTypeOf(instruction);
     LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);

@@ -14,7 +14,7 @@ struct falx_kernel {
 };
 
 /* Drops a reference that falx took for itself, with object_retain. */
-void program_drop(void *program);
+void program_drop(void *handle);
 
 /* An executable around a vendor's module, which it takes over, also on failure. */
 falx_program *program_wrap(place *where, native_module *module, falx_error **err);

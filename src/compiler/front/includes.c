@@ -103,8 +103,8 @@ static bool follow(search *s, char *line, const char ***includers) {
     if (!depth || line[depth] != ' ' || depth > arrlenu(*includers)) return false;
     char *path = line + depth + 1;
     unescape(path);
-    arrsetlen(*includers, depth);
-    s->roots[0] = arrlast(*includers);
+    while (arrlenu(*includers) > depth) (void)arrpop(*includers);
+    s->roots[0] = (*includers)[depth - 1];
     depend_on_search(s, path);
     arrput(*includers, dirname(text_format("%s", path)));
     return true;

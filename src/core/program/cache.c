@@ -259,8 +259,8 @@ static bool open_and_list(int *folder, listing *found, falx_error **err) {
     if (!call_allowed(err)) return false;
     falx_error *error = NULL;
     *folder = open_folder(&error);
-    if (falx_error_code(error) != FALX_NOT_FOUND)
-        return error_move(err, error) && list(*folder, found, err);
+    if (*folder >= 0) return list(*folder, found, err);
+    if (falx_error_code(error) != FALX_NOT_FOUND) return error_move(err, error);
     falx_error_free(error);
     return true;
 }

@@ -136,27 +136,33 @@ static bool is_cubin(blob code) {
     return begins(code, FATBIN_MAGIC) || (begins(code, ELFMAG) && machine == EM_CUDA);
 }
 
+/* Zero if it is none that the descriptor's field takes. */
+static code_format format_of(const falx_program_desc *desc, blob code) {
+    if (is_wide_text(code)) return 0;
+    if (desc->opencl_c) return FORMAT_SOURCE;
+    if (is_spirv(code)) return FORMAT_SPIRV;
+    if (is_cubin(code)) return FORMAT_CUBIN;
+    blob text = trim_text(code);
+    if (!is_text(text)) return 0;
+    if (is_ptx(text.data)) return FORMAT_PTX;
+    return desc->path ? FORMAT_SOURCE : 0;
+}
+
 static bool classify(const falx_program_desc *desc, unit *u, falx_error **err) {
     enum { MIN_TEXT_BYTES = 16 }; /* the magic numbers of other formats are shorter */
-    blob text = trim_text(u->code);
-    if (desc->opencl_c && !is_wide_text(u->code)) u->format = FORMAT_SOURCE;
-    else if (is_spirv(u->code)) u->format = FORMAT_SPIRV;
-    else if (is_cubin(u->code)) u->format = FORMAT_CUBIN;
-    else if (!u->code.bytes) return fail(err, FALX_INVALID, "it is empty");
-    else if (is_wide_text(u->code))
+    u->format = format_of(desc, u->code);
+    if (u->format == FORMAT_SOURCE || u->format == FORMAT_PTX) u->code = trim_text(u->code);
+    if (u->format) return true;
+
+    if (!trim_text(u->code).bytes) return fail(err, FALX_INVALID, "it is empty");
+    if (is_wide_text(u->code))
         return fail(err, FALX_INVALID, "it is UTF-16 or UTF-32 text; save it as UTF-8");
-    else if (is_text(text) && is_ptx(text.data)) u->format = FORMAT_PTX;
-    else if (is_text(text) && desc->path) u->format = FORMAT_SOURCE;
-    else if (desc->path && isprint((unsigned char)text.data[0]) &&
-             strlen(text.data) >= MIN_TEXT_BYTES)
-        return fail(err, FALX_INVALID, "it starts as text, but has a zero at byte %zu",
-                    strlen(u->code.data));
-    else
-        return fail(err, FALX_INVALID,
-                    "it has an unknown format: not %sSPIR-V, PTX, a cubin or a saved binary",
-                    desc->path ? "OpenCL C, " : "");
-    if (u->format == FORMAT_SOURCE || u->format == FORMAT_PTX) u->code = text;
-    return true;
+    size_t length = strlen(u->code.data);
+    if (length >= MIN_TEXT_BYTES && length < u->code.bytes && desc->path)
+        return fail(err, FALX_INVALID, "it starts as text, but has a zero at byte %zu", length);
+    return fail(err, FALX_INVALID,
+                "it has an unknown format: not %sSPIR-V, PTX, a cubin or a saved binary",
+                desc->path ? "OpenCL C, " : "");
 }
 
 static bool fetch_code(const falx_program_desc *desc, arena *memory, blob *code, falx_error **err) {

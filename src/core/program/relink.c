@@ -156,12 +156,13 @@ bool falx_program_link_dynamic(falx_program *const *programs, size_t count, falx
     if (!call_allowed(err) || !programs_check(programs, count, err)) return false;
     for (size_t i = 0; i < count; i++)
         if (!program_check_executable(programs[i], err)) return fail_while(err, "input %zu", i);
-    relink *relinks = calloc(count, sizeof *relinks);
-    if (!relinks) return fail_memory(err);
+    arena scratch = {0};
+    relink *relinks = arena_alloc(&scratch, count, sizeof *relinks, err);
+    if (!relinks) return false;
     lock_acquire(&relinking);
     bool ok = link_dynamic(programs, count, relinks, err);
     lock_release(&relinking);
-    free(relinks);
+    arena_free(&scratch);
     return ok;
 }
 

@@ -28,7 +28,7 @@ __attribute__((destructor)) static void clean_up(void) {
 }
 
 falx_program *held(falx_program *program) {
-    assert_true(program_count < COUNT_OF(programs));
+    if (program_count >= COUNT_OF(programs)) abort();
     return programs[program_count++] = program;
 }
 
