@@ -29,7 +29,9 @@ typedef enum row_trait {
     ROW_LONG = 1 << 8,     /* one sample is enough */
     ROW_BUFFERS = 1 << 9,  /* memory is buffers, where the side has them */
     ROW_OWN = 1 << 10,     /* for falx alone, to set against another of its rows */
-    ROW_SHARING = 1 << 11, /* between two processes, against a pipe: see sharing/ */
+    ROW_GRAPH = 1 << 11,   /* the row replays a graph */
+    ROW_UPDATES = 1 << 12, /* and updates it */
+    ROW_SHARING = 1 << 13, /* between two processes, against a pipe: see sharing/ */
 } row_trait;
 
 /* clang-format off */
@@ -67,6 +69,14 @@ typedef enum row_trait {
         "a launch among 100,000 that the host holds back") \
     ROW(backlog_1m,   "us",   "count.cl",   ROW_TUNED | ROW_ASYNC | ROW_LONG, \
         "the same among a million") \
+    ROW(graph_replay, "us",   "reflect.cl", ROW_TUNED | ROW_GRAPH, \
+        "a node in a replay of 100 kernels of 1,024 floats") \
+    ROW(graph_update, "us",   "reflect.cl", ROW_TUNED | ROW_GRAPH | ROW_UPDATES, \
+        "the same with a new argument for every node") \
+    ROW(graph_100k,   "us",   "count.cl",   ROW_OWN | ROW_GRAPH, \
+        "a node in building and finalizing a graph of 100,000") \
+    ROW(graph_1m,     "us",   "count.cl",   ROW_OWN | ROW_GRAPH | ROW_CPU | ROW_LONG, \
+        "the same for a million") \
     ROW(idle_cpu,     "us/s", "churn.cl",   ROW_LONG, \
         "CPU time that the runtime uses with nothing to do") \
     ROW(warm_start,   "ms",   "count.cl",   ROW_WARM, \
@@ -88,7 +98,8 @@ typedef enum row_trait {
     PAIR(map_large, map_small) \
     PAIR(live_buffers, buffer_chain) \
     PAIR(held_readers, held_writers) \
-    PAIR(backlog_1m, backlog_100k)
+    PAIR(backlog_1m, backlog_100k) \
+    PAIR(graph_1m, graph_100k)
 
 #define SHARING_ROWS(ROW) \
     ROW(handoff,      "us",   "",           ROW_SHARING | ROW_CPU, \

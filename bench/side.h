@@ -12,6 +12,7 @@
 typedef struct side_memory side_memory;
 typedef struct side_program side_program;
 typedef struct side_call side_call;
+typedef struct side_graph side_graph;
 
 enum { SIDE_MAX_ARGS = 8 };
 
@@ -67,6 +68,14 @@ void side_discard(side_call *call);
 
 void side_launch(side_call *call);
 void side_wait(void);
+
+/* Makes a chain of the calls ready to replay. The array must outlive the graph. */
+side_graph *side_record(side_call *const *calls, size_t count);
+/* In a row with ROW_UPDATES, takes over the present value of each call's last argument. */
+void side_update(side_graph *graph);
+/* A wait must follow before the graph's next use. */
+void side_replay(side_graph *graph);
+void side_forget(side_graph *graph);
 
 /* Commands submitted after side_hold do not start before side_resume. */
 void side_hold(void);

@@ -17,6 +17,11 @@ static __global__ void churn(unsigned *results, unsigned steps) {
     results[item * CHURN_STRIDE] = x;
 }
 
+static __global__ void reflect(float *x, unsigned twice_centre) {
+    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    x[i] = twice_centre - x[i];
+}
+
 /* Thread 0 gets the sum of every thread's term. */
 static __device__ double block_sum(double term) {
     constexpr unsigned warp = 32;
@@ -88,6 +93,7 @@ extern "C" const void *cuda_kernel_named(const char *name) {
     FIND(count);
     FIND(count_through);
     FIND(churn);
+    FIND(reflect);
     FIND(apply);
     FIND(choose_step);
     FIND(advance);

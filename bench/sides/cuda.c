@@ -15,6 +15,14 @@ struct side_call {
     void *args[SIDE_MAX_ARGS];
 };
 
+struct side_graph {
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    side_call *const *calls;
+    size_t count;
+    cudaGraphNode_t nodes[];
+};
+
 static int ordinal;
 static cudaStream_t stream;
 static cudaEvent_t event; /* links a chain; null for other rows */
@@ -115,12 +123,47 @@ side_call *side_prepare(side_program *program, const side_call_desc *desc) {
 
 void side_discard(side_call *call) { free(call); }
 
+static struct cudaKernelNodeParams describe(side_call *call) {
+    return (struct cudaKernelNodeParams){.func = (void *)call->kernel,
+                                         .gridDim = {(unsigned)call->desc.groups, 1, 1},
+                                         .blockDim = {(unsigned)call->desc.group_size, 1, 1},
+                                         .kernelParams = call->args};
+}
+
 void side_launch(side_call *call) {
-    dim3 grid = {(unsigned)call->desc.groups, 1, 1},
-         block = {(unsigned)call->desc.group_size, 1, 1};
+    struct cudaKernelNodeParams launch = describe(call);
     if (event) CHECK(cudaStreamWaitEvent(stream, event, 0));
-    CHECK(cudaLaunchKernel(call->kernel, grid, block, call->args, 0, stream));
+    CHECK(cudaLaunchKernel(launch.func, launch.gridDim, launch.blockDim, call->args, 0, stream));
     if (event) CHECK(cudaEventRecord(event, stream));
+}
+
+side_graph *side_record(side_call *const *calls, size_t count) {
+    side_graph *made = side_calloc(sizeof *made + count * sizeof(cudaGraphNode_t));
+    made->calls = calls;
+    made->count = count;
+    CHECK(cudaGraphCreate(&made->graph, 0));
+    for (size_t i = 0; i < count; i++) {
+        struct cudaKernelNodeParams launch = describe(calls[i]);
+        CHECK(cudaGraphAddKernelNode(&made->nodes[i], made->graph, i ? &made->nodes[i - 1] : NULL,
+                                     i > 0, &launch));
+    }
+    CHECK(cudaGraphInstantiateWithFlags(&made->executable, made->graph, 0));
+    return made;
+}
+
+void side_update(side_graph *graph) {
+    for (size_t i = 0; i < graph->count; i++) {
+        struct cudaKernelNodeParams launch = describe(graph->calls[i]);
+        CHECK(cudaGraphExecKernelNodeSetParams(graph->executable, graph->nodes[i], &launch));
+    }
+}
+
+void side_replay(side_graph *graph) { CHECK(cudaGraphLaunch(graph->executable, stream)); }
+
+void side_forget(side_graph *graph) {
+    CHECK(cudaGraphExecDestroy(graph->executable));
+    CHECK(cudaGraphDestroy(graph->graph));
+    free(graph);
 }
 
 void side_hold(void) { side_not_offered("a launch blocks once the driver's queue is full"); }

@@ -12,10 +12,19 @@ struct side_call {
     falx_arg args[SIDE_MAX_ARGS];
 };
 
+struct side_graph {
+    falx_graph *graph;
+    falx_plan *plan;
+    side_call *const *calls;
+    size_t count;
+    falx_node **nodes;
+    falx_input **inputs; /* for each call's last argument, if updatable */
+};
+
 static falx_error *err;
 static falx_device *device;
 static falx_queue *queue;
-static bool chained, in_buffers;
+static bool chained, in_buffers, updatable;
 static falx_event *last; /* of a chain */
 static sem_t resumed;
 
@@ -36,6 +45,7 @@ const char *side_configure(int setting, unsigned row_traits) {
     bool out_of_order = setting == 1;
     chained = row_traits & ROW_EVENTS;
     in_buffers = row_traits & ROW_BUFFERS;
+    updatable = row_traits & ROW_UPDATES;
     if (out_of_order && !chained) return NULL;
     falx_queue_release(queue);
     queue = falx_queue_create(
@@ -136,6 +146,50 @@ void side_launch(side_call *call) {
                 FALX_SYNC(.after = &last, .after_count = last != NULL, .event = &event), &err);
     falx_event_release(last);
     last = event;
+}
+
+static falx_arg *last_arg(side_call *call) { return &call->args[call->desc.arg_count - 1]; }
+
+side_graph *side_record(side_call *const *calls, size_t count) {
+    side_graph *made = side_calloc(sizeof *made);
+    *made = (side_graph){.graph = falx_graph_create(device, NULL, &err),
+                         .calls = calls,
+                         .count = count,
+                         .nodes = (falx_node **)side_calloc(count * sizeof(falx_node *)),
+                         .inputs = (falx_input **)side_calloc(count * sizeof(falx_input *))};
+    falx_queue *builder = falx_graph_builder(made->graph, &err);
+    for (size_t i = 0; i < count; i++) {
+        falx_arg value = *last_arg(calls[i]);
+        if (updatable) {
+            made->inputs[i] = falx_graph_input(made->graph, &value, &err);
+            *last_arg(calls[i]) = falx_bind(made->inputs[i]);
+        }
+        falx_launch(
+            builder, &calls[i]->desc,
+            FALX_SYNC(.node = &made->nodes[i], .after_nodes = i ? &made->nodes[i - 1] : NULL,
+                      .after_node_count = i > 0),
+            &err);
+        *last_arg(calls[i]) = value;
+    }
+    made->plan = falx_graph_finalize(made->graph, updatable ? FALX_PLAN_UPDATABLE : 0, &err);
+    check();
+    return made;
+}
+
+void side_update(side_graph *graph) {
+    for (size_t i = 0; i < graph->count; i++)
+        falx_input_set(graph->inputs[i], last_arg(graph->calls[i]), &err);
+    falx_plan_update(graph->plan, graph->nodes, graph->count, &err);
+}
+
+void side_replay(side_graph *graph) { falx_replay(queue, graph->plan, NULL, &err); }
+
+void side_forget(side_graph *graph) {
+    falx_plan_release(graph->plan);
+    falx_graph_release(graph->graph);
+    free((void *)graph->nodes);
+    free((void *)graph->inputs);
+    free(graph);
 }
 
 static void await_resume(void *user, falx_error **task_err) {

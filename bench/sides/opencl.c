@@ -2,7 +2,8 @@
  *
  * A setting is a kind of queue, a kind of memory, and whether commands make events. An out-of-order
  * queue keeps the order of side.h through those events, so it can do without them only where a row
- * has one command pending at a time. */
+ * has one command pending at a time. A graph is a command buffer or plain launches, which is one
+ * more choice. */
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>
 #include <CL/cl_ext.h>
@@ -25,12 +26,18 @@ struct side_call {
     size_t global, local;
 };
 
+struct side_graph {
+    cl_command_buffer_khr buffer; /* null for plain launches */
+    side_call *const *calls;
+    size_t count;
+};
+
 static cl_platform_id platform;
 static cl_device_id device;
 static cl_context context;
 static cl_command_queue queue;
 static int queue_kind, memory_kind;
-static bool with_events;
+static bool with_events, with_command_buffers;
 
 static cl_event last; /* of the latest command, with events */
 static cl_event hold;
@@ -41,6 +48,14 @@ static struct {
     clEnqueueMemcpyINTEL_fn copy;
     clSetKernelArgMemPointerINTEL_fn set_arg;
 } usm;
+
+static struct {
+    clCreateCommandBufferKHR_fn create;
+    clCommandNDRangeKernelKHR_fn add;
+    clFinalizeCommandBufferKHR_fn finalize;
+    clEnqueueCommandBufferKHR_fn enqueue;
+    clReleaseCommandBufferKHR_fn release;
+} command_buffers;
 
 #define CHECK(call) check(call, #call)
 
@@ -80,7 +95,7 @@ static bool has_extension(const char *name) {
     return strstr(extensions, name) != NULL;
 }
 
-static bool find_usm_call(void *slot, const char *name) {
+static bool find_call(void *slot, const char *name) {
     void *address = clGetExtensionFunctionAddressForPlatform(platform, name);
     memcpy(slot, (void *)&address, sizeof address);
     return address != NULL;
@@ -91,13 +106,35 @@ static bool has_memory_kind(int kind) {
     if (kind == SVM) clGetDeviceInfo(device, CL_DEVICE_SVM_CAPABILITIES, sizeof svm, &svm, NULL);
     if (kind != USM) return kind == BUFFERS || svm != 0;
     return has_extension("cl_intel_unified_shared_memory") &&
-           find_usm_call((void *)&usm.alloc, "clDeviceMemAllocINTEL") &&
-           find_usm_call((void *)&usm.free, "clMemFreeINTEL") &&
-           find_usm_call((void *)&usm.copy, "clEnqueueMemcpyINTEL") &&
-           find_usm_call((void *)&usm.set_arg, "clSetKernelArgMemPointerINTEL");
+           find_call((void *)&usm.alloc, "clDeviceMemAllocINTEL") &&
+           find_call((void *)&usm.free, "clMemFreeINTEL") &&
+           find_call((void *)&usm.copy, "clEnqueueMemcpyINTEL") &&
+           find_call((void *)&usm.set_arg, "clSetKernelArgMemPointerINTEL");
 }
 
-const int side_setting_count = 2 * MEMORY_KINDS * QUEUE_KINDS;
+static bool has_command_buffers(void) {
+    return has_extension("cl_khr_command_buffer") &&
+           find_call((void *)&command_buffers.create, "clCreateCommandBufferKHR") &&
+           find_call((void *)&command_buffers.add, "clCommandNDRangeKernelKHR") &&
+           find_call((void *)&command_buffers.finalize, "clFinalizeCommandBufferKHR") &&
+           find_call((void *)&command_buffers.enqueue, "clEnqueueCommandBufferKHR") &&
+           find_call((void *)&command_buffers.release, "clReleaseCommandBufferKHR");
+}
+
+static bool setting_suits(unsigned row_traits) {
+    bool unordered = queue_kind == OUT_OF_ORDER && !(row_traits & ROW_SINGLE);
+    if (!with_events && (unordered || row_traits & ROW_EVENTS)) return false;
+    if (!has_memory_kind(memory_kind) || (row_traits & ROW_BUFFERS && memory_kind != BUFFERS))
+        return false;
+    if (with_command_buffers)
+        return (row_traits & (ROW_GRAPH | ROW_UPDATES)) == ROW_GRAPH && queue_kind == IN_ORDER &&
+               has_command_buffers();
+    /* On a thread-local queue each call waits for its command. */
+    return queue_kind != THREAD_LOCAL ||
+           (!(row_traits & ROW_ASYNC) && has_extension("cl_intel_exec_by_local_thread"));
+}
+
+const int side_setting_count = 2 * MEMORY_KINDS * QUEUE_KINDS * 2;
 
 const char *side_configure(int setting, unsigned row_traits) {
     static const char *const memory_names[] = {"buffers", "SVM", "USM"};
@@ -111,15 +148,9 @@ const char *side_configure(int setting, unsigned row_traits) {
     };
     with_events = setting % 2;
     memory_kind = setting / 2 % MEMORY_KINDS;
-    queue_kind = setting / 2 / MEMORY_KINDS;
-    bool needs_events =
-        row_traits & ROW_EVENTS || (queue_kind == OUT_OF_ORDER && !(row_traits & ROW_SINGLE));
-    if ((needs_events && !with_events) || !has_memory_kind(memory_kind)) return NULL;
-    if (row_traits & ROW_BUFFERS && memory_kind != BUFFERS) return NULL;
-    /* On such a queue each call waits for its command. */
-    if (queue_kind == THREAD_LOCAL &&
-        (row_traits & ROW_ASYNC || !has_extension("cl_intel_exec_by_local_thread")))
-        return NULL;
+    queue_kind = setting / 2 / MEMORY_KINDS % QUEUE_KINDS;
+    with_command_buffers = setting >= side_setting_count / 2;
+    if (!setting_suits(row_traits)) return NULL;
 
     if (queue) CHECK(clReleaseCommandQueue(queue));
     const cl_queue_properties properties[] = {CL_QUEUE_PROPERTIES, queues[queue_kind].properties,
@@ -128,8 +159,9 @@ const char *side_configure(int setting, unsigned row_traits) {
     if (!queue) return NULL;
 
     static char name[64];
-    snprintf(name, sizeof name, "%s, %s%s", queues[queue_kind].name, memory_names[memory_kind],
-             with_events ? ", events" : "");
+    snprintf(name, sizeof name, "%s, %s%s",
+             with_command_buffers ? "command buffer" : queues[queue_kind].name,
+             memory_names[memory_kind], with_events ? ", events" : "");
     return name;
 }
 
@@ -270,4 +302,40 @@ void side_hold(void) {
 void side_resume(void) {
     CHECK(clSetUserEventStatus(hold, CL_COMPLETE));
     CHECK(clReleaseEvent(hold));
+}
+
+/* ---- Graphs ---------------------------------------------------------------------------------- */
+
+side_graph *side_record(side_call *const *calls, size_t count) {
+    side_graph *made = side_calloc(sizeof *made);
+    *made = (side_graph){.calls = calls, .count = count};
+    if (!with_command_buffers) return made;
+
+    cl_int status;
+    made->buffer = command_buffers.create(1, &queue, NULL, &status);
+    check(status, "clCreateCommandBufferKHR");
+    cl_sync_point_khr before = 0, after;
+    for (size_t i = 0; i < count; i++, before = after)
+        CHECK(command_buffers.add(made->buffer, NULL, NULL, calls[i]->kernel, 1, NULL,
+                                  &calls[i]->global, &calls[i]->local, i > 0, i ? &before : NULL,
+                                  &after, NULL));
+    CHECK(command_buffers.finalize(made->buffer));
+    return made;
+}
+
+/* Rows that update get plain launches, and those take the present arguments. */
+void side_update(side_graph *graph) { (void)graph; }
+
+void side_replay(side_graph *graph) {
+    if (graph->buffer) {
+        CHECK(command_buffers.enqueue(0, NULL, graph->buffer, ORDER));
+        keep_event();
+    } else {
+        for (size_t i = 0; i < graph->count; i++) side_launch(graph->calls[i]);
+    }
+}
+
+void side_forget(side_graph *graph) {
+    if (graph->buffer) CHECK(command_buffers.release(graph->buffer));
+    free(graph);
 }

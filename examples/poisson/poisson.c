@@ -1,5 +1,6 @@
-/* The demo: solves Poisson's equation by conjugate gradients on every device, checks each answer on
- * the host, and draws the last. The kernels are in poisson.cl.
+/* The demo: solves Poisson's equation by conjugate gradients on every device, first by plain
+ * launches and then by replaying a graph. It checks each answer on the host, and draws the last.
+ * The kernels are in poisson.cl.
  *
  *     poisson [SIDE]
  */
@@ -25,6 +26,7 @@ typedef struct solver {
     double *x, *r, *p, *q; /* grids on the device */
     double *rows;          /* a sum for each row */
     cg_scalars *scalars;
+    falx_plan *iteration; /* null until it is recorded */
 } solver;
 
 static solver solver_create(falx_device *device, unsigned side, falx_error **err) {
@@ -43,6 +45,7 @@ static solver solver_create(falx_device *device, unsigned side, falx_error **err
 static void solver_destroy(solver *s, falx_error **err) {
     void *memory[] = {s->x, s->r, s->p, s->q, s->rows, s->scalars};
     for (size_t i = 0; i < sizeof memory / sizeof *memory; i++) falx_free(memory[i], err);
+    falx_plan_release(s->iteration);
     falx_program_release(s->program);
     falx_queue_release(s->queue);
 }
@@ -74,6 +77,13 @@ static void iterate(const solver *s, falx_error **err) {
     }
 }
 
+/* While a queue records, what is submitted to it becomes a graph and does not run. */
+static void record_iteration(solver *s, falx_error **err) {
+    falx_record_begin(s->queue, err);
+    iterate(s, err);
+    s->iteration = falx_record_end(s->queue, err);
+}
+
 /* Solves A x = b, starting from x = 0. Returns the number of iterations. */
 static unsigned solve(const solver *s, const double *b, double *x, falx_error **err) {
     size_t cells = GRID_CELLS(s->side), bytes = cells * sizeof *b;
@@ -88,7 +98,10 @@ static unsigned solve(const solver *s, const double *b, double *x, falx_error **
     /* It takes up to three iterations for each row. The limit is for a device that is wrong. */
     unsigned done = 0;
     while (falx_queue_wait(s->queue, err) && scalars.r_dot_r > goal && done < 10 * s->side) {
-        for (int i = 0; i < ITERATIONS_PER_CHECK; i++, done++) iterate(s, err);
+        for (int i = 0; i < ITERATIONS_PER_CHECK; i++, done++) {
+            if (s->iteration) falx_replay(s->queue, s->iteration, NULL, err);
+            else iterate(s, err);
+        }
         falx_copy(s->queue, &scalars, s->scalars, sizeof scalars, NULL, err);
     }
 
@@ -97,22 +110,31 @@ static unsigned solve(const solver *s, const double *b, double *x, falx_error **
     return done;
 }
 
-static void solve_and_check(falx_device *device, void *user, falx_error **err) {
-    problem *task = user;
-    solver s = solver_create(device, task->side, err);
+static void solve_and_check(const solver *s, problem *task, falx_error **err) {
     double start = example_seconds();
-    unsigned iterations = solve(&s, task->b, task->x, err);
+    unsigned iterations = solve(s, task->b, task->x, err);
     double seconds = example_seconds() - start;
-    solver_destroy(&s, err);
     if (*err) return;
 
     problem_residual(task->side, task->b, task->x, task->r);
     double residual =
         sqrt(problem_dot(task->side, task->r, task->r) / problem_dot(task->side, task->b, task->b));
+    printf("    %-9s %5u iterations in %7.3f s, residual %.1e\n",
+           s->iteration ? "graph" : "launches", iterations, seconds, residual);
     bool solved = residual <= tolerance;
-    const falx_device_info *info = falx_device_describe(device, err);
-    printf("%-13s %10u %9.1e %8.3f   %s\n", info->id, iterations, residual, seconds, info->name);
     if (!solved) falx_error_set(err, FALX_RUNTIME, "the residual is too large");
+}
+
+static void solve_both_ways(falx_device *device, void *user, falx_error **err) {
+    problem *task = user;
+    const falx_device_info *info = falx_device_describe(device, err);
+    printf("\n%s (%s)\n", info->id, info->name);
+
+    solver s = solver_create(device, task->side, err);
+    solve_and_check(&s, task, err);
+    record_iteration(&s, err);
+    solve_and_check(&s, task, err);
+    solver_destroy(&s, err);
 }
 
 /* Draws the potential in bands: round marks below zero, and straight ones above. */
@@ -149,9 +171,8 @@ int main(int argc, char **argv) {
     if (task.b && task.x && task.r) {
         printf("Two charges in a grounded box: %lu unknowns, by conjugate gradients.\n",
                side * side);
-        printf("The host works out each residual, which must be below %g.\n\n", tolerance);
-        printf("%-13s %10s %9s %8s\n", "device", "iterations", "residual", "seconds");
-        status = example_on_every_device(solve_and_check, &task);
+        printf("The host works out each residual, which must be below %g.\n", tolerance);
+        status = example_on_every_device(solve_both_ways, &task);
     } else {
         perror("poisson");
     }
