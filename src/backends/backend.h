@@ -71,8 +71,8 @@ typedef struct code_span {
 } code_span;
 
 typedef struct module_ops {
-    /* Loads the compiler's output, or links and loads a vendor's PTX or binaries. Each load has
-     * variables of its own. Bad code is FALX_BUILD, with the driver's log. */
+    /* Loads the compiler's output for the device's target, or links and loads a vendor's code. Each
+     * load has variables of its own. Bad code is FALX_BUILD, with the driver's log. */
     native_module *(*load)(native_context *context, const code_span *pieces, size_t count,
                            falx_error **err);
     /* Called only when none of the module's kernels is running. */

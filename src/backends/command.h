@@ -19,7 +19,7 @@ typedef enum command_kind {
 /* A kernel as its back end loaded it. */
 typedef struct function {
     kernel_facts facts;
-    void *native; /* a cpu_entry or a CUfunction */
+    void *native; /* a cpu_entry, a CUfunction, or the like */
     uint32_t max_group_size;
 } function;
 

@@ -124,6 +124,30 @@ static bool write_portable(job *j, LLVMModuleRef module, FILE *out, falx_error *
            spirv_write(module, out, err);
 }
 
+/* Likewise a copy is flattened for its facts. The driver gets the kernels as they were written, and
+ * only the variables while there are imports. */
+static bool write_for_driver(job *j, LLVMModuleRef module, FILE *out, falx_error **err) {
+    const target host = {TARGET_CPU, CPU_AVX2};
+    product *made = &j->reply->made;
+    LLVMModuleRef copy = LLVMCloneModule(module);
+    if (!resolve(j, copy, host, err)) return false;
+    link_stubs(copy);
+    if (!prepare(copy, host, err) || !facts_collect(copy, j->asked->goal, &made->kernels, err))
+        return false;
+    made->kernel_count = (uint32_t)arrlenu(made->kernels);
+    if ((made->import_count || !made->kernel_count) && !made->variable_count) return true;
+
+    variables_export(module);
+    FOR_EACH_FUNCTION(function, module) {
+        if (LLVMIsDeclaration(function)) continue;
+        bool is_entry = is_kernel(function) && !made->import_count;
+        LLVMSetLinkage(function, is_entry ? LLVMExternalLinkage : LLVMInternalLinkage);
+    }
+    if (!run_passes(module, "globaldce", NULL, err)) return false;
+    variables_add_slots(module, made->variables);
+    return spirv_write(module, out, err);
+}
+
 static bool write_native(job *j, LLVMModuleRef module, build_stop stop, FILE *out,
                          falx_error **err) {
     target goal = j->asked->goal;
@@ -156,6 +180,7 @@ static bool build(const request *asked, build_stop stop, answer *reply, falx_err
     bool ok = false;
     if (stop == STOP_LINKED) ok = print_module(module, out);
     else if (asked->goal.kind == TARGET_SPIRV) ok = write_portable(&j, module, out, err);
+    else if (asked->goal.kind == TARGET_DRIVER) ok = write_for_driver(&j, module, out, err);
     else ok = write_native(&j, module, stop, out, err);
     fclose(out);
     return ok && (!j.llvm_complained || fail(err, FALX_BUILD, "code generation failed"));
@@ -178,7 +203,7 @@ static void warm_up(target goal) {
         LLVMCreateMemoryBufferWithMemoryRange(text, strlen(text), "", true);
     LLVMModuleRef module = NULL;
     if (LLVMParseIRInContext2(LLVMContextCreate(), buffer, &module, NULL) ||
-        goal.kind == TARGET_SPIRV || !prepare(module, goal, NULL))
+        goal.kind >= TARGET_SPIRV || !prepare(module, goal, NULL))
         return;
     if (goal.kind == TARGET_PTX) goal.level = 90;
     LLVMTargetMachineRef machine = machine_create(goal, NULL);

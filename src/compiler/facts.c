@@ -62,6 +62,7 @@ static bool describe_requirements(LLVMValueRef kernel, target goal, kernel_facts
     if (facts->required_group_size[0]) facts->flags |= KERNEL_SEES_GROUPS;
 
     uint32_t size = metadata_number(kernel, "intel_reqd_sub_group_size", 0);
+    if (!size && goal.kind == TARGET_DRIVER) return true;
     if (!size) size = goal.kind == TARGET_PTX ? PTX_SUB_GROUP_SIZE : CPU_SUB_GROUP_SIZE;
     facts->sub_group_size = size;
     return (is_power_of_two(size) && size <= PTX_SUB_GROUP_SIZE) ||
@@ -135,7 +136,9 @@ bool facts_collect(LLVMModuleRef module, target goal, kernel_facts **kernels, fa
             !describe_body(kernel, layout, &facts, err))
             return false;
         facts.cost = cost_bound(kernel);
-        value_rename(kernel, symbol_for(facts.name, arrlenu(*kernels)));
+        /* A driver's kernel has no test for the end of the range, so its groups must fit. */
+        if (goal.kind == TARGET_DRIVER) facts.flags |= KERNEL_SEES_GROUPS;
+        else value_rename(kernel, symbol_for(facts.name, arrlenu(*kernels)));
         facts.symbol = text_format("%s", value_name(kernel));
         arrput(*kernels, facts);
     }

@@ -7,7 +7,12 @@
 
 /* ---- Targets --------------------------------------------------------------------------------- */
 
-typedef enum target_kind { TARGET_CPU, TARGET_PTX, TARGET_SPIRV } target_kind;
+typedef enum target_kind {
+    TARGET_CPU,
+    TARGET_PTX,
+    TARGET_SPIRV,  /* for users, who may link it further */
+    TARGET_DRIVER, /* one whole SPIR-V module for a device's driver to compile, with its facts */
+} target_kind;
 
 /* Instruction sets: the x86-64 levels 2, 3 and 4. */
 typedef enum cpu_level { CPU_SSE42 = 2, CPU_AVX2, CPU_AVX512 } cpu_level;
@@ -47,13 +52,13 @@ enum {
 
 typedef struct kernel_facts {
     const char *name;
-    const char *symbol; /* the entry point in the shared object or PTX */
+    const char *symbol; /* the entry point in the code */
     falx_parameter *parameters;
     uint32_t parameter_count;
     uint32_t argument_bytes; /* the end of the last parameter */
     uint32_t flags;
     uint32_t required_group_size[3];
-    uint32_t sub_group_size;
+    uint32_t sub_group_size; /* 0 if the driver chooses */
     uint32_t cost; /* at most this many simple instructions for a work-item, or COST_UNBOUNDED */
     uint64_t local_bytes;   /* declared in the kernel */
     uint64_t private_bytes; /* for each work-item */

@@ -16,7 +16,7 @@
 
 /* Saved binaries store these numbers. */
 typedef uint32_t code_format;
-enum { FORMAT_SOURCE = 1, FORMAT_SPIRV, FORMAT_PTX, FORMAT_CUBIN /* or fatbin */ };
+enum { FORMAT_SOURCE = 1, FORMAT_SPIRV, FORMAT_PTX, FORMAT_CUBIN /* or fatbin */, FORMAT_INTEL };
 
 /* One file's worth of code, with all that decides its meaning. */
 typedef struct unit {

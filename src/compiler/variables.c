@@ -122,9 +122,9 @@ void variables_export(LLVMModuleRef module) {
 }
 
 typedef struct redirection {
-    LLVMBuilderRef builder; /* at the start of the kernel */
+    LLVMBuilderRef builder; /* at the start of the function */
     value_map *slots;
-    value_map *replacements; /* within the kernel */
+    value_map *replacements; /* within the function */
 } redirection;
 
 static LLVMValueRef load_slot(LLVMBuilderRef builder, LLVMValueRef variable, LLVMValueRef slot) {
@@ -180,12 +180,12 @@ static LLVMValueRef redirect(redirection *r, LLVMValueRef value) {
     return result;
 }
 
-static void redirect_kernel(redirection *r, LLVMValueRef kernel) {
-    LLVMValueRef first = LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(kernel));
+static void redirect_function(redirection *r, LLVMValueRef function) {
+    LLVMValueRef first = LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function));
     while (LLVMIsAAllocaInst(first)) first = LLVMGetNextInstruction(first);
     LLVMPositionBuilderBefore(r->builder, first);
     hmfree(r->replacements);
-    FOR_EACH_INSTRUCTION(instruction, kernel) {
+    FOR_EACH_INSTRUCTION(instruction, function) {
         for (int i = 0; i < LLVMGetNumOperands(instruction); i++)
             LLVMSetOperand(instruction, i, redirect(r, LLVMGetOperand(instruction, i)));
     }
@@ -204,7 +204,7 @@ void variables_add_slots(LLVMModuleRef module, const variable_facts *variables) 
         hmput(r.slots, variable, slot);
     }
     FOR_EACH_FUNCTION(function, module) {
-        if (r.slots && is_kernel(function)) redirect_kernel(&r, function);
+        if (r.slots && !LLVMIsDeclaration(function)) redirect_function(&r, function);
     }
     LLVMDisposeBuilder(r.builder);
 }

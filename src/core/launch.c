@@ -1,6 +1,7 @@
 /* Checking a launch, packing its arguments, and choosing its work-groups. */
 #include "core/launch.h"
 
+#include "backends/arguments.h"
 #include "core/task.h"
 
 /* Keeps every product of sizes, offsets and costs far from overflow. */
@@ -39,9 +40,18 @@ size_t argument_bytes(const falx_arg *arg, falx_error **err) {
     return arg->bytes ? arg->bytes : fail(err, FALX_INVALID, "it has no bytes");
 }
 
-/* Raw bytes, and parameters of which only the size is known, go by size. */
+/* Raw bytes, and parameters of which only the size is known, go by size. An open parameter takes
+ * anything, and notes its size before `to`. */
 static bool check_fit(falx_type type, size_t bytes, const falx_parameter *parameter, size_t index,
-                      falx_error **err) {
+                      char *to, falx_error **err) {
+    if (parameter_is_open(parameter)) {
+        uint64_t size = type == FALX_TYPE_LOCAL ? 0 : bytes;
+        memcpy(to - sizeof size, &size, sizeof size);
+        return bytes <= MAX_OPEN_BYTES ||
+               fail(err, FALX_UNSUPPORTED,
+                    "argument %zu has %zu bytes, and a vendor's kernel can be given up to %d",
+                    index, bytes, MAX_OPEN_BYTES);
+    }
     bool by_size = parameter->type == FALX_TYPE_UNKNOWN
                        ? type != FALX_TYPE_LOCAL
                        : type == FALX_TYPE_BYTES && parameter->type != FALX_TYPE_LOCAL;
@@ -61,11 +71,11 @@ static bool pack_other(submission *s, const falx_arg *arg, const falx_parameter 
         const input_head *input = arg->value.pointer;
         s->binds_inputs = true;
         if (!object_check(input, OBJECT_INPUT, err)) return fail_while(err, "argument %zu", index);
-        return check_fit(input->type, input->bytes, parameter, index, err);
+        return check_fit(input->type, input->bytes, parameter, index, to, err);
     }
     size_t bytes = argument_bytes(arg, err);
     if (!bytes) return fail_while(err, "argument %zu", index);
-    if (!check_fit(arg->type, bytes, parameter, index, err)) return false;
+    if (!check_fit(arg->type, bytes, parameter, index, to, err)) return false;
 
     const void *from = arg->type == FALX_TYPE_BYTES ? arg->value.pointer : &arg->value;
     void *pointer = NULL;
@@ -94,9 +104,9 @@ static bool pack_arguments(submission *s, const falx_launch_desc *desc, char *bl
     if (!list_check(desc->args, desc->arg_count, "arguments", err)) return false;
     const falx_arg *end = desc->args ? desc->args + desc->arg_count : NULL;
 
-    /* A vendor's kernel has no parameter for its dynamic local memory, so that may come last. */
+    /* A CUDA kernel has no parameter for its dynamic local memory, so that may come last. */
     if ((facts->flags & KERNEL_FOREIGN) && desc->arg_count == facts->parameter_count + 1 &&
-        end[-1].type == FALX_TYPE_LOCAL)
+        s->queue->place->device->target.kind == TARGET_PTX && end[-1].type == FALX_TYPE_LOCAL)
         reserve_local(launch, end[-1].bytes);
     else if (desc->arg_count != facts->parameter_count)
         return fail(err, FALX_INVALID, "%zu arguments given, the kernel takes %u", desc->arg_count,
@@ -112,6 +122,7 @@ static bool pack_arguments(submission *s, const falx_launch_desc *desc, char *bl
         if (arg->type == parameter->type && arg->type != FALX_TYPE_BYTES && arg->type)
             memcpy(to, &bits, sizeof bits);
         else if (!pack_other(s, arg, parameter, i, to, err)) return false;
+        else if (arg->type == FALX_TYPE_LOCAL) memcpy(to, &bits, sizeof bits);
     }
     return true;
 }
@@ -202,7 +213,7 @@ bool launch_set_range(const place *p, const falx_launch_desc *desc, launch_comma
     const function *f = launch->function;
     uint64_t items = 0;
     if (!read_range(desc, &launch->grid, &items, err)) return false;
-    if ((f->facts.flags & KERNEL_FOREIGN) &&
+    if ((f->facts.flags & KERNEL_FOREIGN) && p->device->target.kind == TARGET_PTX &&
         (desc->offset[0] || desc->offset[1] || desc->offset[2]))
         return fail(err, FALX_UNSUPPORTED, "a vendor's kernel cannot be given an offset");
 

@@ -81,7 +81,8 @@ static bool run_on_stream(task *t, falx_error **err) {
 /* ---- Printing -------------------------------------------------------------------------------- */
 
 bool print_prepare(place *p, command *c, falx_error **err) {
-    if (!command_prints(c)) return true;
+    /* A driver that compiles kernels also prints for them, once the stream has drained. */
+    if (!command_prints(c) || p->device->target.kind == TARGET_DRIVER) return true;
     void *buffer = heap_alloc(p, FALX_MEMORY_HOST, PRINT_BUFFER_BYTES, 0, TENURE_FALX, err);
     if (buffer) print_buffer_reset(buffer);
     c->launch.grid.print_buffer = buffer;

@@ -16,7 +16,7 @@ static const char usage[] =
     "\n"
     "    falx-compiler linked|prepared|code TARGET OPTIONS FILE... > OUTPUT\n"
     "\n"
-    "TARGET is sse4.2, avx2, avx512, sm_NN or spirv. OPTIONS is one argument, and may be empty.\n"
+    "TARGET is sse4.2, avx2, avx512, sm_NN, spirv or driver. OPTIONS is one argument, maybe empty.\n"
     "Files that end in .spv are SPIR-V. The facts about each kernel go to standard error.\n";
 
 /* ---- Building -------------------------------------------------------------------------------- */
@@ -104,7 +104,8 @@ static bool parse_target(const char *name, target *goal) {
     static const char *const levels[] = {"sse4.2", "avx2", "avx512"};
     for (uint32_t i = 0; i < COUNT_OF(levels); i++)
         if (strcmp(name, levels[i]) == 0) *goal = (target){TARGET_CPU, CPU_SSE42 + i};
-    return goal->level || target_parse(name, goal);
+    if (strcmp(name, "driver") == 0) *goal = (target){TARGET_DRIVER, 0};
+    return goal->level || goal->kind || target_parse(name, goal);
 }
 
 static void print_facts(const kernel_facts *k) {

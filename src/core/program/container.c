@@ -31,7 +31,7 @@ static bool unit_is_sound(const unit *u) {
     for (size_t i = 0; i < u->constant_count; i++)
         if (!u->constants[i].bytes || u->constants[i].bytes > sizeof u->constants[i].bits)
             return false;
-    return u->format >= FORMAT_SOURCE && u->format <= FORMAT_CUBIN;
+    return u->format >= FORMAT_SOURCE && u->format <= FORMAT_INTEL;
 }
 
 bool container_read(blob bytes, arena *memory, saved_binary *content, falx_error **err) {

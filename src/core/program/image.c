@@ -117,12 +117,14 @@ bool form_load_vendor(form *f, const image *i, const unit *units, falx_error **e
     code_span *pieces = arena_alloc(&f->memory, i->unit_count, sizeof *pieces, err);
     if (!pieces) return false;
     for (uint32_t n = 0; n < i->unit_count; n++) {
-        if (is_vendor_code(&units[n]) && !modules->reflect)
-            return fail(err, FALX_UNSUPPORTED, "%s is code for NVIDIA GPUs, and cannot run on %s",
-                        units[n].name, i->place->device->id);
+        bool is_intels = units[n].format == FORMAT_INTEL;
+        if (is_vendor_code(&units[n]) &&
+            i->place->device->target.kind != (is_intels ? TARGET_DRIVER : TARGET_PTX))
+            return fail(err, FALX_UNSUPPORTED, "%s is code for %s GPUs, and cannot run on %s",
+                        units[n].name, is_intels ? "Intel" : "NVIDIA", i->place->device->id);
         if (is_vendor_code(&units[n]) != is_vendor_code(units))
             return fail(err, FALX_UNSUPPORTED,
-                        "PTX and cubins cannot be linked with OpenCL C or SPIR-V");
+                        "PTX and GPUs' binaries cannot be linked with OpenCL C or SPIR-V");
         pieces[n] = (code_span){units[n].code.data, units[n].code.bytes};
     }
     f->module = modules->load(i->place->native, pieces, i->unit_count, err);

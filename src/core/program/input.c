@@ -129,11 +129,11 @@ static bool is_ptx(const char *text) {
 
 /* ---- Telling them apart ---------------------------------------------------------------------- */
 
-static bool is_cubin(blob code) {
+static bool is_elf_for(blob code, Elf64_Half wanted) {
     Elf64_Half machine = 0;
     size_t at = offsetof(Elf64_Ehdr, e_machine);
     if (code.bytes >= at + sizeof machine) memcpy(&machine, code.data + at, sizeof machine);
-    return begins(code, FATBIN_MAGIC) || (begins(code, ELFMAG) && machine == EM_CUDA);
+    return begins(code, ELFMAG) && machine == wanted;
 }
 
 /* Zero if it is none that the descriptor's field takes. */
@@ -141,7 +141,8 @@ static code_format format_of(const falx_program_desc *desc, blob code) {
     if (is_wide_text(code)) return 0;
     if (desc->opencl_c) return FORMAT_SOURCE;
     if (is_spirv(code)) return FORMAT_SPIRV;
-    if (is_cubin(code)) return FORMAT_CUBIN;
+    if (begins(code, FATBIN_MAGIC) || is_elf_for(code, EM_CUDA)) return FORMAT_CUBIN;
+    if (is_elf_for(code, EM_INTELGT)) return FORMAT_INTEL;
     blob text = trim_text(code);
     if (!is_text(text)) return 0;
     if (is_ptx(text.data)) return FORMAT_PTX;
@@ -161,7 +162,7 @@ static bool classify(const falx_program_desc *desc, unit *u, falx_error **err) {
     if (length >= MIN_TEXT_BYTES && length < u->code.bytes && desc->path)
         return fail(err, FALX_INVALID, "it starts as text, but has a zero at byte %zu", length);
     return fail(err, FALX_INVALID,
-                "it has an unknown format: not %sSPIR-V, PTX, a cubin or a saved binary",
+                "it has an unknown format: not %sSPIR-V, PTX, a GPU's binary or a saved binary",
                 desc->path ? "OpenCL C, " : "");
 }
 
@@ -200,7 +201,7 @@ static bool read_code(const falx_program_desc *desc, const char *name, arena *me
                 .folder = dirname(path)};
     if (!u->name || !u->options || !classify(desc, u, err)) return false;
     in->content = (saved_binary){.units = u, .unit_count = 1};
-    if (u->format == FORMAT_CUBIN) in->binary = code;
+    if (is_vendor_binary(u)) in->binary = code;
     return true;
 }
 

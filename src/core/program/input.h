@@ -14,6 +14,7 @@ bool input_read(const falx_program_desc *desc, arena *memory, input *in, falx_er
 
 /* Such code goes to the driver, not to the compiler. */
 static inline bool is_vendor_code(const unit *u) { return u->format >= FORMAT_PTX; }
+static inline bool is_vendor_binary(const unit *u) { return u->format > FORMAT_PTX; }
 
 bool build_flags_check(falx_build_flags flags, falx_error **err);
 

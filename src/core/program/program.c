@@ -344,7 +344,7 @@ native_module *program_module(falx_program *program, falx_error **err) {
 static bool save(falx_program *program, const void *argument, falx_error **err) {
     image *i = program->image;
     if (!i->unit_count) return fail(err, FALX_UNSUPPORTED, "a wrapped module cannot be saved");
-    if (i->unit_count == 1 && i->units->format == FORMAT_CUBIN) program->binary = i->units->code;
+    if (i->unit_count == 1 && is_vendor_binary(i->units)) program->binary = i->units->code;
     if (!program->binary.data && !container_write(i->units, i->unit_count, i->place->device->target,
                                                   has_vendor_code(i) ? NULL : &i->original->made,
                                                   &i->memory, &program->binary, err))

@@ -35,7 +35,8 @@ static bool read_inputs(const falx_translate_desc *desc, arena *memory, part *wh
             const unit *u = &in->content.units[i];
             if (is_vendor_code(u))
                 return fail(err, FALX_UNSUPPORTED,
-                            "%s is PTX or a cubin, which only a GPU's driver can compile", u->name);
+                            "%s is PTX or a GPU's binary, which only its driver can compile",
+                            u->name);
             whole->units[whole->unit_count++] = *u;
         }
     }
