@@ -142,7 +142,7 @@ LLVMValueRef valid_of(emitter *e, LLVMValueRef value);
 /* base + lane * stride, as a vector of `type`. */
 LLVMValueRef linear_vector(emitter *e, LLVMValueRef base, int64_t stride, LLVMTypeRef type);
 
-/* memory.c: a load or store whose address or value is not uniform. */
+/* bundle.c: a load or store whose address or value is not uniform. */
 LLVMValueRef emit_access(emitter *e, const node *n);
 /* atomic.c: a read-modify-write or a compare-exchange. */
 LLVMValueRef emit_atomic(emitter *e, LLVMValueRef instruction);

@@ -1,10 +1,13 @@
 #include "compiler/cpu/half.h"
 
+#include <float.h>
 #include <llvm-c/IRReader.h>
 #include <llvm-c/Linker.h>
 
+#include "compiler/cpu/source.h"
+
 /* Scaling by 2^112 moves the exponent's bias, for subnormals too. On the way down, adding 0.5
- * rounds to a subnormal half's last place, and a double goes through a float rounded to odd. */
+ * rounds to a subnormal half's last place. */
 static const char conversions[] =
     "define hidden float @__extendhfsf2(half %h) nounwind {\n"
     "  %short = bitcast half %h to i16\n"
@@ -46,23 +49,47 @@ static const char conversions[] =
     "  %short = trunc i32 %all to i16\n"
     "  %result = bitcast i16 %short to half\n"
     "  ret half %result\n"
-    "}\n"
-    "define hidden half @__truncdfhf2(double %d) nounwind {\n"
-    "  %bits = bitcast double %d to i64\n"
-    "  %low = and i64 %bits, u0x1fffffff\n"
-    "  %carried = add i64 %low, u0x1fffffff\n"
-    "  %sticky = or i64 %bits, %carried\n"
-    "  %cut = and i64 %sticky, -536870912\n"
-    "  %odd = bitcast i64 %cut to double\n"
-    "  %near = fptrunc double %odd to float\n"
-    "  %result = fptrunc float %near to half\n"
-    "  ret half %result\n"
     "}\n";
 
 static bool is_half(LLVMValueRef value) {
     LLVMTypeRef type = LLVMTypeOf(value);
     if (LLVMGetTypeKind(type) == LLVMVectorTypeKind) type = LLVMGetElementType(type);
     return LLVMGetTypeKind(type) == LLVMHalfTypeKind;
+}
+
+/* Rounding to odd on the way keeps the second rounding from going the wrong way at a tie. */
+static LLVMValueRef narrow_double(LLVMBuilderRef builder, LLVMValueRef value, LLVMTypeRef half) {
+    LLVMContextRef context = LLVMGetTypeContext(half);
+    LLVMTypeRef i64 = LLVMInt64TypeInContext(context);
+    LLVMValueRef dropped = LLVMConstInt(i64, (1 << (DBL_MANT_DIG - FLT_MANT_DIG)) - 1, false);
+    LLVMValueRef bits = LLVMBuildBitCast(builder, value, i64, "");
+    LLVMValueRef sticky =
+        LLVMBuildAdd(builder, LLVMBuildAnd(builder, bits, dropped, ""), dropped, "");
+    LLVMValueRef odd =
+        LLVMBuildAnd(builder, LLVMBuildOr(builder, bits, sticky, ""), LLVMConstNot(dropped), "");
+    odd = LLVMBuildBitCast(builder, odd, LLVMTypeOf(value), "");
+    return LLVMBuildFPTrunc(
+        builder, LLVMBuildFPTrunc(builder, odd, LLVMFloatTypeInContext(context), ""), half, "");
+}
+
+void expand_half(LLVMBuilderRef builder, LLVMValueRef function) {
+    LLVMTypeRef real = LLVMDoubleTypeInContext(LLVMGetValueContext(function));
+    FOR_EACH_INSTRUCTION(instruction, function) {
+        if (LLVMGetTypeKind(LLVMTypeOf(instruction)) != LLVMHalfTypeKind) continue;
+        LLVMPositionBuilderBefore(builder, instruction);
+        LLVMValueRef precise =
+            LLVMIsAFPTruncInst(instruction) ? LLVMGetOperand(instruction, 0) : NULL;
+        if (calls_intrinsic(instruction, "llvm.fma")) {
+            LLVMValueRef x[3];
+            for (unsigned i = 0; i < 3; i++)
+                x[i] = LLVMBuildFPExt(builder, LLVMGetOperand(instruction, i), real, "");
+            precise = LLVMBuildFAdd(builder, LLVMBuildFMul(builder, x[0], x[1], ""), x[2], "");
+        }
+        if (!precise || LLVMTypeOf(precise) != real) continue;
+        LLVMReplaceAllUsesWith(instruction,
+                               narrow_double(builder, precise, LLVMTypeOf(instruction)));
+        LLVMInstructionEraseFromParent(instruction);
+    }
 }
 
 static bool uses_half(LLVMModuleRef module) {

@@ -1,34 +1,14 @@
 /* Loads and stores whose addresses differ between lanes.
  *
  * Lanes whose addresses are a few elements apart cover one run of memory, which is accessed as one
- * long vector under a mask that leaves out the gaps and the inactive lanes. Neighbouring accesses
- * to the same run, such as the members of a float4, form a bundle and share that vector. Everything
- * else, and a run whose check fails, is gathered or scattered. */
+ * long vector under a mask that leaves out the gaps and the inactive lanes. Everything else, and a
+ * run whose check fails, is gathered or scattered. */
 #include <stdlib.h>
 
-#include "compiler/cpu/emit.h"
+#include "compiler/cpu/bundle.h"
 
-enum {
-    MAX_SPAN = 16,      /* elements from one lane to the next */
-    MAX_SPARSENESS = 4, /* a gather beats a run that is used more thinly than one in this many */
-    MAX_LOOKAHEAD = 96, /* instructions searched for the rest of a bundle */
-};
-
-typedef struct member {
-    LLVMValueRef instruction;
-    int64_t offset; /* in bytes, from the address of the leading member */
-    LLVMValueRef value;
-} member;
-
-typedef struct bundle {
-    bool stores;
-    int64_t size; /* of an element */
-    shape address;
-    LLVMValueRef pointer; /* of the leading member */
-    int64_t lowest, highest;
-    member members[MAX_SPAN];
-    unsigned count;
-} bundle;
+/* A gather beats a run that is used more thinly than one element in this many. */
+enum { MAX_SPARSENESS = 4 };
 
 static LLVMValueRef unaligned(LLVMValueRef access) {
     LLVMSetAlignment(access, 1);
@@ -96,15 +76,30 @@ static void store_masked(emitter *e, LLVMValueRef run, LLVMValueRef start, LLVMV
 
 static unsigned span_of(const bundle *b) { return (unsigned)(llabs(b->address.stride) / b->size); }
 
+/* A load may read its gaps if they are in an aligned piece with its members, and so in their page.
+ */
+static bool has_gaps(const bundle *b) {
+    for (const member *m = b->members; !b->stores && m < b->members + b->count; m++)
+        if (m->offset == b->lowest &&
+            LLVMGetAlignment(m->instruction) >= llabs(b->address.stride) &&
+            is_power_of_two(span_of(b)))
+            return false;
+    return b->count < span_of(b);
+}
+
 static bool covers_run(const bundle *b) {
     return b->address.kind == SHAPE_LINEAR && b->address.stride % b->size == 0 &&
            llabs(b->address.stride) <= b->size * MIN(MAX_SPAN, MAX_SPARSENESS * b->count);
 }
 
+static unsigned position_of(const bundle *b, const member *m) {
+    return (unsigned)((m->offset - b->lowest) / b->size);
+}
+
 /* Where a lane's element of a member lies in the run. */
 static int run_index(emitter *e, const bundle *b, unsigned index, unsigned lane) {
     unsigned step = b->address.stride < 0 ? e->lanes - 1 - lane : lane;
-    return (int)(step * span_of(b) + (b->members[index].offset - b->lowest) / b->size);
+    return (int)(step * span_of(b) + position_of(b, &b->members[index]));
 }
 
 /* Spreads over the run the members' vectors, which lie `apart` elements apart in `joined`. */
@@ -150,9 +145,48 @@ static LLVMValueRef last_active_value(emitter *e, LLVMValueRef values) {
     return LLVMBuildExtractElement(e->builder, values, binary(e, LLVMSub, int64(e, 63), above), "");
 }
 
+/* One round of a transposition. log2(count) of them turn members into a run, or with `back`, a run
+ * into members, in far fewer steps than LLVM finds. */
+static void zip_pieces(emitter *e, LLVMValueRef *pieces, unsigned count, bool back) {
+    LLVMValueRef zipped[MAX_SPAN];
+    for (unsigned i = 0; i < count; i++) {
+        unsigned pair = i / 2, second = i % 2, half = count / 2;
+        int indices[CPU_STATE_LANES];
+        for (unsigned k = 0; k < e->lanes; k++)
+            indices[k] =
+                (int)(back ? 2 * k + second : k % 2 * e->lanes + (second * e->lanes + k) / 2);
+        if (back)
+            zipped[second * half + pair] =
+                permute(e, pieces[2 * pair], pieces[2 * pair + 1], indices, e->lanes);
+        else zipped[i] = permute(e, pieces[pair], pieces[half + pair], indices, e->lanes);
+    }
+    memcpy(pieces, zipped, count * sizeof(LLVMValueRef));
+}
+
+static void access_transposed(emitter *e, bundle *b, LLVMValueRef start, LLVMValueRef mask) {
+    LLVMValueRef pieces[MAX_SPAN] = {0};
+    LLVMTypeRef type = widen(e, access_type(b->members[0].instruction));
+    unsigned count = span_of(b);
+    for (member *m = b->members; b->stores && m < b->members + b->count; m++)
+        pieces[position_of(b, m)] = LLVMBuildBitCast(e->builder, m->value, type, "");
+    for (unsigned n = 1; b->stores && n < count; n *= 2) zip_pieces(e, pieces, count, false);
+    for (unsigned i = 0; i < count; i++) {
+        int owners[CPU_STATE_LANES];
+        for (unsigned k = 0; k < e->lanes; k++) owners[k] = (int)((i * e->lanes + k) / count);
+        LLVMValueRef active = permute(e, mask, NULL, owners, e->lanes);
+        LLVMValueRef address = add_bytes(e, start, int64(e, b->size * e->lanes * i));
+        if (b->stores) store_masked(e, pieces[i], address, active);
+        else pieces[i] = load_masked(e, type, address, active);
+    }
+    for (unsigned n = 1; !b->stores && n < count; n *= 2) zip_pieces(e, pieces, count, true);
+    for (member *m = b->members; !b->stores && m < b->members + b->count; m++)
+        m->value = LLVMBuildBitCast(e->builder, pieces[position_of(b, m)],
+                                    widen(e, access_type(m->instruction)), "");
+}
+
 /* The members of a uchar4, say, are best taken from one integer, as x86 is poor at moving bytes. */
 static bool fills_integer(const bundle *b) {
-    return b->size < 4 && b->count > 1 && b->count == span_of(b) &&
+    return b->size < 4 && span_of(b) > 1 && !has_gaps(b) &&
            (b->address.stride == 2 || b->address.stride == 4 || b->address.stride == 8);
 }
 
@@ -176,133 +210,95 @@ static void access_integers(emitter *e, bundle *b, LLVMValueRef start, LLVMValue
     if (b->stores) store_masked(e, packed, start, mask);
 }
 
-static void access_run(emitter *e, bundle *b, LLVMValueRef mask) {
-    LLVMValueRef start = base_of(e, b->pointer);
-    member *only = &b->members[0];
-    if (b->address.stride == 0) {
-        if (b->stores)
-            unaligned(LLVMBuildStore(e->builder, last_active_value(e, only->value), start));
-        else
-            only->value = splat(e, unaligned(LLVMBuildLoad2(
-                                       e->builder, access_type(only->instruction), start, "")));
-        return;
-    }
-    start = add_bytes(e, start, int64(e, b->lowest + MIN(b->address.stride, 0) * (e->lanes - 1)));
+static void access_run(emitter *e, bundle *b, LLVMValueRef start, LLVMValueRef mask) {
     if (fills_integer(b)) access_integers(e, b, start, mask);
+    else if (b->address.stride > b->size && is_power_of_two(span_of(b)) && !has_gaps(b))
+        access_transposed(e, b, start, mask);
     else if (b->stores) store_run(e, b, start, spread(e, b, mask, 0));
     else load_run(e, b, start, spread(e, b, mask, 0));
+}
+
+/* From the first lane's lowest member to the start of the run. */
+static int64_t run_offset(emitter *e, const bundle *b) {
+    return MIN(b->address.stride, 0) * (e->lanes - 1);
+}
+
+static LLVMValueRef run_start(emitter *e, const bundle *b) {
+    return add_bytes(e, base_of(e, b->pointer), int64(e, b->lowest + run_offset(e, b)));
 }
 
 /* AVX2's masked stores exist, but some processors take tens of cycles over them. */
 static bool has_masked_access(emitter *e, const bundle *b) {
     return e->level == CPU_AVX512 ||
-           (e->level == CPU_AVX2 && b->size >= 4 && (!b->stores || b->count < span_of(b)));
+           (e->level == CPU_AVX2 && b->size >= 4 && (!b->stores || has_gaps(b)));
 }
 
-static void access_each_member(emitter *e, bundle *b) {
-    for (unsigned i = 0; i < b->count; i++) {
-        LLVMValueRef loaded = access_scattered(e, b, &b->members[i]);
-        if (!b->stores) b->members[i].value = loaded;
+/* ---- Runs that may not be there -------------------------------------------------------------- */
+
+static void access_single(emitter *e, bundle *b, LLVMValueRef mask) {
+    member *only = &b->members[0];
+    LLVMValueRef address = base_of(e, b->pointer);
+    if (b->address.stride) access_run(e, b, run_start(e, b), mask);
+    else if (b->stores)
+        unaligned(LLVMBuildStore(e->builder, last_active_value(e, only->value), address));
+    else
+        only->value = splat(
+            e, unaligned(LLVMBuildLoad2(e->builder, access_type(only->instruction), address, "")));
+}
+
+static void try_single(emitter *e, bundle *b, LLVMValueRef possible, LLVMValueRef mask) {
+    choice c = choice_begin(e, possible);
+    access_single(e, b, mask);
+    choice_otherwise(e, &c, b->stores ? NULL : b->members[0].value);
+    b->members[0].value = choice_end(e, &c, access_scattered(e, b, &b->members[0]));
+}
+
+/* Copies the active lanes' members between their true places and a run on the stack. */
+static void copy_stand_in(emitter *e, const bundle *b, LLVMValueRef possible,
+                          LLVMValueRef stand_in) {
+    choice c = choice_begin(e, possible);
+    choice_otherwise(e, &c, NULL);
+    LLVMValueRef pointer = vector_of(e, b->pointer);
+    lane_loop loop = lane_loop_begin(e, &pointer, (LLVMTypeRef[]){LLVMTypeOf(b->pointer)}, 1);
+    LLVMValueRef own =
+        add_bytes(e, stand_in, binary(e, LLVMMul, loop.lane, int64(e, b->address.stride)));
+    bool whole = b->count == span_of(b);
+    for (unsigned i = 0; i < (whole ? 1 : b->count); i++) {
+        int64_t offset = whole ? b->lowest : b->members[i].offset;
+        LLVMValueRef real = add_bytes(e, pointer, int64(e, offset));
+        LLVMValueRef copy = add_bytes(e, own, int64(e, offset - b->lowest - run_offset(e, b)));
+        LLVMBuildMemCpy(e->builder, b->stores ? real : copy, 1, b->stores ? copy : real, 1,
+                        int64(e, b->size * (whole ? b->count : 1)));
     }
+    lane_loop_end(e, &loop, NULL);
+    choice_end(e, &c, NULL);
 }
 
-static void access_bundle(emitter *e, bundle *b) {
+/* A gather for each member would be a lot of code for a rare case. */
+static void try_several(emitter *e, bundle *b, LLVMValueRef possible, LLVMValueRef mask) {
+    LLVMTypeRef type = LLVMArrayType2(e->i8, (uint64_t)llabs(b->address.stride) * e->lanes);
+    LLVMValueRef stand_in =
+        LLVMBuildPointerCast(e->builder, scratch_memory(e, type, 0), LLVMTypeOf(b->pointer), "");
+    if (!b->stores) copy_stand_in(e, b, possible, stand_in);
+    access_run(e, b, pick(e, possible, run_start(e, b), stand_in), mask);
+    if (b->stores) copy_stand_in(e, b, possible, stand_in);
+}
+
+void access_bundle(emitter *e, bundle *b) {
     bool needs_all = b->address.stride && !has_masked_access(e, b);
-    if ((b->address.kind != SHAPE_UNIFORM && !covers_run(b)) ||
-        (needs_all && b->count < span_of(b))) {
-        access_each_member(e, b);
+    if ((b->address.kind != SHAPE_UNIFORM && !covers_run(b)) || (needs_all && has_gaps(b))) {
+        for (member *m = b->members; m < b->members + b->count; m++)
+            m->value = access_scattered(e, b, m);
         return;
     }
     LLVMValueRef possible = valid_of(e, b->pointer);
     if (needs_all) possible = both(e, all_lanes(e, e->mask), possible);
     LLVMValueRef mask = needs_all ? LLVMConstAllOnes(e->mask_type) : e->mask;
-    if (is_full(possible)) {
-        access_run(e, b, mask);
-        return;
+    if (b->count > 1) {
+        if (is_full(possible)) access_run(e, b, run_start(e, b), mask);
+        else try_several(e, b, possible, mask);
+    } else {
+        if (is_full(possible)) access_single(e, b, mask);
+        else try_single(e, b, possible, mask);
     }
-    choice c = choice_begin(e, possible);
-    bundle fast = *b;
-    access_run(e, &fast, mask);
-    choice_otherwise(e, &c, NULL);
-    access_each_member(e, b);
-    LLVMBasicBlockRef ends[] = {c.first_end, LLVMGetInsertBlock(e->builder)};
-    choice_end(e, &c, NULL);
-    for (unsigned i = 0; !b->stores && i < b->count; i++) {
-        LLVMValueRef values[] = {fast.members[i].value, b->members[i].value};
-        b->members[i].value = LLVMBuildPhi(e->builder, LLVMTypeOf(values[0]), "");
-        LLVMAddIncoming(b->members[i].value, values, ends, 2);
-    }
-}
-
-/* ---- Bundles --------------------------------------------------------------------------------- */
-
-static bool is_vector_element(emitter *e, LLVMTypeRef type) {
-    uint64_t bits = is_scalar_type(type) ? LLVMSizeOfTypeInBits(e->layout, type) : 0;
-    return bits >= 8 && bits <= 64 && is_power_of_two(bits);
-}
-
-static bool join_bundle(emitter *e, bundle *b, LLVMValueRef other) {
-    if (!is_plain_access(other) || !LLVMIsAStoreInst(other) != !b->stores) return false;
-    LLVMTypeRef type = access_type(other), own = access_type(b->members[0].instruction);
-    bool converts =
-        LLVMGetTypeKind(type) != LLVMPointerTypeKind && LLVMGetTypeKind(own) != LLVMPointerTypeKind;
-    if (!is_vector_element(e, type) || LLVMABISizeOfType(e->layout, type) != (uint64_t)b->size ||
-        (type != own && !converts))
-        return false;
-    int64_t from = 0, to = 0, offset = 0;
-    if (pointer_root(e->layout, b->pointer, &from) !=
-            pointer_root(e->layout, access_pointer(other), &to) ||
-        __builtin_sub_overflow(to, from, &offset))
-        return false;
-    int64_t stride = llabs(b->address.stride);
-    if (offset % b->size || offset >= b->lowest + stride || offset <= b->highest - stride)
-        return false;
-    for (unsigned i = 0; i < b->count; i++)
-        if (b->members[i].offset == offset) return false;
-    b->lowest = MIN(b->lowest, offset);
-    b->highest = MAX(b->highest, offset);
-    b->members[b->count++] = (member){.instruction = other, .offset = offset};
-    return true;
-}
-
-/* Later loads may move up past other loads. Stores may move down past what touches no memory. */
-static void find_members(emitter *e, const node *first, bundle *b) {
-    int64_t stride = llabs(b->address.stride);
-    if (b->address.kind != SHAPE_LINEAR || stride <= b->size || stride > b->size * MAX_SPAN) return;
-    const node *end = e->plan->nodes + e->plan->blocks[first->block].end_node;
-    for (const node *n = first + 1; n < end && n - first < MAX_LOOKAHEAD; n++) {
-        if (!touches_memory(n->instruction) || code_of(e, n->instruction)->done ||
-            join_bundle(e, b, n->instruction))
-            continue;
-        if (b->stores || writes_memory(n->instruction)) return;
-    }
-}
-
-LLVMValueRef emit_access(emitter *e, const node *n) {
-    LLVMValueRef instruction = n->instruction;
-    if (!is_plain_access(instruction) || !is_vector_element(e, access_type(instruction)))
-        return emit_per_lane(e, instruction);
-    /* A bundle of stores is built at its last member, when all their values are known. */
-    const node *first = code_of(e, instruction)->leader ? code_of(e, instruction)->leader : n;
-    bundle b = {.stores = LLVMIsAStoreInst(instruction),
-                .size = (int64_t)LLVMABISizeOfType(e->layout, access_type(instruction)),
-                .pointer = access_pointer(first->instruction),
-                .members = {{.instruction = first->instruction}},
-                .count = 1};
-    b.address = shape_of(e->plan, b.pointer);
-    find_members(e, first, &b);
-    if (b.stores && b.members[b.count - 1].instruction != instruction) {
-        for (unsigned i = 1; i < b.count; i++) code_of(e, b.members[i].instruction)->leader = first;
-        return NULL;
-    }
-    for (unsigned i = 0; b.stores && i < b.count; i++)
-        b.members[i].value = vector_of(e, LLVMGetOperand(b.members[i].instruction, 0));
-    access_bundle(e, &b);
-    if (b.stores) return NULL;
-    for (unsigned i = 1; i < b.count; i++) {
-        node_code *code = code_of(e, b.members[i].instruction);
-        code->value.vector = b.members[i].value;
-        code->done = true;
-    }
-    return b.members[0].value;
 }

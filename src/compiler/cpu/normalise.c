@@ -1,6 +1,7 @@
 /* Brings kernels into the normal form of source.h. */
 #include <llvm-c/DebugInfo.h>
 
+#include "compiler/cpu/half.h"
 #include "compiler/cpu/source.h"
 
 /* Hints to the optimiser and the processor, whose work is done or would cost a call per lane. */
@@ -31,6 +32,8 @@ static void settle_scope(source *s, LLVMValueRef atomic) {
                                    : LLVMGetOrdering(atomic);
     s->synchronises |= order > LLVMAtomicOrderingMonotonic;
     LLVMSetAtomicSingleThread(atomic, stays_in_group(atomic));
+    if (LLVMIsAFenceInst(atomic) && LLVMIsAtomicSingleThread(atomic))
+        LLVMInstructionEraseFromParent(atomic);
 }
 
 /* With one call for each id, LLVM can remove the phis that choose between several. */
@@ -178,8 +181,10 @@ bool sources_normalise(LLVMModuleRef module, LLVMTargetMachineRef machine, sourc
                          "function(expand-reductions,scalarizer<load-store>,sroa,early-cse,adce,"
                          "lower-switch,unreachableblockelim,fix-irreducible,loop-simplify,lcssa)",
                          machine, err);
-    for (size_t i = 0; ok && i < count; i++)
+    for (size_t i = 0; ok && i < count; i++) {
+        expand_half(builder, sources[i].function);
         ok = survey(&sources[i], builder, err) && place_memory(&sources[i], builder, err);
+    }
     LLVMDisposeBuilder(builder);
     return ok;
 }

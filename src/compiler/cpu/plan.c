@@ -86,10 +86,7 @@ static bool is_idle(plan *p, uint32_t index) {
     for (uint32_t i = b->first_node; i < b->end_node; i++) {
         const node *n = &p->nodes[i];
         if (n->kept && !n->shape.shared && !is_kept_in_place(p, n)) return false;
-        bool orders_only =
-            primitive_of(n->instruction).kind ||
-            (LLVMIsAFenceInst(n->instruction) && LLVMIsAtomicSingleThread(n->instruction));
-        if (writes_memory(n->instruction) && !orders_only) return false;
+        if (writes_memory(n->instruction) && !primitive_of(n->instruction).kind) return false;
     }
     for (uint32_t s = 0; s < b->successor_count; s++) {
         FOR_EACH_PHI(phi, p, b->successors[s])

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 enum {
-    MAX_INVARIANT_DEPTH = 6,
+    MAX_SEARCH_DEPTH = 6,
+    MAX_SMALL_INSTRUCTIONS = 200,
+    INSTRUCTIONS_PER_GATHER = 4,
     /* Registers for values that live only briefly. */
     TEMPORARIES = 2,
     /* Longer vectors multiply the time to compile, so the product with a kernel's size is bounded.
@@ -22,6 +24,24 @@ static bool is_invariant(plan *p, LLVMValueRef value, uint32_t header, int depth
     return true;
 }
 
+static bool steers_a_branch(LLVMValueRef value, int depth) {
+    FOR_EACH_USE(use, value) {
+        LLVMValueRef user = LLVMGetUser(use);
+        if (LLVMIsATerminatorInst(user) ||
+            (depth && !touches_memory(user) && steers_a_branch(user, depth - 1)))
+            return true;
+    }
+    return false;
+}
+
+/* Whether a compare-exchange is tried in every round, on exactly what was last seen. */
+static bool retries(plan *p, LLVMValueRef exchange, uint32_t header) {
+    LLVMValueRef expected = LLVMGetOperand(exchange, 1);
+    while (LLVMIsABitCastInst(expected)) expected = LLVMGetOperand(expected, 0);
+    return plan_node(p, exchange)->block == header && !is_invariant(p, expected, header, 0) &&
+           (LLVMIsAPHINode(expected) || LLVMIsALoadInst(expected));
+}
+
 typedef enum polling { POLLS_NOT, POLLS, RETRIES } polling;
 
 /* A loop that reads one location again and again is waiting for it to change, unless it counts
@@ -30,12 +50,12 @@ static polling polling_of(plan *p, LLVMValueRef access, uint32_t header) {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(access);
     bool watches = opcode == LLVMAtomicRMW || opcode == LLVMAtomicCmpXchg ||
                    (opcode == LLVMLoad && !is_plain_access(access));
-    if (!watches || !LLVMGetFirstUse(access) ||
-        !is_invariant(p, access_pointer(access), header, MAX_INVARIANT_DEPTH))
+    if (!watches || !steers_a_branch(access, MAX_SEARCH_DEPTH) ||
+        !is_invariant(p, access_pointer(access), header, MAX_SEARCH_DEPTH))
         return POLLS_NOT;
     if (opcode == LLVMLoad) return POLLS;
     LLVMValueRef operand = LLVMGetOperand(access, 1);
-    if (opcode == LLVMAtomicCmpXchg) return is_invariant(p, operand, header, 2) ? POLLS : RETRIES;
+    if (opcode == LLVMAtomicCmpXchg) return retries(p, access, header) ? RETRIES : POLLS;
     LLVMAtomicRMWBinOp operation = LLVMGetAtomicRMWBinOp(access);
     bool counts = operation == LLVMAtomicRMWBinOpAdd || operation == LLVMAtomicRMWBinOpSub ||
                   operation == LLVMAtomicRMWBinOpFAdd;
@@ -46,15 +66,15 @@ static bool spins(plan *p) {
     for (uint32_t header = 0; header < p->end; header++) {
         uint32_t latch = p->blocks[header].latch;
         if (latch == NO_BLOCK || starts_segment(p, header)) continue;
-        bool reads = false, retries = false;
+        bool reads = false, advances = false;
         for (uint32_t i = p->blocks[header].first_node; i < p->blocks[latch].end_node; i++) {
             LLVMValueRef access = p->nodes[i].instruction;
             polling kind = polling_of(p, access, header);
             if (kind == POLLS && !LLVMIsALoadInst(access)) return true;
             reads |= kind == POLLS;
-            retries |= kind == RETRIES;
+            advances |= kind == RETRIES;
         }
-        if (reads && !retries) return true;
+        if (reads && !advances) return true;
     }
     return false;
 }
@@ -121,9 +141,35 @@ static unsigned best_interleave(plan *p, cpu_level level) {
     return interleave;
 }
 
+/* A gather takes about a cycle for each lane, and in that time scalar code runs several
+ * instructions without waiting for the item with the most rounds. */
+static bool is_scattered(plan *p, uint32_t header) {
+    const block *first = &p->blocks[header];
+    unsigned gathers = 0, others = 0;
+    for (uint32_t i = first->first_node; i < p->blocks[first->latch].end_node; i++) {
+        const node *n = &p->nodes[i];
+        bool gathered = goes_lane_by_lane(p, n);
+        if (touches_memory(n->instruction) && !gathered && n->shape.kind != SHAPE_UNIFORM)
+            return false;
+        gathers += gathered;
+        others += !gathered && !LLVMIsAPHINode(n->instruction) &&
+                  !LLVMIsACastInst(n->instruction) && !LLVMIsAGetElementPtrInst(n->instruction);
+        if (primitive_of(n->instruction).kind == PRIMITIVE_SLEEF) return false;
+    }
+    bool diverges = arrlenu(first->waiting[IN_VECTOR]) >
+                    arrlenu(p->blocks[first->dominator].waiting[IN_VECTOR]);
+    return diverges && others < INSTRUCTIONS_PER_GATHER * gathers;
+}
+
 traits find_traits(plan *p, cpu_level level) {
     traits t = {.spins = spins(p), .interleave = best_interleave(p, level)};
-    for (uint32_t i = 0; i < p->end; i++)
-        t.has_loop |= p->blocks[i].latch != NO_BLOCK && !starts_segment(p, i);
+    bool all_scattered = !p->source->has_barrier;
+    for (uint32_t i = 0; i < p->end; i++) {
+        if (p->blocks[i].latch == NO_BLOCK || starts_segment(p, i)) continue;
+        t.has_loop = true;
+        if (is_innermost(p, i)) all_scattered &= is_scattered(p, i);
+    }
+    t.scattered = t.has_loop && all_scattered;
+    t.is_small = arrlenu(p->nodes) <= MAX_SMALL_INSTRUCTIONS;
     return t;
 }

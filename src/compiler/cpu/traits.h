@@ -4,8 +4,10 @@
 #include "compiler/cpu/plan.h"
 
 typedef struct traits {
-    bool has_loop;       /* one without a barrier */
-    bool spins;          /* an item may wait for another, which in lock step could be for ever */
+    bool is_small;  /* it is cheap to compile once more */
+    bool has_loop;  /* one without a barrier */
+    bool spins;     /* an item may wait for another, which in lock step could be for ever */
+    bool scattered; /* its loops diverge and do little but gather, which scalar code does better */
     unsigned interleave; /* how many of the plan's vectors are best run as one: 1, 2 or 4 */
 } traits;
 

@@ -60,8 +60,10 @@ static void select_for_lanes(const source *s, unsigned lanes, const traits *t, s
               ALWAYS);
     } else {
         bool may_be_narrow = sees_groups || s->uses_id[1] || s->uses_id[2];
-        if (t->has_loop && may_be_narrow && !s->has_barrier) offer(chosen, scalar, IF_NARROW);
-        if (sees_groups && wide > lanes) offer(chosen, (variant){wide, ORDER_ROWS, true}, IF_WHOLE);
+        if (t->has_loop && t->is_small && may_be_narrow && !s->has_barrier)
+            offer(chosen, scalar, IF_NARROW);
+        if (sees_groups && wide > lanes && t->is_small)
+            offer(chosen, (variant){wide, ORDER_ROWS, true}, IF_WHOLE);
         offer(chosen, (variant){sees_groups ? lanes : wide, ORDER_ROWS, false}, ALWAYS);
     }
 }
@@ -78,7 +80,7 @@ static bool select_variants(const source *s, cpu_level level, selection *chosen,
         plan_create(&p, s, (variant){lanes, s->uses_id[0] ? ORDER_ROWS : ORDER_FLAT, false}, err);
     traits t = ok ? find_traits(&p, level) : (traits){0};
     plan_free(&p);
-    if (t.spins || lanes == 1 || !(s->uses_id[0] || s->uses_id[1] || s->uses_id[2]))
+    if (t.spins || t.scattered || lanes == 1 || !(s->uses_id[0] || s->uses_id[1] || s->uses_id[2]))
         offer(chosen, scalar, ALWAYS);
     else select_for_lanes(s, lanes, &t, chosen);
     return ok;

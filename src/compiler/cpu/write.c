@@ -142,7 +142,8 @@ bool cpu_write(LLVMModuleRef module, target goal, kernel_facts *kernels, size_t 
     LLVMSetSourceFileName(module, SOURCE_NAME, strlen(SOURCE_NAME));
     LLVMMemoryBufferRef object = NULL;
     if (vectorise(module, machine, goal.level, kernels, kernel_count, err) &&
-        run_passes(module, CLEANUP, machine, err) && define_half_conversions(module, err)) {
+        run_passes(module, CLEANUP, machine, err) &&
+        (goal.level >= CPU_AVX2 || define_half_conversions(module, err))) {
         if (getenv("VDUMP") && strchr(getenv("VDUMP"), 'o')) LLVMDumpModule(module);
         object = generate(machine, module, &(frames){kernels, kernel_count, err});
     }
