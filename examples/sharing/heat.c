@@ -101,19 +101,15 @@ static void connect_to(const band *b, neighbour *n, int node) {
 
 /* Makes the neighbours' rows after `step` steps ready for the commands that follow. */
 static void exchange(const band *b, int step) {
-    MPI_Request requests[2 * SIDES];
-    MPI_Status statuses[2 * SIDES];
-    int count = 0;
     falx_signal_raise(b->queue, b->posted, NULL, &err);
-    for (const neighbour *n = b->neighbours; n < b->neighbours + SIDES; n++) {
+    /* Odd and even ranks start on opposite sides, so that all pairs swap at once. */
+    for (int turn = 0; turn < SIDES; turn++) {
+        const neighbour *n = &b->neighbours[(b->rank + turn) % SIDES];
         if (!n->in || n->posted) continue;
         falx_queue_wait(b->queue, &err);
         check();
-        int at = step % 2 * WIDTH;
-        MPI_Irecv(n->in + at, WIDTH, MPI_FLOAT, n->rank, 1, MPI_COMM_WORLD, &requests[count++]);
-        MPI_Isend(n->out + at, WIDTH, MPI_FLOAT, n->rank, 1, MPI_COMM_WORLD, &requests[count++]);
+        swap(n, n->out + step % 2 * WIDTH, n->in + step % 2 * WIDTH, ROW_BYTES);
     }
-    MPI_Waitall(count, requests, statuses);
     for (const neighbour *n = b->neighbours; n < b->neighbours + SIDES; n++)
         if (n->posted) falx_signal_follow(b->queue, n->posted, (uint64_t)step + 1, NULL, &err);
 }

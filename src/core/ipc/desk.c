@@ -99,6 +99,13 @@ static void dismiss(lobby *l, visitor *v) {
         held->disposal.run(&held->disposal, NULL);
 }
 
+static bool dismiss_oldest(lobby *l) {
+    visitor *v = TAILQ_FIRST(&l->line);
+    if (!v) return false;
+    dismiss(l, v);
+    return true;
+}
+
 /* Returns the asset if the visitor now holds it. */
 static asset *grant(int connection, const token *presented) {
     lock_acquire(&guard);
@@ -131,9 +138,7 @@ static void attend(lobby *l, visitor *v) {
 static void admit(lobby *l) {
     int connection = UNINHERITED(accept4(desk.listener, NULL, NULL, SOCK_CLOEXEC));
     if (connection < 0) {
-        if (errno == EAGAIN) return;
-        if (l->waiting) dismiss(l, TAILQ_FIRST(&l->line));
-        else thread_sleep(ACCEPT_PAUSE);
+        if (errno != EAGAIN && !dismiss_oldest(l)) thread_sleep(ACCEPT_PAUSE);
         return;
     }
     visitor *v = NULL;
@@ -144,7 +149,7 @@ static void admit(lobby *l) {
         descriptor_close(connection);
         return;
     }
-    if (l->waiting == MAX_WAITING) dismiss(l, TAILQ_FIRST(&l->line));
+    if (l->waiting == MAX_WAITING) dismiss_oldest(l);
     v->connection = connection;
     TAILQ_INSERT_TAIL(&l->line, v, in_lobby);
     l->waiting++;
@@ -163,7 +168,7 @@ static bool close_if_unneeded(lobby *l) {
     lock_acquire(&guard);
     bool unneeded = !offers && TAILQ_EMPTY(&l->holders);
     if (unneeded) {
-        while (l->waiting) dismiss(l, TAILQ_FIRST(&l->line));
+        while (dismiss_oldest(l)) continue;
         close_descriptors();
         desk.open = false;
     }

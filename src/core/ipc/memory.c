@@ -48,9 +48,7 @@ static const share_ops *ops_of(const place *p, falx_error **err) {
 
 /* ---- Regions --------------------------------------------------------------------------------- */
 
-static void destroy(job *disposal, crew *on) {
-    (void)on;
-    region *r = CONTAINER_OF(disposal, region, asset.disposal);
+static void destroy(region *r) {
     const share_ops *ops = r->place->backend->share;
     if (r->base)
         (r->own ? ops->destroy : ops->unmap)(r->place->native, r->base, r->asset.terms.span);
@@ -60,9 +58,14 @@ static void destroy(job *disposal, crew *on) {
     free(r);
 }
 
+static void dispose(job *disposal, crew *on) {
+    (void)on;
+    destroy(CONTAINER_OF(disposal, region, asset.disposal));
+}
+
 static void release(loan *l) {
     region *r = CONTAINER_OF(l, region, loan);
-    if (--r->asset.holders == 0) destroy(&r->asset.disposal, NULL);
+    if (--r->asset.holders == 0) destroy(r);
 }
 
 static const char *surrender(loan *l) {
@@ -85,7 +88,7 @@ static region *region_new(place *p, bool own, falx_error **err) {
                   p->device->info.backend,
                   {.key.descriptor = -1},
                   .holders = 1,
-                  .disposal = {destroy}},
+                  .disposal = {dispose}},
         .place = p,
         .own = own,
         .connection = -1,
@@ -94,14 +97,17 @@ static region *region_new(place *p, bool own, falx_error **err) {
     return r;
 }
 
+static bool is_aligned(const region *r, falx_error **err) {
+    return (uintptr_t)start_of(r) % GRANULE == 0 ||
+           fail(err, FALX_RUNTIME, "the driver gave the unaligned address %p", (void *)r->base);
+}
+
 /* Destroys the region on failure, or if it got no memory. */
 static bool lend(region *r, falx_error **err) {
-    if (!r->base ||
-        ((uintptr_t)start_of(r) % GRANULE &&
-         !fail(err, FALX_RUNTIME, "the driver gave the unaligned address %p", (void *)r->base)) ||
+    if (!r->base || !is_aligned(r, err) ||
         !heap_borrow(r->place, start_of(r), r->asset.terms.bytes, TENURE_APPLICATION, &r->loan,
                      err)) {
-        release(&r->loan);
+        destroy(r);
         return false;
     }
     lock_acquire(&guard);

@@ -108,6 +108,7 @@ static uint64_t obey(order what, uint64_t value) {
     case GET_STATE: return falx_signal_get_state(signal, value, &err);
     case HOLD: return (held = gate_submit(fixture.queue)) != NULL;
     case RESUME:
+        if (!held) abort();
         held->fails = value;
         gate_open(held);
         return 1;
