@@ -50,6 +50,7 @@ TEST(native_work_on_a_yielded_stream_runs_in_order) {
     falx_copy(fixture.queue, result, device, sizeof result, NULL, &err);
     assert_drains(fixture.queue);
     assert_memory_equal(result, ((int[]){2, 1}), sizeof result);
+    assert_int_equal(falx_native_platform(FALX_BACKEND_CUDA, fixture.info->platform, &err), 0);
     APP(cuEventQuery, falx_cuda_event(stored, &err));
     assert_ptr_equal(falx_cuda_find_device(falx_cuda_device(fixture.device, &err), &err),
                      fixture.device);

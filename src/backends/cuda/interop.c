@@ -8,6 +8,7 @@ enum { PER_THREAD_STREAM = 2 };
 
 static uintptr_t handle_of(native_kind kind, void *native) {
     switch (kind) {
+    case NATIVE_PLATFORM: return 0;
     case NATIVE_DEVICE: return (uintptr_t)((cuda_device *)native)->handle;
     case NATIVE_CONTEXT: return (uintptr_t)((cuda_context *)native)->handle;
     case NATIVE_STREAM:
