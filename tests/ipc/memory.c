@@ -246,6 +246,9 @@ TEST(ipc_5_a_free_withdraws_at_once_and_waits_for_openers_to_close) {
     peer_do(owner, FINISH, 0);
     peer_do(owner, FREE, 0);
     assert_int_equal(read_int(x + 6), 6);
+    test_pause();
+    if (fixture.info->backend == FALX_BACKEND_CUDA)
+        assert_true(peer_do(owner, SETTLE, SIZE_MAX) > before);
     falx_ipc_close(x, &err);
     assert_int_equal(peer_do(owner, SETTLE, before), before);
 }
