@@ -35,13 +35,14 @@ static void assert_queue_works(falx_queue *queue) {
 
 /* GRAPH-22, GRAPH-24 */
 TEST(all_that_the_stream_is_given_is_captured_in_order) {
-    int *back = test_alloc(FALX_MEMORY_HOST, 2, sizeof(int));
     begin();
     atomic_int calls = 0;
+    int back[2] = {0}, again[2] = {0};
     falx_fill(fixture.queue, cells, (int[]){5, 6}, 2 * sizeof(int), 1, NULL, &err);
     APP(cuMemcpyAsync, (uintptr_t)(cells + 2), (uintptr_t)(cells + 1), sizeof(int),
         falx_cuda_stream(fixture.queue, &err));
-    falx_copy(fixture.queue, back, cells + 1, 2 * sizeof(int), NULL, &err);
+    falx_copy(fixture.queue, back, cells + 1, sizeof back, NULL, &err);
+    falx_copy(fixture.queue, again, back, sizeof back, NULL, &err);
     falx_host_task(fixture.queue,
                    FALX_DESC(falx_host_task_desc, .run = count_call, .user = &calls, .plain = true),
                    NULL, &err);
@@ -49,7 +50,7 @@ TEST(all_that_the_stream_is_given_is_captured_in_order) {
     assert_int_equal(calls + back[0], 0);
     end_and_replay(3);
     assert_int_equal(calls, 3);
-    assert_memory_equal(back, ((int[]){6, 6}), 2 * sizeof(int));
+    assert_memory_equal(again, ((int[]){6, 6}), sizeof again);
 }
 
 /* GRAPH-22 */
@@ -95,7 +96,7 @@ TEST(what_cannot_be_captured_is_refused_and_the_recording_goes_on) {
     atomic_int calls = 0;
     assert_refused(falx_graph_begin(graph, &second, 1, &err), FALX_UNSUPPORTED, "");
     assert_refused(falx_buffer_fill(queue, buffer, "x", 1, NULL, &err), FALX_UNSUPPORTED, "buffer");
-    assert_refused(falx_fill(queue, &calls, "x", 1, 1, NULL, &err), FALX_UNSUPPORTED, "cannot");
+    assert_refused(falx_fill(queue, &calls, "x", 1, 1, NULL, &err), FALX_UNSUPPORTED, "ordinary");
     assert_refused(
         falx_host_task(queue, FALX_DESC(falx_host_task_desc, .run = count_call, .user = &calls),
                        NULL, &err),

@@ -59,9 +59,7 @@ static bool check_command(const falx_graph *graph, const submission *s, falx_err
     if (s->use_count) return fail(err, FALX_UNSUPPORTED, "a native recording cannot use buffers");
     if (s->command.kind == COMMAND_HOST_TASK && !s->plain)
         return fail(err, FALX_INVALID, "a native recording takes only a host task that is `plain`");
-    if (s->type == FALX_NODE_SUBGRAPH || command_prints(&s->command) ||
-        (s->command.kind != COMMAND_HOST_TASK &&
-         !ops_of(graph)->holds(graph->place->native, &s->command)))
+    if (s->type == FALX_NODE_SUBGRAPH || command_prints(&s->command))
         return fail(err, FALX_UNSUPPORTED, "the driver cannot capture this command");
     for (size_t i = 0; i < s->after_count; i++)
         if (s->after[i]->capture != graph->id)
