@@ -6,6 +6,8 @@
  * on the stack either way, where every vector that computes it writes the same. */
 #include "compiler/cpu/emit.h"
 
+enum { MAX_COPIED_INSTRUCTIONS = 96 };
+
 /* ---- Values ---------------------------------------------------------------------------------- */
 
 node_code *code_of(emitter *e, LLVMValueRef instruction) {
@@ -188,16 +190,9 @@ static void take_lanes(emitter *e) {
     }
 }
 
-static void emit_block(emitter *e, uint32_t index) {
+static void emit_nodes(emitter *e, const block *b) {
     plan *p = e->plan;
-    const block *b = &p->blocks[index];
-    e->block = index;
-    take_lanes(e);
-    if (b->guarded) {
-        LLVMBasicBlockRef body = branch(e, LLVMBuildNot(e->builder, any_lane(e, e->mask), ""));
-        jump(e, NO_BLOCK, NO_BLOCK);
-        continue_in(e, body);
-    }
+    for (uint32_t i = b->first_node; i < b->end_node; i++) e->nodes[i].done = false;
     for (uint32_t i = b->first_node; i < b->end_node; i++) {
         const node *n = &p->nodes[i];
         node_code *code = &e->nodes[i];
@@ -207,6 +202,60 @@ static void emit_block(emitter *e, uint32_t index) {
         }
         if (n->kept && !is_kept_in_place(p, n)) home_store(e, &code->kept, code->value);
     }
+}
+
+/* Below AVX-512 masked accesses are slow, and in most blocks most of the time all lanes are active.
+ */
+static bool deserves_unmasked_copy(emitter *e, const block *b) {
+    plan *p = e->plan;
+    if (e->level == CPU_AVX512 || is_full(e->mask) ||
+        b->end_node - b->first_node > MAX_COPIED_INSTRUCTIONS)
+        return false;
+    unsigned cost = 0;
+    for (uint32_t i = b->first_node; i < b->end_node; i++) {
+        LLVMValueRef access = p->nodes[i].instruction;
+        if (!is_plain_access(access) || !shape_of(p, access_pointer(access)).stride) continue;
+        cost += LLVMIsAStoreInst(access) || e->level < CPU_AVX2 ? 2 : 1;
+    }
+    return cost > 2;
+}
+
+static void emit_nodes_twice(emitter *e, const block *b) {
+    plan *p = e->plan;
+    for (uint32_t i = b->first_node; i < b->end_node; i++)
+        if (!LLVMIsAPHINode(p->nodes[i].instruction)) fetch_operands(e, p->nodes[i].instruction);
+    LLVMValueRef mask = e->mask;
+    choice c = choice_begin(e, all_lanes(e, mask));
+    e->mask = LLVMConstAllOnes(e->mask_type);
+    emit_nodes(e, b);
+    parts unmasked[MAX_COPIED_INSTRUCTIONS];
+    for (uint32_t i = b->first_node; i < b->end_node; i++)
+        unmasked[i - b->first_node] = e->nodes[i].value;
+    choice_otherwise(e, &c, NULL);
+    e->mask = mask;
+    e->never_full = true;
+    emit_nodes(e, b);
+    e->never_full = false;
+    choice_end(e, &c, NULL);
+    for (uint32_t i = b->first_node; i < b->end_node; i++) {
+        parts *value = &e->nodes[i].value, other = unmasked[i - b->first_node];
+        value->scalar = choice_merge(e, &c, other.scalar, value->scalar);
+        value->vector = choice_merge(e, &c, other.vector, value->vector);
+        value->valid = choice_merge(e, &c, other.valid, value->valid);
+    }
+}
+
+static void emit_block(emitter *e, uint32_t index) {
+    const block *b = &e->plan->blocks[index];
+    e->block = index;
+    take_lanes(e);
+    if (b->guarded) {
+        LLVMBasicBlockRef body = branch(e, LLVMBuildNot(e->builder, any_lane(e, e->mask), ""));
+        jump(e, NO_BLOCK, NO_BLOCK);
+        continue_in(e, body);
+    }
+    if (deserves_unmasked_copy(e, b)) emit_nodes_twice(e, b);
+    else emit_nodes(e, b);
     if (b->limit) e->vector.limit = single_of(e, b->limit);
     emit_terminator(e);
 }

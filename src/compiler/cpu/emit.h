@@ -90,6 +90,7 @@ typedef struct emitter {
     vector_values vector;
     uint32_t block;
     LLVMValueRef mask;
+    bool never_full; /* this code only runs when some lane is inactive */
     variable next_segment;
     LLVMBasicBlockRef vector_done;
 } emitter;
@@ -163,6 +164,8 @@ LLVMValueRef resize(emitter *e, LLVMValueRef vector, unsigned first, unsigned co
 /* Joins a power of two of vectors of one type. Overwrites the array. */
 LLVMValueRef concatenate(emitter *e, LLVMValueRef *pieces, unsigned count);
 
+/* Whether a flag or a mask is known to be true throughout. */
+static inline bool is_full(LLVMValueRef mask) { return mask == LLVMConstAllOnes(LLVMTypeOf(mask)); }
 /* A logical and, which ignores `b` wherever `a` is false. For flags and for masks. */
 LLVMValueRef both(emitter *e, LLVMValueRef a, LLVMValueRef b);
 LLVMValueRef mask_bits(emitter *e, LLVMValueRef mask); /* as an i64 */
@@ -174,13 +177,15 @@ void continue_in(emitter *e, LLVMBasicBlockRef next);
 
 /* Two ways to one result, of which the first is the likely one. The results may be null. */
 typedef struct choice {
-    LLVMBasicBlockRef otherwise, done, first_end;
+    LLVMBasicBlockRef otherwise, done, ends[2];
     LLVMValueRef first;
 } choice;
 
 choice choice_begin(emitter *e, LLVMValueRef condition);
 void choice_otherwise(emitter *e, choice *c, LLVMValueRef result);
 LLVMValueRef choice_end(emitter *e, choice *c, LLVMValueRef result);
+/* Straight after the end, gives further results. */
+LLVMValueRef choice_merge(emitter *e, choice *c, LLVMValueRef first, LLVMValueRef second);
 
 variable stack_variable(emitter *e, LLVMTypeRef type);
 variable state_variable(emitter *e, LLVMTypeRef type);

@@ -111,8 +111,7 @@ LLVMValueRef concatenate(emitter *e, LLVMValueRef *pieces, unsigned count) {
 /* ---- Masks ----------------------------------------------------------------------------------- */
 
 LLVMValueRef both(emitter *e, LLVMValueRef a, LLVMValueRef b) {
-    LLVMValueRef yes = LLVMConstAllOnes(LLVMTypeOf(a));
-    if (a == yes || b == yes) return a == yes ? b : a;
+    if (is_full(a) || is_full(b)) return is_full(a) ? b : a;
     return pick(e, a, b, LLVMConstNull(LLVMTypeOf(a)));
 }
 
@@ -129,7 +128,7 @@ LLVMValueRef any_lane(emitter *e, LLVMValueRef mask) {
 }
 
 LLVMValueRef all_lanes(emitter *e, LLVMValueRef mask) {
-    if (mask == LLVMConstAllOnes(e->mask_type)) return LLVMConstAllOnes(e->i1);
+    if (is_full(mask)) return LLVMConstAllOnes(e->i1);
     LLVMValueRef bits = mask_integer(e, mask);
     return compare(e, LLVMIntEQ, bits, LLVMConstAllOnes(LLVMTypeOf(bits)));
 }
@@ -162,18 +161,22 @@ choice choice_begin(emitter *e, LLVMValueRef condition) {
 
 void choice_otherwise(emitter *e, choice *c, LLVMValueRef result) {
     c->first = result;
-    c->first_end = LLVMGetInsertBlock(e->builder);
+    c->ends[0] = LLVMGetInsertBlock(e->builder);
     LLVMBuildBr(e->builder, c->done);
     continue_in(e, c->otherwise);
 }
 
 LLVMValueRef choice_end(emitter *e, choice *c, LLVMValueRef result) {
-    LLVMBasicBlockRef ends[] = {c->first_end, LLVMGetInsertBlock(e->builder)};
+    c->ends[1] = LLVMGetInsertBlock(e->builder);
     LLVMBuildBr(e->builder, c->done);
     continue_in(e, c->done);
-    if (!result) return NULL;
-    LLVMValueRef phi = LLVMBuildPhi(e->builder, LLVMTypeOf(result), "");
-    LLVMAddIncoming(phi, (LLVMValueRef[]){c->first, result}, ends, 2);
+    return choice_merge(e, c, c->first, result);
+}
+
+LLVMValueRef choice_merge(emitter *e, choice *c, LLVMValueRef first, LLVMValueRef second) {
+    if (first == second) return first;
+    LLVMValueRef phi = LLVMBuildPhi(e->builder, LLVMTypeOf(first), "");
+    LLVMAddIncoming(phi, (LLVMValueRef[]){first, second}, c->ends, 2);
     return phi;
 }
 

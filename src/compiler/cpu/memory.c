@@ -15,7 +15,23 @@ static LLVMValueRef unaligned(LLVMValueRef access) {
     return access;
 }
 
-static bool is_full(LLVMValueRef mask) { return mask == LLVMConstAllOnes(LLVMTypeOf(mask)); }
+static unsigned span_of(const bundle *b) { return (unsigned)(llabs(b->address.stride) / b->size); }
+
+/* A load may read its gaps if they are in an aligned piece with its members, and so in their page.
+ */
+static bool has_gaps(const bundle *b) {
+    for (const member *m = b->members; !b->stores && m < b->members + b->count; m++)
+        if (m->offset == b->lowest &&
+            LLVMGetAlignment(m->instruction) >= llabs(b->address.stride) &&
+            is_power_of_two(span_of(b)))
+            return false;
+    return b->count < span_of(b);
+}
+
+static bool covers_run(const bundle *b) {
+    return b->address.kind == SHAPE_LINEAR && b->address.stride % b->size == 0 &&
+           llabs(b->address.stride) <= b->size * MIN(MAX_SPAN, MAX_SPARSENESS * b->count);
+}
 
 /* ---- Gathers and scatters -------------------------------------------------------------------- */
 
@@ -49,8 +65,7 @@ static LLVMValueRef access_scattered(emitter *e, const bundle *b, const member *
     if (b->size < 4 || e->level < (b->stores ? CPU_AVX512 : CPU_AVX2)) {
         /* A loop is the least code for a path that seldom runs. On a busy one, inactive lanes go to
          * the stack instead, and LLVM spells the access out without a branch. */
-        if (b->address.kind == SHAPE_LINEAR &&
-            llabs(b->address.stride) <= b->size * MAX_SPARSENESS * b->count)
+        if (e->never_full || (covers_run(b) && !has_gaps(b)))
             return access_lane_by_lane(e, type, pointers, value);
         LLVMValueRef elsewhere = LLVMBuildPointerCast(e->builder, scratch_memory(e, e->i64, 0),
                                                       LLVMTypeOf(b->pointer), "");
@@ -72,24 +87,6 @@ static LLVMValueRef load_masked(emitter *e, LLVMTypeRef type, LLVMValueRef start
 static void store_masked(emitter *e, LLVMValueRef run, LLVMValueRef start, LLVMValueRef mask) {
     if (is_full(mask)) unaligned(LLVMBuildStore(e->builder, run, start));
     else masked_access(e, "llvm.masked.store", LLVMTypeOf(run), start, mask, run);
-}
-
-static unsigned span_of(const bundle *b) { return (unsigned)(llabs(b->address.stride) / b->size); }
-
-/* A load may read its gaps if they are in an aligned piece with its members, and so in their page.
- */
-static bool has_gaps(const bundle *b) {
-    for (const member *m = b->members; !b->stores && m < b->members + b->count; m++)
-        if (m->offset == b->lowest &&
-            LLVMGetAlignment(m->instruction) >= llabs(b->address.stride) &&
-            is_power_of_two(span_of(b)))
-            return false;
-    return b->count < span_of(b);
-}
-
-static bool covers_run(const bundle *b) {
-    return b->address.kind == SHAPE_LINEAR && b->address.stride % b->size == 0 &&
-           llabs(b->address.stride) <= b->size * MIN(MAX_SPAN, MAX_SPARSENESS * b->count);
 }
 
 static unsigned position_of(const bundle *b, const member *m) {
@@ -230,7 +227,7 @@ static LLVMValueRef run_start(emitter *e, const bundle *b) {
 /* AVX2's masked stores exist, but some processors take tens of cycles over them. */
 static bool has_masked_access(emitter *e, const bundle *b) {
     return e->level == CPU_AVX512 ||
-           (e->level == CPU_AVX2 && b->size >= 4 && (!b->stores || has_gaps(b)));
+           (e->level == CPU_AVX2 && b->size >= 4 && (!b->stores || has_gaps(b) || e->never_full));
 }
 
 /* ---- Runs that may not be there -------------------------------------------------------------- */
@@ -286,7 +283,8 @@ static void try_several(emitter *e, bundle *b, LLVMValueRef possible, LLVMValueR
 
 void access_bundle(emitter *e, bundle *b) {
     bool needs_all = b->address.stride && !has_masked_access(e, b);
-    if ((b->address.kind != SHAPE_UNIFORM && !covers_run(b)) || (needs_all && has_gaps(b))) {
+    if ((b->address.kind != SHAPE_UNIFORM && !covers_run(b)) ||
+        (needs_all && (has_gaps(b) || e->never_full))) {
         for (member *m = b->members; m < b->members + b->count; m++)
             m->value = access_scattered(e, b, m);
         return;

@@ -101,6 +101,9 @@ static void tidy(source *s, LLVMBuilderRef builder) {
             continue;
         }
         restore_casts(builder, instruction);
+        /* Pure code may run for no lane, on values that nothing has set. */
+        for (unsigned i = 0; LLVMIsACallInst(instruction) && i <= operand_count(instruction); i++)
+            attribute_remove(instruction, i, "noundef");
         primitive_kind kind = primitive_of(instruction).kind;
         if (kind == PRIMITIVE_GLOBAL_ID || kind == PRIMITIVE_LOCAL_ID)
             hoist_query(s, builder, instruction);

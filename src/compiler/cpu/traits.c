@@ -107,11 +107,15 @@ static bool is_used_in(plan *p, const node *n, uint32_t first, uint32_t last) {
 }
 
 /* The vector registers that an innermost loop keeps busy, or zero if no chain of dependent vector
- * operations runs from one round to the next. */
-static unsigned loop_pressure(plan *p, uint32_t header) {
+ * operations runs from one round to the next. Raises `*widest` to the registers of any one chain.
+ */
+static unsigned loop_pressure(plan *p, uint32_t header, unsigned *widest) {
     uint32_t latch = p->blocks[header].latch;
     unsigned carried = 0, invariant = 0;
-    FOR_EACH_PHI(phi, p, header) carried += registers_for(p, phi);
+    FOR_EACH_PHI(phi, p, header) {
+        carried += registers_for(p, phi);
+        *widest = MAX(*widest, registers_for(p, phi));
+    }
     for (uint32_t i = 0; i < p->blocks[header].first_node; i++)
         if (is_used_in(p, &p->nodes[i], header, latch)) invariant += registers_for(p, &p->nodes[i]);
     for (uint32_t i = p->blocks[header].first_node; i < p->blocks[latch].end_node; i++)
@@ -125,20 +129,25 @@ static bool is_innermost(const plan *p, uint32_t header) {
     return true;
 }
 
-static unsigned best_interleave(plan *p, cpu_level level) {
-    unsigned size = 0, pressure = 0;
+static void find_interleave(plan *p, cpu_level level, traits *t) {
+    unsigned size = 0, pressure = 0, widest = 1;
     for (size_t i = 0; i < arrlenu(p->nodes); i++) size += p->nodes[i].shape.kind == SHAPE_VARYING;
-    if (2 * size > MAX_INTERLEAVED_INSTRUCTIONS) return 1;
+    t->least_interleave = t->interleave = 1;
+    if (2 * size > MAX_INTERLEAVED_INSTRUCTIONS) return;
     for (uint32_t i = 0; i < p->end; i++) {
         if (p->blocks[i].latch == NO_BLOCK || starts_segment(p, i) || !is_innermost(p, i)) continue;
-        unsigned own = loop_pressure(p, i);
+        unsigned own = loop_pressure(p, i, &widest);
         pressure = MAX(pressure, own);
     }
-    unsigned interleave = pressure ? 4 : 1, registers = level == CPU_AVX512 ? 32 : 16;
+    /* A vector of doubles is two registers, and so two chains, already. */
+    unsigned interleave = pressure && widest <= 2 ? 4 / widest : 1,
+             registers = level == CPU_AVX512 ? 32 : 16;
     while (interleave > 1 &&
            (interleave * pressure > registers || interleave * size > MAX_INTERLEAVED_INSTRUCTIONS))
         interleave /= 2;
-    return interleave;
+    /* Short vectors spend much of their time on the loop over items, and on their masks. */
+    if (level < CPU_AVX512 && t->is_small && 2 * pressure <= registers) t->least_interleave = 2;
+    t->interleave = MAX(interleave, t->least_interleave);
 }
 
 /* A gather takes about a cycle for each lane, and in that time scalar code runs several
@@ -162,7 +171,8 @@ static bool is_scattered(plan *p, uint32_t header) {
 }
 
 traits find_traits(plan *p, cpu_level level) {
-    traits t = {.spins = spins(p), .interleave = best_interleave(p, level)};
+    traits t = {.spins = spins(p), .is_small = arrlenu(p->nodes) <= MAX_SMALL_INSTRUCTIONS};
+    find_interleave(p, level, &t);
     bool all_scattered = !p->source->has_barrier;
     for (uint32_t i = 0; i < p->end; i++) {
         if (p->blocks[i].latch == NO_BLOCK || starts_segment(p, i)) continue;
@@ -170,6 +180,5 @@ traits find_traits(plan *p, cpu_level level) {
         if (is_innermost(p, i)) all_scattered &= is_scattered(p, i);
     }
     t.scattered = t.has_loop && all_scattered;
-    t.is_small = arrlenu(p->nodes) <= MAX_SMALL_INSTRUCTIONS;
     return t;
 }

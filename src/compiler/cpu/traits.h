@@ -8,7 +8,8 @@ typedef struct traits {
     bool has_loop;  /* one without a barrier */
     bool spins;     /* an item may wait for another, which in lock step could be for ever */
     bool scattered; /* its loops diverge and do little but gather, which scalar code does better */
-    unsigned interleave; /* how many of the plan's vectors are best run as one: 1, 2 or 4 */
+    /* How many of the plan's vectors to run as one: in any case, and if rows are long. */
+    unsigned least_interleave, interleave;
 } traits;
 
 traits find_traits(plan *p, cpu_level level);

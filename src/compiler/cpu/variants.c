@@ -49,8 +49,8 @@ static void select_for_lanes(const source *s, unsigned lanes, const traits *t, s
     uint32_t required = s->facts->required_group_size[0];
     bool sees_groups = s->facts->flags & KERNEL_SEES_GROUPS;
     unsigned wide = MIN(lanes * t->interleave, CPU_STATE_LANES);
-    if (getenv("VWIDE")) wide = lanes * (unsigned)atoi(getenv("VWIDE"));
     while (s->private_bytes * wide > MAX_VECTOR_PRIVATE_BYTES) wide /= 2;
+    lanes = MIN(lanes * t->least_interleave, wide);
     if (!s->uses_id[0]) {
         offer(chosen, (variant){sees_groups ? lanes : wide, ORDER_FLAT, false}, ALWAYS);
     } else if (required) {
@@ -148,10 +148,9 @@ static bool compile_variants(const source *s, cpu_level level, const selection *
     bool ok = true;
     for (unsigned i = 0; ok && i < chosen->count; i++) {
         const struct candidate *c = &chosen->list[i];
-        char *name = NULL;
-        if (asprintf(&name, "%s.%s%u", s->facts->symbol,
-                     c->variant.order == ORDER_FLAT ? "flat" : "rows", c->variant.lanes) < 0)
-            abort();
+        char *name =
+            text_format("%s.%s%u", s->facts->symbol,
+                        c->variant.order == ORDER_FLAT ? "flat" : "rows", c->variant.lanes);
         LLVMValueRef function = add_entry(s, level, name);
         free(name);
         LLVMSetVisibility(function, LLVMHiddenVisibility);

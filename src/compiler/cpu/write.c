@@ -121,33 +121,33 @@ static bool vectorise(LLVMModuleRef module, LLVMTargetMachineRef machine, cpu_le
                                   .layout = LLVMGetModuleDataLayout(module),
                                   .facts = &kernels[i]}));
     bool ok = sources_normalise(module, machine, sources, count, err);
-    if (getenv("VDUMP") && strchr(getenv("VDUMP"), 's')) LLVMDumpModule(module);
     for (size_t i = 0; ok && i < count; i++) ok = compile_kernel(&sources[i], level, err);
-    if (getenv("VDUMP") && strchr(getenv("VDUMP"), 'v')) LLVMDumpModule(module);
     arrfree(sources);
     return ok && module_verify(module, err);
 }
 
+/* Strength reduction takes a quarter of the time to generate code. It gains 1% over typical
+ * kernels, since an address is computed once for all lanes. Options can be set once in a process.
+ */
+static void tune_code_generator(void) {
+    static bool done;
+    if (!done) LLVMParseCommandLineOptions(2, (const char *[]){"falx", "-disable-lsr"}, "");
+    done = true;
+}
+
 bool cpu_write(LLVMModuleRef module, target goal, kernel_facts *kernels, size_t kernel_count,
                FILE *out, falx_error **err) {
-    if (getenv("VOPT")) {
-        const char *a[16] = {"x"};
-        int n = 1;
-        for (char *t = strtok(strdup(getenv("VOPT")), " "); t; t = strtok(NULL, " ")) a[n++] = t;
-        LLVMParseCommandLineOptions(n, a, "");
-    }
     LLVMTargetMachineRef machine = machine_create(goal, err);
     if (!machine) return false;
+    tune_code_generator();
     machine_adopt(machine, module);
     LLVMSetSourceFileName(module, SOURCE_NAME, strlen(SOURCE_NAME));
-    LLVMMemoryBufferRef object = NULL;
-    if (vectorise(module, machine, goal.level, kernels, kernel_count, err) &&
-        run_passes(module, CLEANUP, machine, err) &&
-        (goal.level >= CPU_AVX2 || define_half_conversions(module, err))) {
-        if (getenv("VDUMP") && strchr(getenv("VDUMP"), 'o')) LLVMDumpModule(module);
-        object = generate(machine, module, &(frames){kernels, kernel_count, err});
-    }
-    bool ok = object && !failed(err) && link_object(object, out, err);
+    bool ok = vectorise(module, machine, goal.level, kernels, kernel_count, err) &&
+              run_passes(module, CLEANUP, machine, err) &&
+              (goal.level >= CPU_AVX2 || define_half_conversions(module, err));
+    LLVMMemoryBufferRef object =
+        ok ? generate(machine, module, &(frames){kernels, kernel_count, err}) : NULL;
+    ok = object && !failed(err) && link_object(object, out, err);
     if (object) LLVMDisposeMemoryBuffer(object);
     LLVMDisposeTargetMachine(machine);
     return ok;
