@@ -45,7 +45,8 @@ enum {
      * overhang the range, and skips the items beyond `global_size`. */
     KERNEL_SEES_GROUPS = 1 << 0,
     KERNEL_PRINTS = 1 << 1,
-    KERNEL_FOREIGN = 1 << 2, /* a vendor's code, which takes no grid */
+    KERNEL_FOREIGN = 1 << 2,    /* a vendor's code, which takes no grid */
+    KERNEL_SHORT_GRID = 1 << 3, /* PTX: takes its ptx_grid only up to `first_group` */
 };
 
 #define COST_UNBOUNDED UINT32_MAX
@@ -91,14 +92,20 @@ typedef void cpu_entry(const grid *grid, const void *arguments, void *local, voi
 
 /* A PTX kernel takes its packed arguments as one parameter, and this as the next. The launch's
  * local memory is the dynamic shared memory. A range takes several launches if it is beyond CUDA's
- * grid limits or has more than INT32_MAX items in a dimension; the last fields describe one. */
+ * grid limits or has more than INT32_MAX items in a dimension; all but `grid` describes one. */
 typedef struct ptx_grid {
-    grid grid;
-    uint64_t first_group[3];
-    uint64_t first_id[3]; /* offset included */
-    uint32_t items[3];    /* within the range */
+    /* What most kernels read comes first, in the same constant cache line as the arguments. */
+    uint32_t items[3]; /* within the range */
     uint32_t unused;
+    uint64_t first_id[3]; /* offset included */
+    uint64_t first_group[3];
+    grid grid;
 } ptx_grid;
+
+/* The driver's time for a launch, and more so for a graph's, grows with the parameter. */
+static inline size_t ptx_grid_bytes(const kernel_facts *facts) {
+    return facts->flags & KERNEL_SHORT_GRID ? offsetof(ptx_grid, first_group) : sizeof(ptx_grid);
+}
 
 /* PTX that falx wrote may come back as a vendor's code. Each kernel has a variable, named this
  * prefix and its symbol, that holds a ptx_record, then a ptx_parameter for each parameter, then the

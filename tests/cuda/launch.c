@@ -48,7 +48,8 @@ static void watch_pieces(const stand_in_launch *launch) {
 }
 
 TEST(huge_ranges_are_covered_exactly_once) {
-    falx_kernel *kernel = test_kernel("kernel void k(char c) {}", "k");
+    falx_kernel *kernel =
+        test_kernel("kernel void k(char c) { if (c) *(global uint *)8 = get_work_dim(); }", "k");
     static const size_t ranges[][3] = {
         {(5ULL << 31) + 3, 1, 1}, {300, 70001, 1}, {257, 2, 200000}, {1ULL << 32, 65536, 1}};
     for (size_t i = 0; i < 4; i++) {
@@ -114,7 +115,7 @@ TEST(ptx_that_falx_wrote_keeps_its_names_types_and_sizes) {
     watch_with(watch);
     test_run(.kernel = kernel, .global = {16, 2},
              FALX_ARGS(falx_i8(1), falx_ptr(NULL), falx_f32(3)));
-    assert_int_equal(seen.last.parameter_bytes, 24 + sizeof(ptx_grid));
+    assert_int_equal(seen.last.parameter_bytes, 24 + offsetof(ptx_grid, first_group));
     falx_program_release(program);
 }
 

@@ -15,8 +15,8 @@ typedef struct cuda_capture {
 } cuda_capture;
 
 static bool holds(native_context *native, const command *cmd) {
-    return context_enter((cuda_context *)native, NULL) &&
-           context_leave(host_part_in(cmd) == HOST_NO_PART);
+    return cmd->kind == COMMAND_LAUNCH || (context_enter((cuda_context *)native, NULL) &&
+                                           context_leave(host_part_in(cmd) == HOST_NO_PART));
 }
 
 static void destroy(native_graph *native) {

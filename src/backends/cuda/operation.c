@@ -73,8 +73,8 @@ static bool launch_in_pieces(sink *to, const command *cmd, falx_error **err) {
             groups[1] = cut_piece(device, &buffer.piece, 1, y);
             for (uint64_t x = 0; x < count[0]; x += groups[0]) {
                 groups[0] = cut_piece(device, &buffer.piece, 0, x);
-                if (!launch_grid(to, &cmd->launch, groups, start, padded + sizeof buffer.piece,
-                                 err))
+                if (!launch_grid(to, &cmd->launch, groups, start,
+                                 padded + ptx_grid_bytes(&cmd->launch.function->facts), err))
                     return false;
             }
         }

@@ -204,7 +204,7 @@ static LLVMValueRef declare_entry(LLVMModuleRef module, const kernel_facts *fact
     attribute_add(entry, LLVMAttributeFunctionIndex, "nounwind", 0);
 
     LLVMTypeRef packed =
-        LLVMArrayType2(LLVMInt8TypeInContext(context), piece_offset(facts) + sizeof(ptx_grid));
+        LLVMArrayType2(LLVMInt8TypeInContext(context), piece_offset(facts) + ptx_grid_bytes(facts));
     unsigned byval = LLVMGetEnumAttributeKindForName("byval", strlen("byval"));
     LLVMAddAttributeAtIndex(entry, 1, LLVMCreateTypeAttribute(context, byval, packed));
     attribute_add(entry, 1, "align", _Alignof(ptx_grid));
@@ -220,8 +220,20 @@ static LLVMValueRef declare_entry(LLVMModuleRef module, const kernel_facts *fact
     return entry;
 }
 
-void ptx_add_entry(LLVMModuleRef module, const kernel_facts *facts) {
+static bool needs_whole_grid(LLVMValueRef kernel) {
+    FOR_EACH_INSTRUCTION(use, kernel) {
+        const char *name = primitive_name(called_function(use));
+        if (name && !ptx_is_warp_primitive(name) && !has_stem(name, "global_id") &&
+            !has_stem(name, "local_id") && !has_stem(name, "local_size") &&
+            strcmp(name, "barrier") != 0)
+            return true;
+    }
+    return false;
+}
+
+void ptx_add_entry(LLVMModuleRef module, kernel_facts *facts) {
     LLVMValueRef kernel = LLVMGetNamedFunction(module, facts->symbol);
+    if (!needs_whole_grid(kernel)) facts->flags |= KERNEL_SHORT_GRID;
     value_rename(kernel, "");
     LLVMSetLinkage(kernel, LLVMInternalLinkage);
     LLVMSetFunctionCallConv(kernel, LLVMCCallConv);

@@ -14,7 +14,7 @@ void ptx_mark_read_only(LLVMValueRef kernel);
 LLVMModuleRef ptx_remap_spaces(LLVMModuleRef module, falx_error **err);
 
 /* Gives a kernel's name to a new entry point, which unpacks the arguments and calls it. */
-void ptx_add_entry(LLVMModuleRef module, const kernel_facts *facts);
+void ptx_add_entry(LLVMModuleRef module, kernel_facts *facts);
 
 /* Gives meaning to the primitives in an entry point into which its kernel has been inlined. */
 bool ptx_lower_primitives(LLVMValueRef entry, const kernel_facts *facts, falx_error **err);

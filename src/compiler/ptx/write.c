@@ -49,7 +49,7 @@ static void add_record(LLVMModuleRef module, const kernel_facts *facts) {
     free(name);
 }
 
-static bool lower(LLVMModuleRef module, LLVMTargetMachineRef machine, const kernel_facts *kernels,
+static bool lower(LLVMModuleRef module, LLVMTargetMachineRef machine, kernel_facts *kernels,
                   size_t count, falx_error **err) {
     machine_adopt(machine, module);
     for (size_t i = 0; i < count; i++) {

@@ -98,7 +98,7 @@ action *action_hold(action *a) {
 }
 
 void action_drop(action *a) {
-    if (!a || --a->references) return;
+    if (!a || (a->references > 1 && --a->references)) return;
     for (size_t i = 0; i < a->use_count; i++) body_drop(a->uses[i].body);
     if (a->keeps.drop) a->keeps.drop(a->keeps.thing);
     free(a);
