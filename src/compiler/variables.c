@@ -104,6 +104,10 @@ static const char *storage_symbol(LLVMValueRef variable) {
 }
 
 void variables_export(LLVMModuleRef module) {
+    /* Code that was once written for a driver has these symbols already, in another order. */
+    FOR_EACH_GLOBAL(variable, module) {
+        if (storage_symbol(variable)) value_rename(variable, "");
+    }
     FOR_EACH_GLOBAL(variable, module) {
         if (LLVMGetLinkage(variable) == LLVMAppendingLinkage) {
             LLVMDeleteGlobal(variable);
