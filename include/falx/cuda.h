@@ -53,8 +53,11 @@ static inline falx_kernel *falx_cuda_find_kernel(falx_program *program, struct C
 
 static inline falx_wrap_desc falx_cuda_wrapping(falx_device *device, falx_context *context,
                                                 const void *handle, falx_destroyer destroyer) {
-    falx_wrap_desc desc = {sizeof desc, FALX_BACKEND_CUDA, destroyer, (uintptr_t)handle,
-                           device,      context,           0,         NULL};
+    falx_wrap_desc desc = {sizeof desc, FALX_BACKEND_CUDA,
+                           destroyer,   (uintptr_t)handle,
+                           device,      context,
+                           0,           NULL,
+                           NULL,        0};
     return desc;
 }
 

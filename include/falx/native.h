@@ -32,6 +32,9 @@ typedef struct falx_wrap_desc {
     falx_context *context;
     falx_queue_flags queue_flags; /* for a queue, which is in order */
     falx_event *ready;            /* for memory: its first use waits for this */
+    /* For a context that spans devices: those that it has besides `device`. */
+    falx_device *const *others;
+    size_t other_count;
 } falx_wrap_desc;
 
 falx_platform *falx_native_find_platform(falx_backend backend, uintptr_t handle, falx_error **err);

@@ -135,6 +135,9 @@ typedef struct stream_ops {
     bool (*drain)(native_stream *stream, falx_error **err);
 
     native_fence *(*mark)(native_stream *stream, bool timed, falx_error **err);
+    /* Optional. False if streams of `context` cannot wait for this fence of `source`, which is null
+     * if it has yet to be marked. The core then waits on the host. */
+    bool (*can_follow)(native_context *context, native_context *source, native_fence *fence);
     /* Makes later commands wait for a fence of any stream of this back end. */
     bool (*follow)(native_stream *stream, native_fence *fence, falx_error **err);
     progress (*poll)(native_fence *fence, falx_error **err);
@@ -194,6 +197,7 @@ typedef enum native_kind {
     NATIVE_STREAM,
     NATIVE_FENCE,
     NATIVE_MODULE,
+    NATIVE_KERNEL, /* a function's `native`; never wrapped */
 } native_kind;
 
 typedef struct interop_ops {
@@ -205,6 +209,9 @@ typedef struct interop_ops {
      */
     void *(*wrap)(native_kind kind, void *within, uintptr_t handle, falx_error **err);
     void (*adopt)(native_kind kind, void *native);
+    /* Optional, for drivers whose contexts span devices. Opens another device, or a sub-device, in
+     * a wrapped context. The two may be closed in either order. */
+    native_context *(*extend)(native_context *wrapped, native_device *device, falx_error **err);
     /* The size of the device allocation that starts at `memory`, else FALX_INVALID. */
     bool (*measure)(native_context *context, void *memory, size_t *bytes, falx_error **err);
 } interop_ops;

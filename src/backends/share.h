@@ -7,6 +7,7 @@
 /* What another process needs to map an allocation: a descriptor, the driver's bytes, or both. */
 typedef struct share_key {
     int descriptor; /* -1, or from UNINHERITED and the core's to close */
+    int process;    /* the exporter, for a driver that reaches into it */
     unsigned char bytes[64];
 } share_key;
 

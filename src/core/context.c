@@ -102,8 +102,12 @@ static place *open_member(falx_context *context, falx_device *device, falx_error
     bool member = false;
     for (size_t i = 0; i < context->device_count; i++)
         member |= device_within(device, context->devices[i]);
+    member = member && (!context->wrapped || device->backend->interop->extend);
     if (!member) return fail(err, FALX_INVALID, "%s is not in the context", device->id), NULL;
-    native_context *native = device->backend->devices->open(device->native, err);
+    const backend *ops = device->backend;
+    native_context *native = context->wrapped
+                                 ? ops->interop->extend(context->wrapped, device->native, err)
+                                 : ops->devices->open(device->native, err);
     return native ? place_add(context, device, native, err) : NULL;
 }
 

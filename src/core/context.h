@@ -19,6 +19,7 @@ struct falx_context {
     object header;
     falx_error_handler on_error;
     void *user;
+    native_context *wrapped; /* that of its first place, if the application made it */
     lock opening;
     _Atomic(place *) places;
     size_t device_count;

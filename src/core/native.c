@@ -53,7 +53,7 @@ uintptr_t falx_native_kernel(falx_backend id, falx_kernel *kernel, falx_error **
     if (!object_check(kernel, OBJECT_KERNEL, err) || !check_backend(id, kernel->place->device, err))
         return 0;
     const function *f = kernel->function;
-    return f ? (uintptr_t)f->native
+    return f ? yield(id, kernel->place->device, NATIVE_KERNEL, f->native, err)
              : fail(err, FALX_INVALID, "the kernel's program has open symbols");
 }
 
@@ -169,13 +169,29 @@ static void end_wrap(const wrapping *w, object *made) {
     if (!made->kept) w->ops->adopt(w->kind, w->native);
 }
 
+static falx_context *context_for(const wrapping *w, falx_error **err) {
+    const falx_wrap_desc *d = &w->desc;
+    if (!list_check(d->others, d->other_count, "others", err)) return NULL;
+    if (d->other_count && !w->ops->extend)
+        return fail(err, FALX_INVALID, "a context of %s has no other device", d->device->id), NULL;
+    falx_device **all = calloc(d->other_count + 1, sizeof(falx_device *));
+    if (!all) return fail_memory(err), NULL;
+    all[0] = d->device;
+    for (size_t i = 0; i < d->other_count; i++) all[i + 1] = d->others[i];
+    falx_context *context = falx_context_create(
+        FALX_DESC(falx_context_desc, .devices = all, .device_count = d->other_count + 1), err);
+    free(all);
+    return context;
+}
+
 falx_context *falx_native_wrap_context(const falx_wrap_desc *desc, falx_error **err) {
     wrapping w = {.kind = NATIVE_CONTEXT};
-    falx_context *context = read_wrap(&w, desc, err) ? context_new(&w.desc.device, 1, err) : NULL;
+    falx_context *context = read_wrap(&w, desc, err) ? context_for(&w, err) : NULL;
     if (!context) return NULL;
     w.native = w.ops->wrap(NATIVE_CONTEXT, w.desc.device->native, w.desc.handle, err);
     if (!w.native || !place_add(context, w.desc.device, w.native, err))
         return context_drop(context), NULL;
+    context->wrapped = w.native;
     end_wrap(&w, &context->header);
     return context;
 }

@@ -129,7 +129,11 @@ void order_leave(task *t, agenda *ready);
 
 /* True if the queue's device cannot itself wait for the event, which has passed. */
 static inline bool host_must_await(const falx_queue *queue, const falx_event *event) {
-    return event_is_in_flight(event) && event->queue->stream_ops != queue->stream_ops;
+    const stream_ops *ops = queue->stream_ops;
+    if (!event_is_in_flight(event)) return false;
+    return event->queue->stream_ops != ops ||
+           (ops->can_follow &&
+            !ops->can_follow(queue->place->native, event->queue->place->native, event->fence));
 }
 
 /* Hands a command to a stream, behind the events, which have passed. */

@@ -15,6 +15,7 @@ static uintptr_t handle_of(native_kind kind, void *native) {
         expect_late_host_writes();
         return (uintptr_t)((cuda_stream *)native)->handle;
     case NATIVE_FENCE: return (uintptr_t)((cuda_fence *)native)->event;
+    case NATIVE_KERNEL: return (uintptr_t)native;
     default: return (uintptr_t)((cuda_module *)native)->handle;
     }
 }
