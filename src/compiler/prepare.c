@@ -74,8 +74,12 @@ static void limit_restrict_in_callees(LLVMModuleRef module) {
     }
 }
 
-/* A kernel keeps it for what it only reads, which the pass finds out. */
+/* A kernel keeps it for what it only reads, which the pass finds out unless it is `nobuiltin`. */
 static bool limit_restrict_in_kernels(LLVMModuleRef module, falx_error **err) {
+    FOR_EACH_FUNCTION(function, module) {
+        if (is_kernel(function))
+            attribute_remove(function, LLVMAttributeFunctionIndex, "nobuiltin");
+    }
     if (!run_passes(module, "cgscc(function-attrs)", NULL, err)) return false;
     FOR_EACH_FUNCTION(function, module) {
         if (synchronises(function)) drop_restrict(function);

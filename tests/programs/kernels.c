@@ -95,7 +95,8 @@ TEST_BOTH_ROUTES(restrict_does_not_hide_other_items_writes) {
 static const char *prepared(const char *body, const char *target_and_options) {
     scratch_file(
         "k.cl",
-        formatted("kernel void k(global float *x, volatile global int *v, int n) { %s }", body));
+        formatted("kernel void k(global float *restrict x, volatile global int *v, int n) { %s }",
+                  body));
     const char *output = NULL;
     assert_int_equal(shell(formatted("'%s' prepared %s k.cl", build_path("lib/falx/falx-compiler"),
                                      target_and_options),
@@ -135,6 +136,11 @@ TEST_ONCE(flags_tell_what_a_kernel_can_see) {
     assert_int_equal(fact("*v = get_num_groups(2);", " flags "), KERNEL_SEES_GROUPS);
     assert_int_equal(fact("local int t[4]; atomic_inc(t + 1);", " flags "), KERNEL_SEES_GROUPS);
     assert_int_equal(fact("printf(\"%d\", n);", " flags "), KERNEL_PRINTS);
+}
+
+TEST_ONCE(restrict_outlasts_a_barrier_only_on_what_is_read) {
+    assert_contains(prepared("*v = *x; barrier(CLK_GLOBAL_MEM_FENCE);", "avx2 ''"), "noalias");
+    assert_null(strstr(prepared("*x = *v; barrier(CLK_GLOBAL_MEM_FENCE);", "avx2 ''"), "noalias"));
 }
 
 TEST_ONCE(graph_38_floating_point_is_settled_before_the_writers) {
