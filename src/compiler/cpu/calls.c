@@ -116,6 +116,25 @@ LLVMValueRef emit_sleef(emitter *e, LLVMValueRef call) {
 
 /* ---- Sub-groups, each of which is one vector ------------------------------------------------- */
 
+/* Each register of the result chooses among permutations of all the registers. */
+static LLVMValueRef permute_by_registers(emitter *e, LLVMValueRef values, LLVMValueRef from) {
+    unsigned length = MIN(e->lanes, register_bytes(e->level) / 4), count = e->lanes / length;
+    const char *name = length == 16 ? "llvm.x86.avx512.permvar.si.512" : "llvm.x86.avx2.permd";
+    LLVMValueRef pieces[CPU_STATE_LANES] = {0};
+    for (unsigned to = 0; to < count; to++) {
+        LLVMValueRef indices = resize(e, from, to * length, length);
+        for (unsigned i = 0; i < count; i++) {
+            LLVMValueRef operands[] = {resize(e, values, i * length, length), indices};
+            LLVMValueRef moved = build_intrinsic(e->builder, name, NULL, 0, operands, 2);
+            pieces[to] =
+                i ? pick(e, compare(e, LLVMIntSLT, indices, constant_like(indices, i * length)),
+                         pieces[to], moved)
+                  : moved;
+        }
+    }
+    return concatenate(e, pieces, count);
+}
+
 LLVMValueRef emit_shuffle(emitter *e, LLVMValueRef call) {
     LLVMValueRef value = LLVMGetOperand(call, 0), lane = LLVMGetOperand(call, 1);
     if (is_uniform(e->plan, value)) return single_of(e, value);
@@ -124,9 +143,7 @@ LLVMValueRef emit_shuffle(emitter *e, LLVMValueRef call) {
     from = binary(e, LLVMAnd, LLVMBuildFreeze(e->builder, from, ""),
                   constant_like(from, e->lanes - 1));
     if (is_uniform(e->plan, lane)) return LLVMBuildExtractElement(e->builder, values, from, "");
-    if (e->level == CPU_AVX512 && e->lanes == 16)
-        return build_intrinsic(e->builder, "llvm.x86.avx512.permvar.si.512", NULL, 0,
-                               (LLVMValueRef[]){values, from}, 2);
+    if (e->level >= CPU_AVX2 && e->lanes >= 8) return permute_by_registers(e, values, from);
     /* LLVM makes one shuffle of this if the lanes are constants, or the target has one that fits.
      */
     LLVMValueRef result = values;

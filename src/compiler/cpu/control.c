@@ -248,6 +248,7 @@ static void emit_nodes_twice(emitter *e, const block *b) {
 static void emit_block(emitter *e, uint32_t index) {
     const block *b = &e->plan->blocks[index];
     e->block = index;
+    e->spelled_out = 0;
     take_lanes(e);
     if (b->guarded) {
         LLVMBasicBlockRef body = branch(e, LLVMBuildNot(e->builder, any_lane(e, e->mask), ""));

@@ -90,7 +90,8 @@ typedef struct emitter {
     vector_values vector;
     uint32_t block;
     LLVMValueRef mask;
-    bool never_full; /* this code only runs when some lane is inactive */
+    bool never_full;      /* this code only runs when some lane is inactive */
+    unsigned spelled_out; /* accesses in this block that are an instruction for each lane */
     variable next_segment;
     LLVMBasicBlockRef vector_done;
 } emitter;

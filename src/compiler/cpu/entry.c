@@ -195,6 +195,16 @@ typedef struct vector_loop {
     uint32_t segment;
 } vector_loop;
 
+/* Whether a row has work for a vector at `at`. */
+static LLVMValueRef has_vector(emitter *e, const block *segment, LLVMValueRef at,
+                               LLVMValueRef end) {
+    LLVMValueRef inside = compare(e, LLVMIntULT, at, end);
+    if (!segment->limit) return inside;
+    LLVMValueRef id = int_cast(e, at, LLVMTypeOf(e->vector.limit), false);
+    LLVMValueRef busy = compare(e, segment->limit_predicate, id, e->vector.limit);
+    return LLVMIsNull(busy) ? busy : binary(e, LLVMAnd, inside, busy);
+}
+
 /* Runs the items [first, end) of a row, or of the flattened group, from vector `number` on. */
 static void run_items(emitter *e, const vector_loop *loop, LLVMValueRef first, LLVMValueRef end,
                       LLVMValueRef number) {
@@ -219,15 +229,11 @@ static void run_items(emitter *e, const vector_loop *loop, LLVMValueRef first, L
     variable_store(e, numbers, count_up(e, e->vector.number, int64(e, 1)));
     LLVMValueRef next = count_up(e, at, int64(e, e->lanes));
     variable_store(e, position, next);
-    LLVMValueRef again = compare(e, LLVMIntULT, next, end);
-    if (segment->limit) {
-        LLVMValueRef id = int_cast(e, next, LLVMTypeOf(e->vector.limit), false);
-        again =
-            binary(e, LLVMAnd, again, compare(e, segment->limit_predicate, id, e->vector.limit));
-    }
+    /* Where constants show that no second vector is needed, there is no loop. */
     bool is_last =
-        segment->runs_once || (LLVMIsAConstant(end) && LLVMConstIntGetZExtValue(end) <= e->lanes);
-    loop_end(e, top, is_last ? LLVMConstNull(e->i1) : again);
+        segment->runs_once ||
+        (LLVMIsNull(first) && LLVMIsNull(has_vector(e, segment, int64(e, e->lanes), end)));
+    loop_end(e, top, is_last ? LLVMConstNull(e->i1) : has_vector(e, segment, next, end));
 }
 
 /* Where a row that goes on from `first` ends, or its global ids reach a multiple of 2^31. */

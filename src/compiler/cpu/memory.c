@@ -9,6 +9,8 @@
 
 /* A gather beats a run that is used more thinly than one element in this many. */
 enum { MAX_SPARSENESS = 4 };
+/* LLVM's scheduler takes quadratic time over the accesses in a block. */
+enum { MAX_SPELLED_OUT = 12 };
 
 static LLVMValueRef unaligned(LLVMValueRef access) {
     LLVMSetAlignment(access, 1);
@@ -65,7 +67,7 @@ static LLVMValueRef access_scattered(emitter *e, const bundle *b, const member *
     if (b->size < 4 || e->level < (b->stores ? CPU_AVX512 : CPU_AVX2)) {
         /* A loop is the least code for a path that seldom runs. On a busy one, inactive lanes go to
          * the stack instead, and LLVM spells the access out without a branch. */
-        if (e->never_full || (covers_run(b) && !has_gaps(b)))
+        if (e->never_full || (covers_run(b) && !has_gaps(b)) || ++e->spelled_out > MAX_SPELLED_OUT)
             return access_lane_by_lane(e, type, pointers, value);
         LLVMValueRef elsewhere = LLVMBuildPointerCast(e->builder, scratch_memory(e, e->i64, 0),
                                                       LLVMTypeOf(b->pointer), "");

@@ -4,6 +4,11 @@
 #include "compiler/cpu/half.h"
 #include "compiler/cpu/source.h"
 
+#define NORMALISE                                                                               \
+    "function(expand-reductions,scalarizer<load-store>,sroa,loop-mssa(licm),early-cse<memssa>," \
+    "adce,"                                                                                     \
+    "lower-switch,unreachableblockelim,fix-irreducible,loop-simplify,lcssa)"
+
 /* Hints to the optimiser and the processor, whose work is done or would cost a call per lane. */
 static bool is_hint(LLVMValueRef instruction) {
     static const char *const hints[] = {
@@ -91,10 +96,27 @@ static void restore_casts(LLVMBuilderRef builder, LLVMValueRef instruction) {
     if (result) LLVMReplaceAllUsesWith(instruction, result);
 }
 
+static LLVMMetadataRef text_node(LLVMContextRef context, const char *text, LLVMMetadataRef second) {
+    LLVMMetadataRef members[] = {LLVMMDStringInContext2(context, text, strlen(text)), second};
+    return LLVMMDNodeInContext2(context, members, second ? 2 : 1);
+}
+
+/* Tells LLVM that local memory is apart from global memory, which for x86 it does not assume. That
+ * replaces the scopes of `restrict`, which speak of one item and would be spread over all. */
+static void set_alias_scopes(LLVMValueRef instruction) {
+    LLVMContextRef context = LLVMGetValueContext(instruction);
+    unsigned space = is_plain_access(instruction)
+                         ? LLVMGetPointerAddressSpace(LLVMTypeOf(access_pointer(instruction)))
+                         : SPACE_GENERIC;
+    LLVMMetadataRef local = text_node(context, "local", text_node(context, "spaces", NULL));
+    LLVMValueRef list = LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, &local, 1));
+    LLVMSetMetadata(instruction, metadata_kind(context, "alias.scope"),
+                    space == SPACE_LOCAL ? list : NULL);
+    LLVMSetMetadata(instruction, metadata_kind(context, "noalias"),
+                    space == SPACE_GLOBAL || space == SPACE_CONSTANT ? list : NULL);
+}
+
 static void tidy(source *s, LLVMBuilderRef builder) {
-    /* Scopes speak of one item, and the loop over items would spread them over all. */
-    static const char *const scoped[] = {"alias.scope", "noalias"};
-    LLVMContextRef context = LLVMGetValueContext(s->function);
     FOR_EACH_INSTRUCTION(instruction, s->function) {
         if (is_hint(instruction)) {
             LLVMInstructionEraseFromParent(instruction);
@@ -108,9 +130,7 @@ static void tidy(source *s, LLVMBuilderRef builder) {
         if (kind == PRIMITIVE_GLOBAL_ID || kind == PRIMITIVE_LOCAL_ID)
             hoist_query(s, builder, instruction);
         if (!touches_memory(instruction)) continue;
-        for (size_t i = 0; i < COUNT_OF(scoped); i++)
-            LLVMSetMetadata(instruction,
-                            LLVMGetMDKindIDInContext(context, scoped[i], strlen(scoped[i])), NULL);
+        set_alias_scopes(instruction);
         /* Buffers may be in memory from malloc, whatever a wider type claims. */
         if (is_plain_access(instruction))
             LLVMSetAlignment(instruction, MIN(LLVMGetAlignment(instruction), 16));
@@ -180,10 +200,7 @@ bool sources_normalise(LLVMModuleRef module, LLVMTargetMachineRef machine, sourc
         tidy(&sources[i], builder);
         expand_copies(&sources[i], builder);
     }
-    bool ok = run_passes(module,
-                         "function(expand-reductions,scalarizer<load-store>,sroa,early-cse,adce,"
-                         "lower-switch,unreachableblockelim,fix-irreducible,loop-simplify,lcssa)",
-                         machine, err);
+    bool ok = run_passes(module, NORMALISE, machine, err);
     for (size_t i = 0; ok && i < count; i++) {
         expand_half(builder, sources[i].function);
         ok = survey(&sources[i], builder, err) && place_memory(&sources[i], builder, err);

@@ -7,7 +7,7 @@
 #include "compiler/cpu/source.h"
 
 /* The longest memcpy or memset, in elements, that becomes single accesses. Those vectorise. */
-enum { MAX_EXPANDED_ELEMENTS = 64 };
+enum { MAX_EXPANDED_ELEMENTS = 64, MAX_EXPANDED_SMALL_ELEMENTS = 16 };
 
 static LLVMValueRef constant64(LLVMValueRef near, uint64_t value) {
     return LLVMConstInt(LLVMInt64TypeInContext(LLVMGetValueContext(near)), value, false);
@@ -76,7 +76,9 @@ static void expand_copy(const source *s, LLVMBuilderRef builder, LLVMValueRef ca
     if (!size && !fills) size = variable_element_bytes(s, from);
     if (!size || size > 8) size = 4;
     while ((uint64_t)bytes % size) size /= 2;
-    if ((uint64_t)bytes / size > MAX_EXPANDED_ELEMENTS) return;
+    if ((uint64_t)bytes / size >
+        (size < 4 && !fills ? MAX_EXPANDED_SMALL_ELEMENTS : MAX_EXPANDED_ELEMENTS))
+        return;
 
     LLVMPositionBuilderBefore(builder, call);
     LLVMTypeRef type = LLVMIntTypeInContext(LLVMGetValueContext(call), (unsigned)size * 8);

@@ -2,7 +2,7 @@
 #include "compiler/cpu/plan.h"
 
 /* The most instructions to run again rather than keep a value across a barrier. */
-enum { MAX_RECOMPUTED = 12 };
+enum { MAX_RECOMPUTED = 20 };
 
 node *plan_node(plan *p, LLVMValueRef value) {
     ptrdiff_t at = LLVMIsAInstruction(value) ? hmgeti(p->node_index, value) : -1;
@@ -50,10 +50,20 @@ static bool can_recompute(plan *p, const node *n, int *budget) {
     return true;
 }
 
+/* An index takes less room than its address, and makes a better gather. */
+static bool only_widens(plan *p, const node *n) {
+    LLVMValueRef instruction = n->instruction;
+    if (n->shape.kind != SHAPE_VARYING) return false;
+    if (LLVMIsAGetElementPtrInst(instruction))
+        return operand_count(instruction) == 2 && is_uniform(p, LLVMGetOperand(instruction, 0)) !=
+                                                      is_uniform(p, LLVMGetOperand(instruction, 1));
+    return LLVMIsASExtInst(instruction) || LLVMIsAZExtInst(instruction);
+}
+
 static void carry_across(plan *p, node *n) {
     if (!n || n->kept || n->recomputed) return;
     int budget = MAX_RECOMPUTED;
-    n->recomputed = !n->shape.shared && can_recompute(p, n, &budget);
+    n->recomputed = !n->shape.shared && (only_widens(p, n) || can_recompute(p, n, &budget));
     n->kept = !n->recomputed;
     for (unsigned i = 0; n->recomputed && i < operand_count(n->instruction); i++)
         carry_across(p, plan_node(p, LLVMGetOperand(n->instruction, i)));

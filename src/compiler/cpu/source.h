@@ -69,6 +69,10 @@ bool place_memory(source *s, LLVMBuilderRef builder, falx_error **err);
 primitive primitive_of(LLVMValueRef value);
 LLVMValueRef primitive_call(LLVMBuilderRef builder, primitive_kind kind, LLVMTypeRef type);
 
+static inline unsigned metadata_kind(LLVMContextRef context, const char *name) {
+    return LLVMGetMDKindIDInContext(context, name, (unsigned)strlen(name));
+}
+
 /* Whether `value` calls the intrinsic of this name, such as "llvm.smin". */
 bool calls_intrinsic(LLVMValueRef value, const char *name);
 /* An instruction's operands, less the callee of a call. */

@@ -131,6 +131,7 @@ static bool compile_variant(const source *s, cpu_level level, variant v, LLVMVal
     plan p;
     bool ok = plan_create(&p, s, v, err);
     if (ok) {
+        if (v.lanes == 1) add_text_attribute(function, SCALAR_ATTRIBUTE, "");
         uint64_t state_bytes = emit_variant(&p, level, function);
         s->facts->state_bytes = MAX(s->facts->state_bytes, state_bytes);
     }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <llvm-c/Object.h>
 #include <llvm-c/Support.h>
+#include <llvm-c/Transforms/PassBuilder.h>
 #include <stdlib.h>
 
 #include "compiler/cpu/half.h"
@@ -11,9 +12,9 @@
 
 /* Kernels were optimised as scalar code. What remains is to promote the vectoriser's variables, to
  * move uniform work out of the loops over items, and to sink what only rare paths need. */
-#define CLEANUP                                                                         \
-    "globaldce,function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"    \
-    "loop-mssa(licm<allowspeculation>),adce,simplifycfg,loop(loop-deletion),early-cse," \
+#define CLEANUP                                                                      \
+    "globaldce,function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>," \
+    "loop-mssa(licm<allowspeculation>),adce,simplifycfg,early-cse,"                  \
     "instcombine<no-verify-fixpoint>,sink,simplifycfg)"
 
 #define SOURCE_NAME "kernels"
@@ -126,24 +127,35 @@ static bool vectorise(LLVMModuleRef module, LLVMTargetMachineRef machine, cpu_le
     return ok && module_verify(module, err);
 }
 
-/* Strength reduction takes a quarter of the time to generate code. It gains 1% over typical
- * kernels, since an address is computed once for all lanes. Options can be set once in a process.
+/* Strength reduction takes a quarter of the time to generate code, and gains 1% where an address is
+ * computed once for all lanes. So only scalar code gets it. Options can be set once in a process.
  */
-static void tune_code_generator(void) {
-    static bool done;
-    if (!done) LLVMParseCommandLineOptions(2, (const char *[]){"falx", "-disable-lsr"}, "");
-    done = true;
+static bool reduce_strength(LLVMModuleRef module, LLVMTargetMachineRef machine, falx_error **err) {
+    static bool disabled;
+    if (!disabled) LLVMParseCommandLineOptions(2, (const char *[]){"falx", "-disable-lsr"}, "");
+    disabled = true;
+    LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+    LLVMErrorRef error = NULL;
+    FOR_EACH_FUNCTION(function, module) {
+        if (!error && LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                                                    SCALAR_ATTRIBUTE, strlen(SCALAR_ATTRIBUTE)))
+            error = LLVMRunPassesOnFunction(function, "loop(loop-reduce)", machine, options);
+    }
+    LLVMDisposePassBuilderOptions(options);
+    if (!error) return true;
+    LLVMConsumeError(error);
+    return fail(err, FALX_BUILD, "internal compiler error: strength reduction failed");
 }
 
 bool cpu_write(LLVMModuleRef module, target goal, kernel_facts *kernels, size_t kernel_count,
                FILE *out, falx_error **err) {
     LLVMTargetMachineRef machine = machine_create(goal, err);
     if (!machine) return false;
-    tune_code_generator();
+
     machine_adopt(machine, module);
     LLVMSetSourceFileName(module, SOURCE_NAME, strlen(SOURCE_NAME));
     bool ok = vectorise(module, machine, goal.level, kernels, kernel_count, err) &&
-              run_passes(module, CLEANUP, machine, err) &&
+              run_passes(module, CLEANUP, machine, err) && reduce_strength(module, machine, err) &&
               (goal.level >= CPU_AVX2 || define_half_conversions(module, err));
     LLVMMemoryBufferRef object =
         ok ? generate(machine, module, &(frames){kernels, kernel_count, err}) : NULL;
