@@ -148,10 +148,11 @@ static void run_trials(const trial *trials, size_t count) {
         run_trial(falx_program_kernel(program, text("k%zu", i), &err), trials + i, in, out);
 }
 
-/* Takes every `step`th of the scope's functions, starting at one that depends on the type. */
+/* Takes every `step`th of the scope's functions, starting at one that depends on the type and the
+ * route. Each is slow to compile, and all share one definition. */
 static trial choose(const number *type, int scope, size_t step) {
     trial t = {type};
-    size_t seen = (size_t)(type - numbers);
+    size_t seen = (size_t)(type - numbers) + fixture.via_spirv;
     for (int operation = 0; operation < OPERATIONS; operation++)
         for (int shape = 0; shape < SHAPES; shape++) {
             collective c = {scope, shape, operation};
@@ -164,15 +165,15 @@ static void check_scope(int scope, size_t step) {
     trial trials[11];
     size_t count = 0;
     FOR_EACH_TYPE(type, CHAR, DOUBLE) {
-        trials[count] = choose(type, scope, type == INT ? 1 : step);
+        trials[count] = choose(type, scope, type == INT ? 2 : step);
         count += trials[count].count > 0;
     }
     run_trials(trials, count);
 }
 
-TEST_BOTH_ROUTES(work_groups_reduce_and_scan) { check_scope(WORK_GROUP, 4); }
-TEST_BOTH_ROUTES(sub_groups_reduce_and_scan) { check_scope(SUB_GROUP, 2); }
-TEST_BOTH_ROUTES(active_lanes_reduce_and_scan) { check_scope(NON_UNIFORM, 4); }
+TEST_BOTH_ROUTES(work_groups_reduce_and_scan) { check_scope(WORK_GROUP, 7); }
+TEST_BOTH_ROUTES(sub_groups_reduce_and_scan) { check_scope(SUB_GROUP, 4); }
+TEST_BOTH_ROUTES(active_lanes_reduce_and_scan) { check_scope(NON_UNIFORM, 7); }
 TEST_BOTH_ROUTES(clusters_reduce) { check_scope(CLUSTERED, 3); }
 
 TEST_BOTH_ROUTES(collectives_follow_a_required_sub_group_size) {

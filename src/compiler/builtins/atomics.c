@@ -15,7 +15,10 @@ typedef struct ordering {
     uint64_t scope;
 } ordering;
 
-static uint64_t constant_or(LLVMValueRef value, uint64_t otherwise) {
+/* The value of an argument, if there is one at `index` and it is a constant. */
+static uint64_t constant_or(const call *c, unsigned index, uint64_t otherwise) {
+    if (index >= MAX_PARAMETERS || index >= c->signature.count) return otherwise;
+    LLVMValueRef value = c->arguments[index];
     return LLVMIsAConstantInt(value) ? LLVMConstIntGetZExtValue(value) : otherwise;
 }
 
@@ -37,13 +40,13 @@ static unsigned llvm_scope(const call *c, uint64_t scope) {
 
 static LLVMValueRef build_fence(call *c, ordering how) {
     if (how.order < ACQUIRE) return int32(c, 0);
-    if (constant_or(c->arguments[0], 0) == LOCAL_FENCE) how.scope = GROUP;
+    if (constant_or(c, 0, 0) == LOCAL_FENCE) how.scope = GROUP;
     return LLVMBuildFenceSyncScope(c->builder, llvm_order(how.order, true, true),
                                    llvm_scope(c, how.scope), "");
 }
 
 static LLVMValueRef expand_barrier(call *c, const char *helper, uint64_t own_scope) {
-    uint64_t scope = c->signature.count > 1 ? constant_or(c->arguments[1], SYSTEM) : own_scope;
+    uint64_t scope = c->signature.count > 1 ? constant_or(c, 1, SYSTEM) : own_scope;
     bool wider = scope != own_scope && scope != ITEM && scope != SUB_GROUP;
     if (wider) build_fence(c, (ordering){RELEASE, scope});
     LLVMValueRef barrier = build_call(c, library_function(c->library, helper), NULL, 0);
@@ -62,8 +65,7 @@ static LLVMValueRef expand_fence(call *c) {
     if (strcmp(name, "read_mem_fence") == 0) return build_fence(c, (ordering){ACQUIRE, DEVICE});
     if (strcmp(name, "write_mem_fence") == 0) return build_fence(c, (ordering){RELEASE, DEVICE});
     if (strcmp(name, "atomic_work_item_fence") != 0 || c->signature.count != 3) return NULL;
-    return build_fence(c, (ordering){constant_or(c->arguments[1], SEQUENTIAL),
-                                     constant_or(c->arguments[2], SYSTEM)});
+    return build_fence(c, (ordering){constant_or(c, 1, SEQUENTIAL), constant_or(c, 2, SYSTEM)});
 }
 
 /* ---- Atomics --------------------------------------------------------------------------------- */
@@ -146,13 +148,10 @@ static bool read_ordering(const call *c, atomic *a, const char *suffix, unsigned
                           unsigned orders) {
     if (!skip(&suffix, "_explicit")) orders = 0;
     unsigned scope_at = operands + orders, count = c->signature.count;
-    if (*suffix || scope_at >= MAX_PARAMETERS || count < scope_at ||
-        count > scope_at + (orders != 0))
-        return false;
-    a->how.order = orders ? constant_or(c->arguments[operands], SEQUENTIAL) : SEQUENTIAL;
-    a->order_on_failure = orders ? constant_or(c->arguments[scope_at - 1], SEQUENTIAL) : SEQUENTIAL;
-    if (count > scope_at && a->how.scope != GROUP)
-        a->how.scope = constant_or(c->arguments[scope_at], SYSTEM);
+    if (*suffix || count < scope_at || count > scope_at + (orders != 0)) return false;
+    a->how.order = constant_or(c, operands, SEQUENTIAL);
+    a->order_on_failure = constant_or(c, operands + 1, SEQUENTIAL);
+    if (count > scope_at && a->how.scope != GROUP) a->how.scope = constant_or(c, scope_at, SYSTEM);
     return true;
 }
 
