@@ -8,7 +8,7 @@
 #include "support/harness.h"
 #include "support/machine.h"
 
-enum { KERNELS_PER_PROGRAM = 6, DEFAULT_SEEDS = 36, LAUNCHES = 8, ARRAYS = 6 };
+enum { KERNELS_PER_PROGRAM = 6, DEFAULT_SEEDS = 72, LAUNCHES = 8, ARRAYS = 6 };
 
 static size_t pick_size(uint64_t *state, const size_t *sizes, size_t count) {
     return sizes[test_random(state) % count];
