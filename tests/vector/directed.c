@@ -137,6 +137,34 @@ CPU_TEST(generic_pointers_know_their_space_across_barriers) {
     for (int i = 0; i < 40; i++) assert_int_equal(out[i], 100 * i + ((int[]){1, 2, 2, 4})[i % 4]);
 }
 
+CPU_TEST(a_group_that_streams_round_by_round_keeps_each_items_sum) {
+    falx_program *program = build(
+        "kernel __attribute__((reqd_work_group_size(96, 1, 1)))\n"
+        "void k(global int *x, global int *y, global int *sums, int rounds) {\n"
+        "    int sum = 0;\n"
+        "    for (int round = 0; round < rounds; round++) {\n"
+        "        size_t i = round * get_global_size(0) + get_global_id(0);\n"
+        "        x[i] += y[i];\n"
+        "        y[i] = sum += x[i];\n"
+        "    }\n"
+        "    sums[get_global_id(0)] = sum;\n"
+        "}\n");
+    enum { ITEMS = 192, ROUNDS = 5 };
+    int *x = shared(ITEMS * ROUNDS, sizeof *x), *y = shared(ITEMS * ROUNDS, sizeof *y),
+        *sums = shared(ITEMS, sizeof *sums);
+    for (int i = 0; i < ITEMS * ROUNDS; i++) x[i] = y[i] = i;
+    test_run(.kernel = find(program, "k"), .global = {ITEMS},
+             FALX_ARGS(falx_ptr(x), falx_ptr(y), falx_ptr(sums), falx_i32(ROUNDS)));
+    for (int item = 0; item < ITEMS; item++) {
+        int sum = 0;
+        for (int i = item; i < ITEMS * ROUNDS; i += ITEMS) {
+            sum += 2 * i;
+            assert_true(x[i] == 2 * i && y[i] == sum);
+        }
+        assert_int_equal(sums[item], sum);
+    }
+}
+
 /* ---- Arithmetic ------------------------------------------------------------------------------ */
 
 CPU_TEST(integer_division_is_exact_and_never_traps) {

@@ -74,8 +74,8 @@ static LLVMValueRef shift_lanes_up(emitter *e, LLVMValueRef values, LLVMValueRef
 static LLVMValueRef combine_lanes(emitter *e, LLVMValueRef instruction, const operation *op) {
     LLVMValueRef nothing = splat(e, identity(op, LLVMTypeOf(instruction)));
     LLVMValueRef values = pick(e, e->mask, vector_of(e, LLVMGetOperand(instruction, 1)), nothing);
-    LLVMValueRef operands[] = {single_of(e, access_pointer(instruction)),
-                               intrinsic(e, op->reduction, values, NULL)};
+    LLVMValueRef operands[3] = {single_of(e, access_pointer(instruction)),
+                                intrinsic(e, op->reduction, values, NULL)};
     LLVMValueRef old = splat(e, take_turn(e, instruction, operands));
     if (!LLVMGetFirstUse(instruction)) return old;
     /* Each lane finds what those below it would have left. */

@@ -1,5 +1,7 @@
 /* Builds each instruction in the cheapest form that its shape allows: once for the vector, as a
  * vector operation, or failing both, once for each active lane. */
+#include <stdlib.h>
+
 #include "compiler/cpu/emit.h"
 
 static bool is_division(LLVMOpcode opcode) {
@@ -33,25 +35,31 @@ LLVMValueRef copy_instruction(emitter *e, LLVMValueRef instruction, LLVMValueRef
     return LLVMGetTypeKind(LLVMTypeOf(copy)) == LLVMVoidTypeKind ? NULL : copy;
 }
 
+/* The caller frees the array. */
+static LLVMValueRef *map_operands(emitter *e, LLVMValueRef instruction,
+                                  LLVMValueRef (*form)(emitter *, LLVMValueRef)) {
+    unsigned count = operand_count(instruction);
+    LLVMValueRef *operands = calloc(MAX(count, 2), sizeof(LLVMValueRef));
+    if (!operands) abort();
+    for (unsigned i = 0; i < count; i++) operands[i] = form(e, LLVMGetOperand(instruction, i));
+    return operands;
+}
+
 LLVMValueRef emit_scalar(emitter *e, LLVMValueRef instruction) {
-    LLVMValueRef *operands = NULL;
-    for (unsigned i = 0; i < operand_count(instruction); i++)
-        arrput(operands, single_of(e, LLVMGetOperand(instruction, i)));
+    LLVMValueRef *operands = map_operands(e, instruction, single_of);
     LLVMValueRef copy = copy_instruction(e, instruction, operands);
-    arrfree(operands);
+    free(operands);
     return copy;
 }
 
 LLVMValueRef emit_per_lane(emitter *e, LLVMValueRef instruction) {
-    LLVMValueRef *operands = NULL;
+    LLVMValueRef *operands = map_operands(e, instruction, narrowest_of);
     LLVMTypeRef *types = NULL;
-    for (unsigned i = 0; i < operand_count(instruction); i++) {
-        arrput(operands, narrowest_of(e, LLVMGetOperand(instruction, i)));
+    for (unsigned i = 0; i < operand_count(instruction); i++)
         arrput(types, LLVMTypeOf(LLVMGetOperand(instruction, i)));
-    }
     lane_loop loop = lane_loop_begin(e, operands, types, operand_count(instruction));
     LLVMValueRef result = lane_loop_end(e, &loop, copy_instruction(e, instruction, operands));
-    arrfree(operands);
+    free(operands);
     arrfree(types);
     return result;
 }
@@ -84,12 +92,10 @@ static LLVMValueRef divide_lanes(emitter *e, LLVMValueRef division) {
 }
 
 static LLVMValueRef widen_address(emitter *e, LLVMValueRef gep) {
-    LLVMValueRef *operands = NULL;
-    for (unsigned i = 0; i < operand_count(gep); i++)
-        arrput(operands, narrowest_of(e, LLVMGetOperand(gep, i)));
+    LLVMValueRef *operands = map_operands(e, gep, narrowest_of);
     LLVMValueRef result = LLVMBuildGEP2(e->builder, LLVMGetGEPSourceElementType(gep), operands[0],
                                         operands + 1, operand_count(gep) - 1, "");
-    arrfree(operands);
+    free(operands);
     return result;
 }
 

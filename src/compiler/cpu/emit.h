@@ -2,8 +2,9 @@
  *
  *     entry.c    the loops over groups and over a group's vectors; ids and sizes
  *     control.c  segments, blocks, masks and phis
- *     compute.c  arithmetic and calls          linear.c  the bases of linear values
+ *     compute.c  arithmetic                    linear.c  the bases of linear values
  *     memory.c   loads and stores              atomic.c  atomics
+ *     bundle.c   which accesses go together    calls.c   intrinsics, SLEEF and shuffles
  *     lanes.c    what those build with
  *
  * Inactive lanes may hold anything, poison included. They never reach memory or a mask. */

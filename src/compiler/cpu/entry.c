@@ -201,7 +201,10 @@ static LLVMValueRef has_vector(emitter *e, const block *segment, LLVMValueRef at
     LLVMValueRef inside = compare(e, LLVMIntULT, at, end);
     if (!segment->limit) return inside;
     LLVMValueRef id = int_cast(e, at, LLVMTypeOf(e->vector.limit), false);
-    LLVMValueRef busy = compare(e, segment->limit_predicate, id, e->vector.limit);
+    static const LLVMIntPredicate below[2][2] = {{LLVMIntULT, LLVMIntULE},
+                                                 {LLVMIntSLT, LLVMIntSLE}};
+    LLVMValueRef busy = compare(e, below[segment->limit_is_signed][segment->limit_is_included], id,
+                                e->vector.limit);
     return LLVMIsNull(busy) ? busy : binary(e, LLVMAnd, inside, busy);
 }
 

@@ -33,9 +33,7 @@ static bool set_add(block_set *set, uint32_t member) {
 }
 
 static bool has_barrier(const plan *p, uint32_t index) {
-    LLVMValueRef first = LLVMGetFirstInstruction(p->blocks[index].source);
-    while (LLVMIsAPHINode(first)) first = LLVMGetNextInstruction(first);
-    return primitive_of(first).kind == PRIMITIVE_BARRIER;
+    return primitive_of(first_after_phis(p->blocks[index].source)).kind == PRIMITIVE_BARRIER;
 }
 
 /* The next round and what follows the loop start segments anyway, and can stand in for a barrier at

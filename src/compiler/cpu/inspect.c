@@ -57,6 +57,12 @@ bool calls_intrinsic(LLVMValueRef value, const char *name) {
            id == LLVMLookupIntrinsicID(name, strlen(name));
 }
 
+LLVMValueRef first_after_phis(LLVMBasicBlockRef block) {
+    LLVMValueRef first = LLVMGetFirstInstruction(block);
+    while (LLVMIsAPHINode(first)) first = LLVMGetNextInstruction(first);
+    return first;
+}
+
 unsigned operand_count(LLVMValueRef instruction) {
     return LLVMIsACallInst(instruction) ? LLVMGetNumArgOperands(instruction)
                                         : (unsigned)LLVMGetNumOperands(instruction);

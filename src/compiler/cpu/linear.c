@@ -165,8 +165,9 @@ static LLVMValueRef select_base(emitter *e, LLVMValueRef select, parts *result) 
         valid[i] = both(e, chosen[i], valid_of(e, LLVMGetOperand(select, i)));
         base[i] = base_of(e, LLVMGetOperand(select, i));
     }
-    result->valid = followed ? valid[followed] : pick(e, chosen[1], valid[1], valid[2]);
-    return followed ? base[followed] : pick(e, chosen[1], base[1], base[2]);
+    unsigned only = followed == 1 ? 1 : 2;
+    result->valid = followed ? valid[only] : pick(e, chosen[1], valid[1], valid[2]);
+    return followed ? base[only] : pick(e, chosen[1], base[1], base[2]);
 }
 
 static LLVMValueRef emit_base(emitter *e, const node *n, parts *result) {

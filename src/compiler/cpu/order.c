@@ -149,7 +149,7 @@ static block describe_block(graph *g, const vertex *v) {
 
 static void list_blocks(plan *p, graph *g) {
     uint32_t *stack = NULL, *preorder = NULL;
-    arrput(stack, 0);
+    if (g->vertices) arrput(stack, 0);
     while (arrlenu(stack)) {
         uint32_t index = arrpop(stack);
         vertex *v = &g->vertices[index];

@@ -111,28 +111,31 @@ static bool rest_is_idle(plan *p, uint32_t segment, uint32_t from) {
     return true;
 }
 
-/* If a block's branch sends to its earlier successor only items whose local id in x is below a
- * shared bound, that bound and the sense of "below". Otherwise zero. */
-static LLVMIntPredicate limit_predicate(plan *p, const block *segment, LLVMValueRef *bound) {
-    static const LLVMIntPredicate below[][4] = {
-        /* as it is; with operands swapped; negated; both */
-        {LLVMIntULT, LLVMIntUGT, LLVMIntUGE, LLVMIntULE},
-        {LLVMIntULE, LLVMIntUGE, LLVMIntUGT, LLVMIntULT},
-        {LLVMIntSLT, LLVMIntSGT, LLVMIntSGE, LLVMIntSLE},
-        {LLVMIntSLE, LLVMIntSGE, LLVMIntSGT, LLVMIntSLT},
-        {LLVMIntEQ, LLVMIntEQ, LLVMIntNE, LLVMIntNE},
+/* Sets the limit if the block's branch sends to its earlier successor only items whose local id in
+ * x is below a shared bound. */
+static void find_limit(plan *p, block *segment) {
+    static const struct {
+        LLVMIntPredicate forms[4]; /* as it is; with operands swapped; negated; both */
+        bool is_signed, is_included;
+    } below[] = {
+        {{LLVMIntULT, LLVMIntUGT, LLVMIntUGE, LLVMIntULE}, false, false},
+        {{LLVMIntULE, LLVMIntUGE, LLVMIntUGT, LLVMIntULT}, false, true},
+        {{LLVMIntSLT, LLVMIntSGT, LLVMIntSGE, LLVMIntSLE}, true, false},
+        {{LLVMIntSLE, LLVMIntSGE, LLVMIntSGT, LLVMIntSLT}, true, true},
+        {{LLVMIntEQ, LLVMIntEQ, LLVMIntNE, LLVMIntNE}, false, true},
     };
     LLVMValueRef test = segment->condition;
-    if (!test || !LLVMIsAICmpInst(test)) return 0;
+    if (!LLVMIsAICmpInst(test)) return;
     bool swapped = !shape_of(p, LLVMGetOperand(test, 0)).local_x;
     bool negated = segment->successors[1] < segment->successors[0];
-    *bound = LLVMGetOperand(test, !swapped);
-    if (!shape_of(p, LLVMGetOperand(test, swapped)).local_x || !shape_of(p, *bound).shared)
-        return 0;
-    for (size_t i = 0; i < COUNT_OF(below); i++)
-        if (below[i][swapped + 2 * negated] == LLVMGetICmpPredicate(test))
-            return below[i][0] == LLVMIntEQ ? LLVMIntULE : below[i][0];
-    return 0;
+    LLVMValueRef bound = LLVMGetOperand(test, !swapped);
+    if (!shape_of(p, LLVMGetOperand(test, swapped)).local_x || !shape_of(p, bound).shared) return;
+    for (size_t i = 0; i < COUNT_OF(below); i++) {
+        if (below[i].forms[swapped + 2 * negated] != LLVMGetICmpPredicate(test)) continue;
+        segment->limit = bound;
+        segment->limit_is_signed = below[i].is_signed;
+        segment->limit_is_included = below[i].is_included;
+    }
 }
 
 /* In the steps of a reduction, `if (local_id < width)` leaves most of the group with nothing to do.
@@ -144,14 +147,11 @@ static void find_idle_items(plan *p, uint32_t index) {
     for (uint32_t i = 1; index == 0 && i < p->end; i++)
         if (starts_segment(p, i) && arrlenu(p->blocks[i].waiting[IN_VECTOR])) return;
     b->runs_once = rest_is_idle(p, index, index);
-    LLVMValueRef bound = NULL;
-    LLVMIntPredicate predicate = b->runs_once ? 0 : limit_predicate(p, b, &bound);
-    if (!predicate || MIN(b->successors[0], b->successors[1]) <= index ||
+    if (b->runs_once || !b->condition || MIN(b->successors[0], b->successors[1]) <= index ||
         !rest_is_idle(p, index, MAX(b->successors[0], b->successors[1])))
         return;
-    b->limit = bound;
-    b->limit_predicate = predicate;
-    use_in_block(p, bound, index);
+    find_limit(p, b);
+    if (b->limit) use_in_block(p, b->limit, index);
 }
 
 LLVMValueRef incoming_value(LLVMValueRef phi, LLVMBasicBlockRef from) {

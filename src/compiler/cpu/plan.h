@@ -92,7 +92,7 @@ typedef struct block {
     bool unanimous;     /* all vectors choose the same target */
     bool runs_once;     /* it does nothing for any item of its own, so one vector stands for all */
     LLVMValueRef limit; /* if set, only items whose local id in x is below this have work in it */
-    LLVMIntPredicate limit_predicate;
+    bool limit_is_signed, limit_is_included;
 } block;
 
 /* ---- Plans ----------------------------------------------------------------------------------- */

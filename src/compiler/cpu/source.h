@@ -75,6 +75,7 @@ static inline unsigned metadata_kind(LLVMContextRef context, const char *name) {
 
 /* Whether `value` calls the intrinsic of this name, such as "llvm.smin". */
 bool calls_intrinsic(LLVMValueRef value, const char *name);
+LLVMValueRef first_after_phis(LLVMBasicBlockRef block);
 /* An instruction's operands, less the callee of a call. */
 unsigned operand_count(LLVMValueRef instruction);
 bool integer_constant(LLVMValueRef value, int64_t *result);

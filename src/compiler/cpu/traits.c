@@ -140,7 +140,9 @@ static void find_interleave(plan *p, cpu_level level, traits *t) {
         pressure = MAX(pressure, own);
     }
     /* A vector of doubles is two registers, and so two chains, already. */
-    unsigned interleave = pressure && widest <= 2 ? 4 / widest : 1,
+    unsigned interleave = !pressure || widest > 2 ? 1
+                          : widest == 2           ? 2
+                                                  : 4,
              registers = level == CPU_AVX512 ? 32 : 16;
     while (interleave > 1 &&
            (interleave * pressure > registers || interleave * size > MAX_INTERLEAVED_INSTRUCTIONS))
@@ -148,6 +150,27 @@ static void find_interleave(plan *p, cpu_level level, traits *t) {
     /* Short vectors spend much of their time on the loop over items, and on their masks. */
     if (level < CPU_AVX512 && t->is_small && 2 * pressure <= registers) t->least_interleave = 2;
     t->interleave = MAX(interleave, t->least_interleave);
+}
+
+bool heads_streaming_loop(plan *p, uint32_t header) {
+    const block *first = &p->blocks[header];
+    if (first->latch != header || starts_segment(p, header) || arrlenu(first->waiting[IN_VECTOR]) ||
+        block_diverges(p, header, IN_GROUP))
+        return false;
+    unsigned stores = 0, carried = 0;
+    FOR_EACH_PHI(phi, p, header) carried += phi->shape.kind == SHAPE_VARYING;
+    for (uint32_t i = first->first_node; i < first->end_node; i++) {
+        const node *n = &p->nodes[i];
+        if (goes_lane_by_lane(p, n)) return false;
+        if (!LLVMIsAStoreInst(n->instruction)) continue;
+        LLVMValueRef pointer = access_pointer(n->instruction);
+        stores += LLVMGetPointerAddressSpace(LLVMTypeOf(pointer)) == SPACE_GLOBAL &&
+                  shape_of(p, pointer).stride &&
+                  !is_invariant(p, pointer, header, MAX_SEARCH_DEPTH);
+    }
+    /* It is stores that gain from the order, and each carried value then costs one in every round.
+     */
+    return stores > carried;
 }
 
 /* A gather takes about a cycle for each lane, and in that time scalar code runs several

@@ -13,3 +13,7 @@ typedef struct traits {
 } traits;
 
 traits find_traits(plan *p, cpu_level level);
+
+/* Whether the block heads a loop in which the group as a whole streams through memory. Run vector
+ * by vector, it would make several passes that each skip most cache lines. */
+bool heads_streaming_loop(plan *p, uint32_t header);

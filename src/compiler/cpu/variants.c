@@ -8,7 +8,7 @@
 #include "compiler/cpu/emit.h"
 #include "compiler/cpu/traits.h"
 
-enum { MAX_VARIANTS = 3, MAX_NARROW = 2 };
+enum { MAX_VARIANTS = 3, MAX_NARROW = 2, MIN_INTERCHANGED_VECTORS = 4 };
 
 /* The most private memory for all lanes of a vector together, which is on the stack. */
 #define MAX_VECTOR_PRIVATE_BYTES (4 * MIB)
@@ -49,14 +49,15 @@ static void select_for_lanes(const source *s, unsigned lanes, const traits *t, s
     uint32_t required = s->facts->required_group_size[0];
     bool sees_groups = s->facts->flags & KERNEL_SEES_GROUPS;
     unsigned wide = MIN(lanes * t->interleave, CPU_STATE_LANES);
-    while (s->private_bytes * wide > MAX_VECTOR_PRIVATE_BYTES) wide /= 2;
+    while (wide > lanes && s->private_bytes * wide > MAX_VECTOR_PRIVATE_BYTES) wide /= 2;
     lanes = MIN(lanes * t->least_interleave, wide);
     if (!s->uses_id[0]) {
         offer(chosen, (variant){sees_groups ? lanes : wide, ORDER_FLAT, false}, ALWAYS);
     } else if (required) {
-        while (wide > lanes && required % wide) wide /= 2;
+        while (wide > lanes && (required & (wide - 1))) wide /= 2;
         while (wide > 4 && wide / 2 >= required) wide /= 2;
-        offer(chosen, required == 1 ? scalar : (variant){wide, ORDER_ROWS, required % wide == 0},
+        offer(chosen,
+              required == 1 ? scalar : (variant){wide, ORDER_ROWS, !(required & (wide - 1))},
               ALWAYS);
     } else {
         bool may_be_narrow = sees_groups || s->uses_id[1] || s->uses_id[2];
@@ -68,13 +69,33 @@ static void select_for_lanes(const source *s, unsigned lanes, const traits *t, s
     }
 }
 
-static bool select_variants(const source *s, cpu_level level, selection *chosen, falx_error **err) {
+/* A barrier in a loop makes the whole group finish each round before the next. */
+static bool interchange_loops(source *s, unsigned lanes, falx_error **err) {
+    if (s->facts->required_group_size[0] < MIN_INTERCHANGED_VECTORS * lanes || s->private_bytes)
+        return true;
+    plan p;
+    bool ok = plan_create(&p, s, (variant){lanes, ORDER_ROWS, false}, err);
+    LLVMContextRef context = LLVMGetValueContext(s->function);
+    LLVMBuilderRef builder = LLVMCreateBuilderInContext(context);
+    for (uint32_t i = 0; ok && i < p.end; i++) {
+        if (!heads_streaming_loop(&p, i)) continue;
+        LLVMPositionBuilderBefore(builder, first_after_phis(p.blocks[i].source));
+        primitive_call(builder, PRIMITIVE_BARRIER, LLVMVoidTypeInContext(context));
+        s->has_barrier = true;
+    }
+    LLVMDisposeBuilder(builder);
+    plan_free(&p);
+    return ok;
+}
+
+static bool select_variants(source *s, cpu_level level, selection *chosen, falx_error **err) {
     if (s->has_sub_groups) {
         select_for_sub_groups(s, chosen);
         return true;
     }
     unsigned lanes = register_bytes(level) / 4;
     while (lanes > 1 && s->private_bytes * lanes > MAX_VECTOR_PRIVATE_BYTES) lanes /= 2;
+    if (!interchange_loops(s, lanes, err)) return false;
     plan p;
     bool ok =
         plan_create(&p, s, (variant){lanes, s->uses_id[0] ? ORDER_ROWS : ORDER_FLAT, false}, err);
@@ -174,7 +195,7 @@ static bool compile_variants(const source *s, cpu_level level, const selection *
     return ok;
 }
 
-bool compile_kernel(const source *s, cpu_level level, falx_error **err) {
+bool compile_kernel(source *s, cpu_level level, falx_error **err) {
     selection chosen = {0};
     if (!select_variants(s, level, &chosen, err)) return false;
     value_rename(s->function, "");

@@ -8,4 +8,4 @@
 
 /* Replaces the source's function by a cpu_entry of the same name, and sets `state_bytes`. The entry
  * and any functions that it passes a launch on to have names that start with the symbol. */
-bool compile_kernel(const source *s, cpu_level level, falx_error **err);
+bool compile_kernel(source *s, cpu_level level, falx_error **err);

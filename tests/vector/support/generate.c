@@ -1,6 +1,8 @@
 /* Makes random kernels for the machine. A kernel is of one of three kinds: it knows nothing of
  * groups; it has barriers anywhere, but exchanges nothing; or it exchanges values, at points that
  * all items of a group reach together. */
+#include <stdlib.h>
+
 #include "machine.h"
 #include "support/harness.h"
 
@@ -33,7 +35,7 @@ static operation between(generator *g, operation first, operation last) {
 /* ---- Expressions ----------------------------------------------------------------------------- */
 
 static const expression *make(generator *g, expression e) {
-    assert_true(g->kernel->expression_count < MAX_EXPRESSIONS);
+    if (g->kernel->expression_count >= MAX_EXPRESSIONS) abort();
     expression *made = &g->kernel->expressions[g->kernel->expression_count++];
     *made = e;
     return made;
@@ -127,7 +129,7 @@ static const expression *condition(generator *g, bool uniform) {
 /* ---- Statements ------------------------------------------------------------------------------ */
 
 static void add(generator *g, statement s) {
-    assert_true(g->kernel->statement_count < MAX_STATEMENTS);
+    if (g->kernel->statement_count >= MAX_STATEMENTS) abort();
     g->kernel->statements[g->kernel->statement_count++] = s;
 }
 

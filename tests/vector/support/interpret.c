@@ -81,7 +81,7 @@ static uint64_t load(const uint8_t *input, uint64_t index, size_t size) {
     if (index >= INPUT_BYTES / size) return 0;
     uint32_t words[4] = {0};
     memcpy(words, input + index * size, size);
-    if (size == 16) return (uint32_t)(words[0] + 3 * words[1] + 5 * words[3]);
+    if (size == 16) return words[0] + 3 * words[1] + 5 * words[3];
     return words[0] | (uint64_t)words[1] << 32;
 }
 
@@ -103,7 +103,7 @@ static uint32_t from_sub_group(const group *g, const item *it, bool sums, uint32
     size_t first = it->index / g->width * g->width, count = MIN(g->width, g->size - first);
     uint32_t sum = 0;
     for (size_t i = 0; i < count; i++) sum += g->offers[first + i];
-    return sums ? sum : g->offers[first + lane % count];
+    return sums ? sum : g->offers[first + lane % MAX(count, 1)];
 }
 
 static unsigned find_label(const machine_kernel *k, uint64_t label) {
