@@ -101,9 +101,9 @@ typedef uint32_t falx_backend;
 enum { FALX_BACKEND_CPU, FALX_BACKEND_CUDA, FALX_BACKEND_COUNT };
 
 /* "native_cpu" or "cuda"; null for any other value. */
-const char *falx_backend_name(falx_backend backend);
+const char *falx_backend_name(falx_backend id);
 /* True if the back end has a visible device. Otherwise the error says why it has none. */
-bool falx_backend_probe(falx_backend backend, falx_error **err);
+bool falx_backend_probe(falx_backend id, falx_error **err);
 
 typedef uint32_t falx_device_type;
 enum { FALX_DEVICE_CPU = 1, FALX_DEVICE_GPU };
@@ -160,14 +160,14 @@ typedef struct falx_device_info {
 
 /* The list calls return how many there are, and lend the first `capacity` for the life of the
  * process. Only devices that ONEAPI_DEVICE_SELECTOR admits are visible; it is read once, at first
- * use. `selector` has the same syntax and narrows the list further; null admits all. A driver is
+ * use. `filter` has the same syntax and narrows the list further; null admits all. A driver is
  * opened only if both can match it. */
 size_t falx_platform_list(falx_platform **platforms, size_t capacity, falx_error **err);
-size_t falx_device_list(const char *selector, falx_device **devices, size_t capacity,
+size_t falx_device_list(const char *filter, falx_device **devices, size_t capacity,
                         falx_error **err);
 
-/* The first GPU that `selector` admits, else the first CPU, else FALX_NOT_FOUND. */
-falx_device *falx_device_open(const char *selector, falx_error **err);
+/* The first GPU that `filter` admits, else the first CPU, else FALX_NOT_FOUND. */
+falx_device *falx_device_open(const char *filter, falx_error **err);
 falx_device *falx_device_retain(falx_device *device);
 void falx_device_release(falx_device *device);
 

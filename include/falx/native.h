@@ -37,10 +37,10 @@ typedef struct falx_wrap_desc {
     size_t other_count;
 } falx_wrap_desc;
 
-falx_platform *falx_native_find_platform(falx_backend backend, uintptr_t handle, falx_error **err);
-falx_device *falx_native_find_device(falx_backend backend, uintptr_t handle, falx_error **err);
+falx_platform *falx_native_find_platform(falx_backend id, uintptr_t handle, falx_error **err);
+falx_device *falx_native_find_device(falx_backend id, uintptr_t handle, falx_error **err);
 /* A kernel's handle belongs to its program's. */
-falx_kernel *falx_native_find_kernel(falx_backend backend, falx_program *program, uintptr_t handle,
+falx_kernel *falx_native_find_kernel(falx_backend id, falx_program *program, uintptr_t handle,
                                      falx_error **err);
 
 falx_context *falx_native_wrap_context(const falx_wrap_desc *desc, falx_error **err);
@@ -53,20 +53,20 @@ falx_program *falx_native_wrap_program(const falx_wrap_desc *desc, falx_error **
 falx_buffer *falx_native_wrap_buffer(const falx_wrap_desc *desc, falx_error **err);
 
 /* Zero where the driver has no such object. */
-uintptr_t falx_native_platform(falx_backend backend, falx_platform *platform, falx_error **err);
-uintptr_t falx_native_device(falx_backend backend, falx_device *device, falx_error **err);
-uintptr_t falx_native_context(falx_backend backend, falx_context *context, falx_device *device,
+uintptr_t falx_native_platform(falx_backend id, falx_platform *platform, falx_error **err);
+uintptr_t falx_native_device(falx_backend id, falx_device *device, falx_error **err);
+uintptr_t falx_native_context(falx_backend id, falx_context *context, falx_device *device,
                               falx_error **err);
-uintptr_t falx_native_program(falx_backend backend, falx_program *program, falx_error **err);
-uintptr_t falx_native_kernel(falx_backend backend, falx_kernel *kernel, falx_error **err);
+uintptr_t falx_native_program(falx_backend id, falx_program *program, falx_error **err);
+uintptr_t falx_native_kernel(falx_backend id, falx_kernel *kernel, falx_error **err);
 
 /* These wait until what falx holds back, such as a command behind a host task, is with the driver.
  * So work issued on an in-order queue's handle next follows all commands submitted so far. */
-uintptr_t falx_native_queue(falx_backend backend, falx_queue *queue, falx_error **err);
-uintptr_t falx_native_event(falx_backend backend, falx_event *event, falx_error **err);
+uintptr_t falx_native_queue(falx_backend id, falx_queue *queue, falx_error **err);
+uintptr_t falx_native_event(falx_backend id, falx_event *event, falx_error **err);
 /* Submits an empty command with this access, and gives the address of its range on the device. Call
  * it again after the native work, so that later users of the buffer wait for that too. */
-uintptr_t falx_native_buffer(falx_backend backend, falx_queue *queue, const falx_access *access,
+uintptr_t falx_native_buffer(falx_backend id, falx_queue *queue, const falx_access *access,
                              falx_error **err);
 
 #pragma GCC visibility pop

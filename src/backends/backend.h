@@ -79,7 +79,8 @@ typedef struct module_ops {
     void (*unload)(native_module *module);
     /* Fills in `native` and `max_group_size` for facts.symbol, and corrects the memory sizes. */
     bool (*bind)(native_module *module, function *function, falx_error **err);
-    /* A variable's address on the device, and its size. FALX_NOT_FOUND if there is none. */
+    /* A variable's address on the device, and its size if the driver knows that, else 0.
+     * FALX_NOT_FOUND if there is none. */
     void *(*variable)(native_module *module, const char *symbol, size_t *bytes, falx_error **err);
     /* Optional. The kernels of a vendor's code as the driver sees them, lent by the module. */
     bool (*reflect)(native_module *module, const kernel_facts **kernels, size_t *count,

@@ -15,9 +15,10 @@ bool array_grow(void *at, size_t *room, size_t needed, size_t item_bytes, falx_e
 
 /* Makes room for so many more items. The array is named several times. */
 #define array_reserve(array, more, err)                                                        \
-    ((array)->count + (more) <= (array)->room ||                                               \
-     array_grow(&(array)->at, &(array)->room, (array)->count + (more), sizeof((array)->at[0]), \
-                err))
+    ((array)->at ? (array)->count + (more) <= (array)->room || array_grow_by(array, more, err) \
+                 : (more) == 0 || array_grow_by(array, more, err))
+#define array_grow_by(array, more, err) \
+    array_grow(&(array)->at, &(array)->room, (array)->count + (more), sizeof((array)->at[0]), err)
 
 /* After array_reserve. */
 #define array_push(array, ...) ((array)->at[(array)->count++] = (__VA_ARGS__))

@@ -150,9 +150,9 @@ static bool begin_discovery(falx_error **err) {
 }
 
 /* The caller frees `found`. `absent`, if given, gets a source that the selector wanted in vain. */
-static search find_devices(const char *text, const source **absent, falx_error **err) {
+static search find_devices(const char *filter, const source **absent, falx_error **err) {
     search s = {0};
-    selector *wanted = call_allowed(err) ? selector_parse(text, err) : NULL;
+    selector *wanted = call_allowed(err) ? selector_parse(filter, err) : NULL;
     if (wanted && begin_discovery(err)) {
         s.wanted = wanted;
         for (source *from = sources; from < sources + COUNT_OF(sources); from++) {
@@ -192,10 +192,10 @@ size_t falx_platform_list(falx_platform **platforms, size_t capacity, falx_error
     return count;
 }
 
-size_t falx_device_list(const char *text, falx_device **devices, size_t capacity,
+size_t falx_device_list(const char *filter, falx_device **devices, size_t capacity,
                         falx_error **err) {
     if (!list_check(devices, capacity, "devices", err)) return 0;
-    search s = find_devices(text, NULL, err);
+    search s = find_devices(filter, NULL, err);
     for (size_t i = 0; i < MIN(s.count, capacity); i++) devices[i] = s.found[i];
     free(s.found);
     return s.count;
@@ -206,20 +206,20 @@ static int preference_of(const falx_device *device) {
     return device->info.type == FALX_DEVICE_CPU ? 0 : -1;
 }
 
-falx_device *falx_device_open(const char *text, falx_error **err) {
+falx_device *falx_device_open(const char *filter, falx_error **err) {
     const source *absent = NULL;
-    search s = find_devices(text, &absent, err);
+    search s = find_devices(filter, &absent, err);
     falx_device *best = s.count ? s.found[0] : NULL;
     for (size_t i = 1; i < s.count; i++)
         if (preference_of(s.found[i]) > preference_of(best)) best = s.found[i];
     free(s.found);
     if (best || failed(err)) return best;
 
-    if (!text) text = "*:*";
+    if (!filter) filter = "*:*";
     if (absent)
-        error_format(err, FALX_NOT_FOUND, "no device matches \"%s\"; %s is absent: %s", text,
+        error_format(err, FALX_NOT_FOUND, "no device matches \"%s\"; %s is absent: %s", filter,
                      absent->name, falx_error_message(absent->absence));
-    else error_format(err, FALX_NOT_FOUND, "no device matches \"%s\"", text);
+    else error_format(err, FALX_NOT_FOUND, "no device matches \"%s\"", filter);
     return NULL;
 }
 

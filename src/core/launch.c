@@ -102,12 +102,12 @@ static bool pack_arguments(submission *s, const falx_launch_desc *desc, char *bl
     launch_command *launch = &s->command.launch;
     const kernel_facts *facts = &launch->function->facts;
     if (!list_check(desc->args, desc->arg_count, "arguments", err)) return false;
-    const falx_arg *end = desc->args ? desc->args + desc->arg_count : NULL;
+    const falx_arg *last = desc->arg_count ? &desc->args[desc->arg_count - 1] : NULL;
 
     /* A CUDA kernel has no parameter for its dynamic local memory, so that may come last. */
     if ((facts->flags & KERNEL_FOREIGN) && desc->arg_count == facts->parameter_count + 1 &&
-        s->queue->place->device->target.kind == TARGET_PTX && end[-1].type == FALX_TYPE_LOCAL)
-        reserve_local(launch, end[-1].bytes);
+        s->queue->place->device->target.kind == TARGET_PTX && last && last->type == FALX_TYPE_LOCAL)
+        reserve_local(launch, last->bytes);
     else if (desc->arg_count != facts->parameter_count)
         return fail(err, FALX_INVALID, "%zu arguments given, the kernel takes %u", desc->arg_count,
                     facts->parameter_count);
@@ -118,11 +118,10 @@ static bool pack_arguments(submission *s, const falx_launch_desc *desc, char *bl
         char *to = block + parameter->offset;
         uint64_t bits =
             arg->type == FALX_TYPE_LOCAL ? reserve_local(launch, arg->bytes) : arg->value.bits;
+        bool exact = arg->type == parameter->type && arg->type != FALX_TYPE_BYTES && arg->type;
+        if (!exact && !pack_other(s, arg, parameter, i, to, err)) return false;
         /* Eight bytes whatever the type: the next argument overwrites what is too much. */
-        if (arg->type == parameter->type && arg->type != FALX_TYPE_BYTES && arg->type)
-            memcpy(to, &bits, sizeof bits);
-        else if (!pack_other(s, arg, parameter, i, to, err)) return false;
-        else if (arg->type == FALX_TYPE_LOCAL) memcpy(to, &bits, sizeof bits);
+        if (exact || arg->type == FALX_TYPE_LOCAL) memcpy(to, &bits, sizeof bits);
     }
     return true;
 }

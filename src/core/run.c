@@ -73,7 +73,7 @@ static bool run_on_stream(task *t, falx_error **err) {
         if (!follow_stream(queue, stream, queue->streams[i], err)) return false;
     if (!stream_issue(queue, stream, &t->work.command, t->after, t->after_count, t->event, err))
         return false;
-    for (uint32_t i = 1; t->is_barrier && i < queue->stream_count; i++)
+    for (uint32_t i = 1; t->is_barrier && t->event && i < queue->stream_count; i++)
         if (!follow_event(queue, queue->streams[i], t->event, err)) return false;
     return !command_prints(&t->work.command) || queue->stream_ops->drain(stream, err);
 }

@@ -70,7 +70,7 @@ static bool place_item(builder *b, uint32_t index, falx_error **err) {
     uint32_t own = kind == STEP_STRAND ? strand_to_join(b, it) : NO_STEP;
     uint32_t *joined = kind == STEP_NATIVE ? native_to_join(b, it, &own) : NULL;
     if (!joined) joined = &own;
-    if (*joined == NO_STEP) {
+    if (*joined >= s->steps.count) {
         *joined = (uint32_t)s->steps.count;
         array_push(&s->steps, (step){kind});
         array_push(&b->sequels, NO_STEP);

@@ -65,11 +65,12 @@ static void copy_strided(area to, area from, uint64_t *seed) {
 
 static void fill(area to, uint64_t *seed) {
     char pattern[128];
-    size_t bytes = below(2, seed) ? (size_t)1 << below(8, seed) : 1 + below(128, seed);
+    size_t bytes = 1 + below(128, seed);
+    if (below(2, seed)) bytes = (size_t)128 >> bytes % 8;
     size_t period = below(3, seed) ? bytes : 2;
     for (size_t i = 0; i < bytes; i++)
         pattern[i] = (char)(i < period ? test_random(seed) : (uint64_t)pattern[i - period]);
-    size_t count = any_size(BYTES / bytes, seed);
+    size_t count = any_size(BYTES / sizeof pattern, seed);
     size_t offset =
         below(BYTES - count * bytes + 1, seed) & (below(2, seed) ? ~(size_t)15 : ~(size_t)0);
     falx_fill(fixture.queue, to.memory + offset, pattern, bytes, count, NULL, &err);

@@ -329,6 +329,7 @@ static const char *dot_of(falx_graph *graph, bool verbose) {
     static char text[4096];
     char path[] = P_tmpdir "/falx test XXXXXX.dot";
     FILE *file = fdopen(mkstemps(path, 4), "r");
+    if (!file) return "";
     falx_graph_write_dot(graph, path, verbose, &err);
     text[fread(text, 1, sizeof text - 1, file)] = '\0';
     fclose(file);

@@ -7,8 +7,8 @@
 
 static const falx_queue_flags orders[] = {0, FALX_QUEUE_OUT_OF_ORDER};
 
-#define EACH_ORDER(queue)                                                                  \
-    for (falx_queue *queue = test_queue(orders[0]), *last_ = test_queue(orders[1]); queue; \
+#define EACH_ORDER(queue)                                                                     \
+    for (falx_queue * (queue) = test_queue(orders[0]), *last_ = test_queue(orders[1]); queue; \
          (queue) = (queue) == last_ ? NULL : last_)
 
 static int *host_ints(size_t count) { return test_alloc(FALX_MEMORY_HOST, count, sizeof(int)); }
@@ -106,7 +106,7 @@ TEST(que_3_work_proceeds_without_a_wait) {
 TEST(que_3_dependencies_cross_queues_contexts_and_back_ends) {
     enum { MOST = 8, COUNT = 1 << 18, ROUNDS = 12 };
     falx_device *devices[MOST];
-    falx_queue *queues[MOST];
+    falx_queue *queues[MOST] = {0};
     size_t count = falx_device_list(NULL, devices, MOST, &err);
     assert_in_range(count, 1, MOST);
     for (size_t i = 0; i < count; i++) {
@@ -118,9 +118,10 @@ TEST(que_3_dependencies_cross_queues_contexts_and_back_ends) {
     int *x = host_ints((size_t)COUNT * (ROUNDS + 1));
     falx_event **last = test_event();
     falx_fill(fixture.queue, x, &(int){9}, sizeof *x, COUNT, FALX_SYNC(.event = last), &err);
-    for (size_t i = 0; i < ROUNDS; i++) {
+    for (size_t i = 0, next_queue = 0; i < ROUNDS; i++) {
+        if (i % 2 && ++next_queue >= count) next_queue = 0;
         falx_event **next = test_event();
-        falx_copy(i % 2 ? fixture.queue : queues[i / 2 % count], x + (i + 1) * COUNT, x + i * COUNT,
+        falx_copy(i % 2 ? fixture.queue : queues[next_queue], x + (i + 1) * COUNT, x + i * COUNT,
                   COUNT * sizeof *x, FALX_SYNC(FALX_AFTER(*last), .event = next), &err);
         last = next;
     }

@@ -44,7 +44,7 @@ void test_expect_error(falx_code code, const char *text, const char *file, int l
 
 void *test_keep(void *thing, void (*release)(void *)) {
     assert_ok();
-    assert_true(kept_count < MAX_KEPT);
+    if (kept_count >= MAX_KEPT) abort();
     kept[kept_count].release = release;
     kept[kept_count++].thing = thing;
     return thing;

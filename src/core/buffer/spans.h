@@ -32,8 +32,8 @@ static inline size_t span_begin(const span_map *map, const span *s) {
 }
 
 /* The spans that overlap [from, to). */
-#define EACH_SPAN(s, map, from, to)       \
-    for (span *s = spans_find(map, from); \
+#define EACH_SPAN(s, map, from, to)          \
+    for (span * (s) = spans_find(map, from); \
          (from) < (to) && (s) < (map)->spans + (map)->count && span_begin(map, s) < (to); (s)++)
 
 /* Makes spans begin at `from` and at `to`. Changes no state. */

@@ -151,8 +151,8 @@ static void announce(falx_node *node, recording *r, const submission *s) {
     if (node->lot) {
         node->lot->taken = s->type == FALX_NODE_ALLOC;
         node->lot->last_node = node->index;
+        *s->lot_address = node->lot->start;
     }
-    if (s->type == FALX_NODE_ALLOC) *s->lot_address = node->lot->start;
     if (s->sync && s->sync->node) *s->sync->node = node;
     if (s->event) {
         node->event->node = node;

@@ -21,7 +21,8 @@ static recording *recording_for(falx_graph *graph, falx_queue *queue, falx_error
     while (r && r->queue != queue) r = r->next;
     if (r) return r;
     if (!(r = malloc(sizeof *r))) return fail_memory(err), NULL;
-    *r = (recording){graph->recordings, graph, queue_hold(queue)};
+    *r = (recording){graph->recordings, graph, queue};
+    queue_hold(queue);
     return graph->recordings = r;
 }
 
