@@ -131,7 +131,7 @@ void order_leave(task *t, agenda *ready);
 static inline bool host_must_await(const falx_queue *queue, const falx_event *event) {
     const stream_ops *ops = queue->stream_ops;
     if (!event_is_in_flight(event)) return false;
-    return event->queue->stream_ops != ops ||
+    return !ops || event->queue->stream_ops != ops ||
            (ops->can_follow &&
             !ops->can_follow(queue->place->native, event->queue->place->native, event->fence));
 }

@@ -17,7 +17,7 @@ typedef struct builder {
     uint32_t *successor_counts; /* of each item */
     uint32_t free_step;         /* the native step that waits for nothing */
     /* Of each step: the native step that was started for items that wait for it alone. */
-    index_list sequels;
+    uint32_t *sequels;
 } builder;
 
 static step_kind kind_for(const schedule *s, const command *c) {
@@ -57,7 +57,7 @@ static uint32_t *native_to_join(builder *b, const item *it, uint32_t *scratch) {
         gate = index;
     }
     if (gate == NO_STEP) return &b->free_step;
-    if (b->schedule->steps.at[gate].kind != STEP_NATIVE) return &b->sequels.at[gate];
+    if (b->schedule->steps.at[gate].kind != STEP_NATIVE) return &b->sequels[gate];
     *scratch = gate;
     return scratch;
 }
@@ -65,7 +65,7 @@ static uint32_t *native_to_join(builder *b, const item *it, uint32_t *scratch) {
 static bool place_item(builder *b, uint32_t index, falx_error **err) {
     schedule *s = b->schedule;
     const item *it = &b->listing->items.at[index];
-    if (!array_reserve(&s->steps, 1, err) || !array_reserve(&b->sequels, 1, err)) return false;
+    if (!array_reserve(&s->steps, 1, err)) return false;
     step_kind kind = kind_for(s, it->command);
     uint32_t own = kind == STEP_STRAND ? strand_to_join(b, it) : NO_STEP;
     uint32_t *joined = kind == STEP_NATIVE ? native_to_join(b, it, &own) : NULL;
@@ -73,7 +73,7 @@ static bool place_item(builder *b, uint32_t index, falx_error **err) {
     if (*joined >= s->steps.count) {
         *joined = (uint32_t)s->steps.count;
         array_push(&s->steps, (step){kind});
-        array_push(&b->sequels, NO_STEP);
+        b->sequels[s->steps.count - 1] = NO_STEP;
     }
     step *st = &s->steps.at[*joined];
     s->placements[index] = (placement){*joined, st->member_count++};
@@ -151,18 +151,19 @@ static bool build_natives(const builder *b, falx_error **err) {
 
 bool schedule_build(schedule *s, const listing *l, falx_error **err) {
     size_t count = l->items.count;
-    builder b = {s, l, calloc(count + 1, sizeof(uint32_t)), NO_STEP};
-    s->members = calloc(count + 1, sizeof *s->members);
-    s->placements = calloc(count + 1, sizeof *s->placements);
+    if (!count) return true;
+    builder b = {s, l, calloc(count, sizeof(uint32_t)), NO_STEP, calloc(count, sizeof(uint32_t))};
+    s->members = calloc(count, sizeof *s->members);
+    s->placements = calloc(count, sizeof *s->placements);
     s->successors = calloc(l->edges.count + 1, sizeof *s->successors);
-    bool ok =
-        (b.successor_counts && s->members && s->placements && s->successors) || fail_memory(err);
+    bool ok = (b.successor_counts && b.sequels && s->members && s->placements && s->successors) ||
+              fail_memory(err);
     for (size_t i = 0; ok && i < l->edges.count; i++) b.successor_counts[l->edges.at[i]]++;
     for (uint32_t i = 0; ok && i < count; i++) ok = place_item(&b, i, err);
     if (ok) link_steps(&b);
     ok = ok && (!s->backend->graphs || build_natives(&b, err));
     free(b.successor_counts);
-    free(b.sequels.at);
+    free(b.sequels);
     return ok;
 }
 

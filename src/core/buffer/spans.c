@@ -56,7 +56,7 @@ static bool cut(span_map *map, size_t at, falx_error **err) {
 
     span *s = &map->spans[index];
     event_list readers = {0};
-    if (!array_reserve(&readers, s->readers.room ? s->readers.count + 1 : 0, err)) return false;
+    if (!array_reserve(&readers, s->readers.count + (s->readers.room > 0), err)) return false;
     for (; readers.count < s->readers.count; readers.count++)
         readers.at[readers.count] = event_hold(s->readers.at[readers.count]);
     memmove(s + 1, s, (map->count++ - index) * sizeof *s);
