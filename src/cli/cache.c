@@ -15,8 +15,8 @@ static void print_info(falx_error **err) {
     const char *folder = NULL;
     uint64_t entries = 0, bytes = 0, limit = 0;
     if (!falx_cache_usage(&folder, &entries, &bytes, &limit, err)) return;
-    printf("folder   %s\nentries  %" PRIu64 "\nsize     %.2f MiB\nlimit    %" PRIu64 " MiB\n", folder, entries,
-           (double)bytes / (1 << 20), limit >> 20);
+    printf("folder   %s\nentries  %" PRIu64 "\nsize     %.2f MiB\nlimit    %" PRIu64 " MiB\n",
+           folder, entries, (double)bytes / (1 << 20), limit >> 20);
 }
 
 int command_cache(int argc, char **argv) {

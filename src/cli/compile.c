@@ -87,18 +87,21 @@ static int write_output(const char *path, const falx_translation *result) {
 /* The library calls a wrong target or build option invalid, as it does a file that is not code. */
 static int report(const char *command, falx_error *err) {
     const char *message = falx_error_message(err);
-    if (falx_error_code(err) != FALX_INVALID || (strncmp(message, "unknown target", 14) != 0 && strncmp(message, "unknown build option", 20) != 0))
+    if (falx_error_code(err) != FALX_INVALID || (strncmp(message, "unknown target", 14) != 0 &&
+                                                 strncmp(message, "unknown build option", 20) != 0))
         return cli_report(err);
     int status = cli_usage(command, "%s", message);
     falx_error_free(err);
     return status;
 }
 
-static int compile(const char *command, arguments *args, const char *options, const falx_program_desc **list) {
+static int compile(const char *command, arguments *args, const char *options,
+                   const falx_program_desc **list) {
     if (!args->output) return cli_usage(command, "no output file; give -o");
     for (size_t i = 0; i < args->desc.input_count; i++) {
         if (same_file(args->inputs[i].path, args->output))
-            return cli_usage(command, "the output would overwrite the input %s", args->inputs[i].path);
+            return cli_usage(command, "the output would overwrite the input %s",
+                             args->inputs[i].path);
         args->inputs[i].options = options;
         list[i] = &args->inputs[i];
     }
@@ -119,7 +122,8 @@ int command_compile(int argc, char **argv) {
                       .options = open_memstream(&options, &length),
                       .inputs = calloc((size_t)argc, sizeof *args.inputs)};
     const falx_program_desc **list = (const falx_program_desc **)calloc((size_t)argc, sizeof *list);
-    int status = args.options && args.inputs && list ? parse(argc, argv, &args) : cli_fail("out of memory");
+    int status =
+        args.options && args.inputs && list ? parse(argc, argv, &args) : cli_fail("out of memory");
     if (args.options && fclose(args.options) != 0) status = cli_fail("out of memory");
     if (status == GO_ON) status = compile(argv[0], &args, options, list);
     free((void *)list);

@@ -16,7 +16,8 @@ static const char usage[] =
     "\n"
     "    falx-compiler linked|prepared|code TARGET OPTIONS FILE... > OUTPUT\n"
     "\n"
-    "TARGET is sse4.2, avx2, avx512, sm_NN, spirv or driver. OPTIONS is one argument, maybe empty.\n"
+    "TARGET is sse4.2, avx2, avx512, sm_NN, spirv or driver. OPTIONS is one argument, maybe "
+    "empty.\n"
     "Files that end in .spv are SPIR-V. The facts about each kernel go to standard error.\n";
 
 /* ---- Building -------------------------------------------------------------------------------- */

@@ -56,9 +56,9 @@ static bool cut(span_map *map, size_t at, falx_error **err) {
 
     span *s = &map->spans[index];
     event_list readers = {0};
-    if (!array_reserve(&readers, s->readers.count + (s->readers.room > 0), err)) return false;
-    for (; readers.count < s->readers.count; readers.count++)
-        readers.at[readers.count] = event_hold(s->readers.at[readers.count]);
+    if (!array_reserve(&readers, s->readers.room, err)) return false;
+    for (size_t i = 0; readers.at && i < s->readers.count; i++)
+        array_push(&readers, event_hold(s->readers.at[i]));
     memmove(s + 1, s, (map->count++ - index) * sizeof *s);
     *s = (span){at, s->current, event_hold(s->writer), readers};
     return true;
