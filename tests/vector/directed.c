@@ -414,3 +414,22 @@ CPU_TEST(items_beyond_a_bound_on_the_local_id_keep_their_values) {
         }
     }
 }
+
+CPU_TEST(a_value_that_differs_only_between_rows_crosses_a_barrier) {
+    falx_program *program = build(
+        "kernel void k(global int *out, global int *other, int a, int b) {\n"
+        "    size_t me = get_local_linear_id();\n"
+        "    int chosen = a;\n"
+        "    if (get_local_id(1) % 2) {\n"
+        "        other[me] = 1;\n"
+        "        chosen = b;\n"
+        "    }\n"
+        "    out[me] = 1;\n"
+        "    barrier(CLK_GLOBAL_MEM_FENCE);\n"
+        "    out[me] += chosen;\n"
+        "}\n");
+    int *out = shared(80, sizeof *out), *other = shared(80, sizeof *other);
+    test_run(.kernel = find(program, "k"), .global = {20, 4}, .local = {20, 4},
+             FALX_ARGS(falx_ptr(out), falx_ptr(other), falx_i32(10), falx_i32(20)));
+    for (int i = 0; i < 80; i++) assert_int_equal(out[i], i / 20 % 2 ? 21 : 11);
+}
