@@ -329,6 +329,14 @@ CPU_TEST(locks_and_retry_loops_finish) {
         "    cells[1]++;\n"
         "    atomic_xchg(cells, 0);\n"
         "}\n"
+        "kernel __attribute__((reqd_work_group_size(100, 1, 1)))\n"
+        "void stream(global int *cells) {\n"
+        "    while (atomic_cmpxchg(cells, 0, 1)) {}\n"
+        "    for (size_t i = 0; i < get_num_groups(0); i++)\n"
+        "        cells[7 + 100 * i + get_local_id(0)] += 1;\n"
+        "    cells[1]++;\n"
+        "    atomic_xchg(cells, 0);\n"
+        "}\n"
         "kernel void ticket(volatile global int *cells) {\n"
         "    int mine = atomic_inc(cells + 2);\n"
         "    while (cells[3] != mine) {}\n"
@@ -355,9 +363,9 @@ CPU_TEST(locks_and_retry_loops_finish) {
         "    atomic_inc(cells + 1);\n"
         "    atomic_xchg(lock, 0);\n"
         "}\n");
-    static const char *const names[] = {"lock", "ticket", "retry", "relay", "table"};
-    int *cells = shared(7, sizeof *cells);
-    for (int i = 0; i < 5; i++) {
+    static const char *const names[] = {"lock", "ticket", "retry", "relay", "table", "stream"};
+    int *cells = shared(107, sizeof *cells);
+    for (int i = 0; i < 6; i++) {
         test_run(.kernel = find(program, names[i]), .global = {100}, .local = {100},
                  FALX_ARGS(falx_ptr(cells)));
         assert_int_equal(cells[1], 100 * (i + 1));

@@ -70,14 +70,16 @@ static void select_for_lanes(const source *s, unsigned lanes, const traits *t, s
 }
 
 /* A barrier in a loop makes the whole group finish each round before the next. */
-static bool interchange_loops(source *s, unsigned lanes, falx_error **err) {
+static bool interchange_loops(source *s, cpu_level level, unsigned lanes, falx_error **err) {
     if (s->facts->required_group_size[0] < MIN_INTERCHANGED_VECTORS * lanes || s->private_bytes)
         return true;
     plan p;
     bool ok = plan_create(&p, s, (variant){lanes, ORDER_ROWS, false}, err);
     LLVMContextRef context = LLVMGetValueContext(s->function);
     LLVMBuilderRef builder = LLVMCreateBuilderInContext(context);
-    for (uint32_t i = 0; ok && i < p.end; i++) {
+    /* An item must not stop at a barrier while it holds a lock. */
+    bool safe = ok && !find_traits(&p, level).spins;
+    for (uint32_t i = 0; safe && i < p.end; i++) {
         if (!heads_streaming_loop(&p, i)) continue;
         LLVMPositionBuilderBefore(builder, first_after_phis(p.blocks[i].source));
         primitive_call(builder, PRIMITIVE_BARRIER, LLVMVoidTypeInContext(context));
@@ -95,7 +97,7 @@ static bool select_variants(source *s, cpu_level level, selection *chosen, falx_
     }
     unsigned lanes = register_bytes(level) / 4;
     while (lanes > 1 && s->private_bytes * lanes > MAX_VECTOR_PRIVATE_BYTES) lanes /= 2;
-    if (!interchange_loops(s, lanes, err)) return false;
+    if (!interchange_loops(s, level, lanes, err)) return false;
     plan p;
     bool ok =
         plan_create(&p, s, (variant){lanes, s->uses_id[0] ? ORDER_ROWS : ORDER_FLAT, false}, err);
