@@ -27,6 +27,25 @@
 #define FOR_EACH_INSTRUCTION(it, function) \
     FOR_EACH_BLOCK(it##_block, function) FOR_EACH_IN_BLOCK(it, it##_block)
 
+static inline unsigned lanes_of(LLVMTypeRef type) {
+    return LLVMGetTypeKind(type) == LLVMVectorTypeKind ? LLVMGetVectorSize(type) : 1;
+}
+
+static inline LLVMTypeRef scalar_of(LLVMTypeRef type) {
+    return LLVMGetTypeKind(type) == LLVMVectorTypeKind ? LLVMGetElementType(type) : type;
+}
+
+/* Of a scalar or of each lane; zero for what is not a number. */
+static inline unsigned bits_of(LLVMTypeRef type) {
+    switch (LLVMGetTypeKind(scalar_of(type))) {
+    case LLVMIntegerTypeKind: return LLVMGetIntTypeWidth(scalar_of(type));
+    case LLVMHalfTypeKind: return 16;
+    case LLVMFloatTypeKind: return 32;
+    case LLVMDoubleTypeKind: return 64;
+    default: return 0;
+    }
+}
+
 /* "" for a value without a name. */
 const char *value_name(LLVMValueRef value);
 void value_rename(LLVMValueRef value, const char *name);

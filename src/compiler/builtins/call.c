@@ -1,25 +1,7 @@
 #include "compiler/builtins/call.h"
 
-unsigned lanes_of(LLVMTypeRef type) {
-    return LLVMGetTypeKind(type) == LLVMVectorTypeKind ? LLVMGetVectorSize(type) : 1;
-}
-
-LLVMTypeRef scalar_of(LLVMTypeRef type) {
-    return LLVMGetTypeKind(type) == LLVMVectorTypeKind ? LLVMGetElementType(type) : type;
-}
-
 LLVMTypeRef with_lanes(LLVMTypeRef scalar, unsigned lanes) {
     return lanes > 1 ? LLVMVectorType(scalar, lanes) : scalar;
-}
-
-unsigned bits_of(LLVMTypeRef type) {
-    switch (LLVMGetTypeKind(scalar_of(type))) {
-    case LLVMIntegerTypeKind: return LLVMGetIntTypeWidth(scalar_of(type));
-    case LLVMHalfTypeKind: return 16;
-    case LLVMFloatTypeKind: return 32;
-    case LLVMDoubleTypeKind: return 64;
-    default: return 0;
-    }
 }
 
 bool is_integer(LLVMTypeRef type) {

@@ -65,11 +65,7 @@ LLVMValueRef build_conversion(call *c, LLVMValueRef value, element from, element
 
 /* ---- Small pieces of IR ---------------------------------------------------------------------- */
 
-unsigned lanes_of(LLVMTypeRef type);
-LLVMTypeRef scalar_of(LLVMTypeRef type);
 LLVMTypeRef with_lanes(LLVMTypeRef scalar, unsigned lanes);
-/* Of a scalar or of each lane; zero for what is not a number. */
-unsigned bits_of(LLVMTypeRef type);
 bool is_integer(LLVMTypeRef type);
 bool is_pointer(LLVMTypeRef type);
 LLVMTypeRef element_type(const call *c, element kind);

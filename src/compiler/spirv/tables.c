@@ -311,7 +311,7 @@ bool collective_name(const collective_row *row, uint32_t scope, uint32_t operati
 
     if (strchr(row->operands, 'G')) {
         if (operation >= COUNT_OF(kinds) || (clustered && !clusters)) return false;
-        if (row->op == SpvOpGroupNonUniformBallotBitCount) suffix = counts[operation];
+        if (row->op == SpvOpGroupNonUniformBallotBitCount && !clustered) suffix = counts[operation];
         else kind = kinds[operation];
     }
     snprintf(name, NAME_BYTES, "%s%s%s%s", group, kind, row->name, suffix);

@@ -24,8 +24,7 @@ const char *instruction_name(uint32_t op);
 typedef struct operator_row {
     SpvOp op;
     unsigned operand_class;
-    LLVMOpcode opcode;
-    int predicate;
+    unsigned opcode, predicate; /* LLVM's */
 } operator_row;
 extern const operator_row operator_rows[];
 
@@ -39,7 +38,7 @@ extern const relation_row relation_rows[];
 typedef struct conversion_row {
     SpvOp op;
     flavour from, to;
-    LLVMOpcode widen, narrow; /* zero for those that always saturate */
+    unsigned widen, narrow; /* LLVM's opcodes; zero for those that always saturate */
 } conversion_row;
 extern const conversion_row conversion_rows[];
 

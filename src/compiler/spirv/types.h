@@ -18,31 +18,11 @@ static inline bool is_vector(LLVMTypeRef type) {
     return LLVMGetTypeKind(type) == LLVMVectorTypeKind;
 }
 
-static inline unsigned lanes_of(LLVMTypeRef type) {
-    return is_vector(type) ? LLVMGetVectorSize(type) : 1;
-}
-
 static inline bool is_lane_count(uint64_t n) { return (n >= 2 && n <= 4) || n == 8 || n == 16; }
-
-static inline LLVMTypeRef scalar_of(LLVMTypeRef type) {
-    return is_vector(type) ? LLVMGetElementType(type) : type;
-}
 
 /* `scalar` with as many lanes as `shape` has. */
 static inline LLVMTypeRef shaped_like(LLVMTypeRef shape, LLVMTypeRef scalar) {
     return is_vector(shape) ? LLVMVectorType(scalar, lanes_of(shape)) : scalar;
-}
-
-/* The width of a scalar or of a vector's lane; zero for any other type. */
-static inline unsigned bits_of(LLVMTypeRef type) {
-    switch (LLVMGetTypeKind(scalar_of(type))) {
-    case LLVMIntegerTypeKind: return LLVMGetIntTypeWidth(scalar_of(type));
-    case LLVMHalfTypeKind: return 16;
-    case LLVMFloatTypeKind: return 32;
-    case LLVMDoubleTypeKind:
-    case LLVMPointerTypeKind: return 64;
-    default: return 0;
-    }
 }
 
 /* Zero for aggregates, events and void. */

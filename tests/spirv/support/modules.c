@@ -20,8 +20,9 @@ blob filtered(const char *command, blob input) {
     assert_true(write_all(file, input.data, input.bytes));
     /* NOLINTNEXTLINE(bugprone-command-processor) */
     FILE *pipe = popen(formatted("%s < /dev/fd/%d", command, file), "r");
+    if (!pipe) abort();
     blob output = {0};
-    assert_true(pipe && blob_read(&output, fileno(pipe), GIB));
+    assert_true(blob_read(&output, fileno(pipe), GIB));
     close(file);
     test_keep(output.data, free);
     assert_int_equal(pclose(pipe), 0);

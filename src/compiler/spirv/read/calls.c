@@ -160,7 +160,8 @@ static LLVMValueRef call_load_or_store(reader *r, extended_row row, builtin_argu
                                        unsigned count) {
     bool loads = row.operands[0] == 'z', is_half = strstr(row.name, "half");
     LLVMTypeRef data = loads ? r->type : LLVMTypeOf(arguments[0].value);
-    arguments[count - 1].pointee = is_half ? LLVMHalfTypeInContext(r->context) : scalar_of(data);
+    arguments[loads ? 1 : 2].pointee =
+        is_half ? LLVMHalfTypeInContext(r->context) : scalar_of(data);
     bool rounds = strchr(row.operands, 'm');
     uint32_t rounding = rounds ? next_word(r) : 0;
     if (!require(r, rounding < COUNT_OF(rounding_suffixes), "unknown rounding mode")) return NULL;

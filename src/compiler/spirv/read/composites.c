@@ -93,7 +93,7 @@ static LLVMValueRef shuffle(reader *r, LLVMValueRef a, LLVMValueRef b, const uin
 }
 
 static LLVMValueRef widen(reader *r, LLVMValueRef vector, unsigned lanes) {
-    uint32_t picks[MAX_COMPONENTS], had = lanes_of(LLVMTypeOf(vector));
+    uint32_t picks[MAX_COMPONENTS] = {0}, had = lanes_of(LLVMTypeOf(vector));
     for (unsigned i = 0; i < lanes; i++) picks[i] = i < had ? i : UINT32_MAX;
     return had == lanes ? vector : shuffle(r, vector, vector, picks, lanes);
 }
@@ -103,7 +103,7 @@ static LLVMValueRef read_shuffle(reader *r) {
     LLVMValueRef a = next_value(r), b = next_value(r);
     LLVMTypeRef first = LLVMTypeOf(a), second = LLVMTypeOf(b);
     unsigned lanes = MAX(lanes_of(first), lanes_of(second));
-    uint32_t picks[MAX_COMPONENTS];
+    uint32_t picks[MAX_COMPONENTS] = {0};
     for (unsigned i = 0; i < lanes_of(r->type); i++) {
         picks[i] = next_word(r);
         if (picks[i] == UINT32_MAX || picks[i] < lanes_of(first)) continue;

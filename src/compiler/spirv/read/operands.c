@@ -46,7 +46,7 @@ uint64_t next_literal(reader *r, LLVMTypeRef type) {
 
 LLVMValueRef number_of(reader *r, LLVMTypeRef type, uint64_t bits) {
     LLVMTypeRef integer = LLVMIntTypeInContext(r->context, bits_of(type));
-    bits &= UINT64_MAX >> (64 - bits_of(type));
+    if (bits_of(type) < 64) bits &= (UINT64_C(1) << bits_of(type)) - 1;
     return LLVMConstBitCast(LLVMConstInt(integer, bits, false), type);
 }
 
@@ -152,6 +152,10 @@ LLVMTypeRef peek_pointee(reader *r) {
 bool peek_builtin(const reader *r) {
     uint32_t id = has_more(r) ? r->words[r->next] : 0;
     return id < r->bound && r->entries[id].kind == ID_BUILTIN;
+}
+
+const uint32_t *note(const reader *r, const entry *id, note_kind kind) {
+    return id->notes[kind] ? r->words + id->notes[kind] : NULL;
 }
 
 unsigned alignment_of(reader *r, uint64_t stated) {

@@ -194,9 +194,7 @@ LLVMTypeRef peek_pointee(reader *r);
 bool peek_builtin(const reader *r);
 
 /* The operands of a note, or null if the id has none of this kind. */
-static inline const uint32_t *note(const reader *r, const entry *id, note_kind kind) {
-    return id->notes[kind] ? r->words + id->notes[kind] : NULL;
-}
+const uint32_t *note(const reader *r, const entry *id, note_kind kind);
 
 /* A power of two, or zero. */
 unsigned alignment_of(reader *r, uint64_t stated);

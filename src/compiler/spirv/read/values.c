@@ -195,12 +195,15 @@ static LLVMValueRef read_to_bfloat(reader *r) {
     return LLVMBuildTrunc(builder, LLVMBuildLShr(builder, bits, uints(r, 16), ""), r->type, "");
 }
 
+static unsigned total_bits(LLVMTypeRef type) {
+    return class_of(type) == CLASS_POINTER ? 64 : bits_of(type) * lanes_of(type);
+}
+
 static LLVMValueRef read_bitcast(reader *r) {
     unsigned classes = CLASS_NUMBER | CLASS_POINTER;
     LLVMValueRef value = next_of_class(r, classes);
     LLVMTypeRef from = LLVMTypeOf(value), to = r->type;
-    if (!require_types(r, class_of(to) & classes &&
-                              bits_of(from) * lanes_of(from) == bits_of(to) * lanes_of(to)))
+    if (!require_types(r, class_of(to) & classes && total_bits(from) == total_bits(to)))
         return NULL;
     if (class_of(from) == CLASS_POINTER) {
         if (class_of(to) == CLASS_POINTER) return LLVMBuildPointerCast(r->builder, value, to, "");

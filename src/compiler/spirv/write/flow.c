@@ -82,6 +82,14 @@ static spirv_id label_id(writer *w, LLVMBasicBlockRef block) {
     return hmget(w->locals, (void *)block);
 }
 
+/* False if the block has one already. */
+static bool add_label(writer *w, LLVMBasicBlockRef block) {
+    if (label_id(w, block)) return false;
+    spirv_id label = new_id(w);
+    hmput(w->locals, (void *)block, label);
+    return true;
+}
+
 /* Gives labels to the blocks that can be reached, and lists them with each before its dominators.
  */
 static LLVMBasicBlockRef *post_order(writer *w, LLVMValueRef function) {
@@ -89,19 +97,18 @@ static LLVMBasicBlockRef *post_order(writer *w, LLVMValueRef function) {
         LLVMBasicBlockRef block;
         unsigned seen;
     } *path = NULL;
-    LLVMBasicBlockRef *order = NULL, next = LLVMGetEntryBasicBlock(function);
-    do {
-        if (next && !label_id(w, next)) {
-            spirv_id label = new_id(w);
-            hmput(w->locals, (void *)next, label);
-            arrput(path, ((struct visit){next, 0}));
-        }
+    LLVMBasicBlockRef *order = NULL, first = LLVMGetEntryBasicBlock(function);
+    add_label(w, first);
+    arrput(path, ((struct visit){first, 0}));
+    while (arrlen(path)) {
         struct visit *top = &arrlast(path);
         LLVMValueRef terminator = LLVMGetBasicBlockTerminator(top->block);
         unsigned count = LLVMGetNumSuccessors(terminator);
-        next = top->seen < count ? LLVMGetSuccessor(terminator, count - ++top->seen) : NULL;
+        LLVMBasicBlockRef next =
+            top->seen < count ? LLVMGetSuccessor(terminator, count - ++top->seen) : NULL;
         if (!next) arrput(order, arrpop(path).block);
-    } while (arrlen(path));
+        else if (add_label(w, next)) arrput(path, ((struct visit){next, 0}));
+    }
     arrfree(path);
     return order;
 }

@@ -190,7 +190,7 @@ static void write_composite(writer *w, spirv_id id, LLVMValueRef constant) {
     arrfree(words);
 }
 
-/* An address within an initial value. A variable's key stands for the variable itself. */
+/* An address within an initial value. */
 static spirv_id write_constant_address(writer *w, LLVMValueRef constant) {
     section code = w->code;
     w->code = SECTION_GLOBALS;

@@ -64,8 +64,7 @@ static spirv_id write_atomic(writer *w, LLVMValueRef instruction) {
     bool stores = opcode == LLVMStore, compares = opcode == LLVMAtomicCmpXchg;
     LLVMTypeRef type =
         LLVMTypeOf(stores || compares ? LLVMGetOperand(instruction, compares) : instruction);
-    if (bits_of(type) < 32 || class_of(type) == CLASS_POINTER)
-        return cannot_write(w, "an atomic type that OpenCL C lacks");
+    if (bits_of(type) < 32) return cannot_write(w, "an atomic type that OpenCL C lacks");
     if (type == w->i64) need(w, SpvCapabilityInt64Atomics);
 
     uint32_t words[6] = {pointer_id(w, LLVMGetOperand(instruction, stores), type)};

@@ -39,9 +39,9 @@ static spirv_id number_id(writer *w, LLVMValueRef user, unsigned index) {
 
 static spirv_id write_operator(writer *w, LLVMValueRef value) {
     LLVMOpcode opcode = opcode_of(value);
-    int predicate = opcode == LLVMICmp   ? (int)LLVMGetICmpPredicate(value)
-                    : opcode == LLVMFCmp ? (int)LLVMGetFCmpPredicate(value)
-                                         : 0;
+    unsigned predicate = opcode == LLVMICmp   ? (unsigned)LLVMGetICmpPredicate(value)
+                         : opcode == LLVMFCmp ? (unsigned)LLVMGetFCmpPredicate(value)
+                                              : 0;
     unsigned operands = class_of(operand_type(value, 0));
     if (operands == CLASS_POINTER) operands = CLASS_INT;
     FOR_EACH_ROW(operator_row, row, operator_rows) {
