@@ -218,9 +218,10 @@ TEST(graph_9_timing_a_run_needs_profiling_twice) {
     falx_queue *timed = test_queue(FALX_QUEUE_PROFILING);
     falx_event **events[] = {test_event(), test_event(), test_event()};
     falx_replay(timed, test_plan(graph, 0), FALX_SYNC(.event = events[0]), &err);
-    falx_replay(fixture.queue, test_plan(graph, FALX_PLAN_PROFILING), FALX_SYNC(.event = events[1]),
-                &err);
-    falx_replay(timed, test_plan(graph, FALX_PLAN_PROFILING), FALX_SYNC(.event = events[2]), &err);
+    falx_replay(fixture.queue, test_plan(graph, FALX_PLAN_PROFILING),
+                FALX_SYNC(FALX_AFTER(*events[0]), .event = events[1]), &err);
+    falx_replay(timed, test_plan(graph, FALX_PLAN_PROFILING),
+                FALX_SYNC(FALX_AFTER(*events[1]), .event = events[2]), &err);
     assert_refused(falx_event_time(*events[0], FALX_TIME_END, &err), FALX_INVALID,
                    "FALX_PLAN_PROFILING");
     assert_refused(falx_event_time(*events[1], FALX_TIME_END, &err), FALX_INVALID,
