@@ -166,6 +166,10 @@ size_t falx_platform_list(falx_platform **platforms, size_t capacity, falx_error
 size_t falx_device_list(const char *filter, falx_device **devices, size_t capacity,
                         falx_error **err);
 
+/* Takes the place of ONEAPI_DEVICE_SELECTOR, for a runtime on top of falx that gives the variable
+ * its own meaning. Only before any other call has looked for devices. */
+bool falx_device_set_visible(const char *filter, falx_error **err);
+
 /* The first GPU that `filter` admits, else the first CPU, else FALX_NOT_FOUND. */
 falx_device *falx_device_open(const char *filter, falx_error **err);
 falx_device *falx_device_retain(falx_device *device);
@@ -524,6 +528,9 @@ const falx_queue_info *falx_queue_describe(falx_queue *queue, falx_error **err);
 
 /* Waits for every command submitted so far, then does as falx_queue_check. */
 bool falx_queue_wait(falx_queue *queue, falx_error **err);
+
+/* Whether every command submitted so far has finished or failed. Never waits. */
+bool falx_queue_is_idle(falx_queue *queue, falx_error **err);
 
 /* Reports, once, the commands that have failed: to the queue's handler, else to the context's,
  * else by failing with the first. Commands that depend on a failed one are skipped, and fail too.

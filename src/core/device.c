@@ -149,6 +149,18 @@ static bool begin_discovery(falx_error **err) {
     return fail_while(err, SELECTOR_VARIABLE);
 }
 
+bool falx_device_set_visible(const char *filter, falx_error **err) {
+    selector *visible = call_allowed(err) ? selector_parse(filter, err) : NULL;
+    if (!visible) return false;
+    process_begin();
+    lock_acquire(&discovery);
+    bool in_time = !environment;
+    if (in_time) environment = visible;
+    else free(visible);
+    lock_release(&discovery);
+    return in_time || fail(err, FALX_INVALID, "the visible devices have been chosen already");
+}
+
 /* The caller frees `found`. `absent`, if given, gets a source that the selector wanted in vain. */
 static search find_devices(const char *filter, const source **absent, falx_error **err) {
     search s = {0};

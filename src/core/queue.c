@@ -249,6 +249,19 @@ bool falx_queue_wait(falx_queue *queue, falx_error **err) {
     return failure_report(queue, err);
 }
 
+bool falx_queue_is_idle(falx_queue *queue, falx_error **err) {
+    if (!object_check(queue, OBJECT_QUEUE, err)) return false;
+    timeline *t = queue->timeline;
+    uint64_t submitted = t->submitted;
+    if (!timeline_reached(t, &t->passed, submitted)) return false;
+    if (!queue->stream_ops) return true;
+    /* The first poll may only retire an older checkpoint. */
+    lock_acquire(&t->guard);
+    for (int i = 0; i < 2 && t->completed < submitted; i++) queue_poll(queue);
+    lock_release(&t->guard);
+    return timeline_reached(t, &t->completed, submitted);
+}
+
 bool falx_queue_check(falx_queue *queue, falx_error **err) {
     return object_check(queue, OBJECT_QUEUE, err) && failure_report(queue, err);
 }

@@ -71,6 +71,17 @@ SCENARIO(bad_thread_count) {
                    "FALX_THREADS is \"many\"");
 }
 
+SCENARIO(chosen_by_the_program) {
+    assert_refused(falx_device_set_visible("cuda:1x", &err), FALX_INVALID, "cuda:1x");
+    assert_true(falx_device_set_visible("native_cpu:*", &err));
+    assert_int_equal(falx_device_list(NULL, NULL, 0, &err), 1);
+    assert_refused(falx_device_set_visible("*:*", &err), FALX_INVALID, "chosen already");
+}
+
+TEST_ONCE(a_program_can_choose_the_visible_devices_in_place_of_the_environment) {
+    assert_scenario(chosen_by_the_program, "ONEAPI_DEVICE_SELECTOR=!*:*");
+}
+
 TEST_ONCE(sel_1_the_environment_is_obeyed) {
     assert_scenario(malformed_environment, "ONEAPI_DEVICE_SELECTOR=native_cpu:0;cuda:1x");
     assert_scenario(nothing_visible, "ONEAPI_DEVICE_SELECTOR=!*:*");

@@ -31,6 +31,18 @@ TEST(que_2_in_order_commands_and_host_tasks_take_turns) {
     assert_int_equal(*x, 3 << 10);
 }
 
+TEST(a_queue_is_idle_only_when_all_its_commands_have_finished) {
+    EACH_ORDER(queue) {
+        assert_true(falx_queue_is_idle(queue, &err));
+        gate *g = gate_submit(queue);
+        falx_fill(queue, host_ints(1), &(int){1}, sizeof(int), 1, NULL, &err);
+        assert_false(falx_queue_is_idle(queue, &err));
+        gate_open(g);
+        assert_drains(queue);
+        assert_true(falx_queue_is_idle(queue, &err));
+    }
+}
+
 TEST(que_2_a_command_waits_for_all_its_events) {
     EACH_ORDER(queue) {
         int *x = host_ints(1);
