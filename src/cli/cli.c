@@ -1,6 +1,7 @@
 #include "cli.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -47,6 +48,14 @@ int cli_option(int argc, char **argv, const char *letters, const struct option *
     argv[0] = command;
     if (option == '?') point_to_help(command);
     return option;
+}
+
+bool cli_private_path(const char *name, char path[PATH_MAX]) {
+    char self[PATH_MAX];
+    if (!realpath("/proc/self/exe", self))
+        return !cli_fail("cannot find the falx program: %s", strerror(errno));
+    return snprintf(path, PATH_MAX, "%s/lib/falx/%s", dirname(dirname(self)), name) < PATH_MAX ||
+           !cli_fail("the path of the falx program is too long");
 }
 
 int cli_finish(int status) {

@@ -6,6 +6,7 @@
 
 #include <falx/falx.h>
 #include <getopt.h>
+#include <limits.h>
 #include <stdlib.h>
 
 enum { EXIT_USAGE = 2 };
@@ -14,6 +15,10 @@ int command_bench(int argc, char **argv);
 int command_cache(int argc, char **argv);
 int command_compile(int argc, char **argv);
 int command_devices(int argc, char **argv);
+int command_exec(int argc, char **argv);
+
+/* Where `name` is in falx's private folder, lib/falx. False once the reason has been printed. */
+bool cli_private_path(const char *name, char path[PATH_MAX]);
 
 /* Prints "falx: MESSAGE" on standard error and returns EXIT_FAILURE. */
 int cli_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -10,6 +10,7 @@ static const struct command {
 } commands[] = {
     {"devices", command_devices, "list the devices, and say why a back end has none"},
     {"compile", command_compile, "compile and link OpenCL C and SPIR-V files"},
+    {"exec", command_exec, "run an unmodified SYCL program on falx"},
     {"cache", command_cache, "show or clear the kernel cache"},
     {"bench", command_bench, "time falx beside the other runtimes on this machine"},
     {0},

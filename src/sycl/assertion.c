@@ -1,0 +1,86 @@
+/* `assert` in kernels. icpx links in code that notes the first failure in a variable and carries
+ * on. Programs that have the variable are watched, and every wait looks at it. */
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+
+#include "door.h"
+
+/* sycl::detail::AssertHappened */
+typedef struct report {
+    int32_t stage;
+    char condition[257], file[257], function[129];
+    int32_t line;
+    uint64_t global[3], local[3];
+} report;
+
+enum { STAGE_WRITTEN = 2 };
+
+typedef struct watch {
+    falx_program *program;
+    falx_queue *queue; /* its own, so that looking waits for nothing else */
+    const report *variable;
+    struct watch *next;
+} watch;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic(watch *) watches;
+
+static bool fetch(const watch *w, report *r, size_t bytes) {
+    return falx_copy(w->queue, r, w->variable, bytes, NULL, NULL) &&
+           falx_queue_wait(w->queue, NULL);
+}
+
+/* As the host's assert does, a failure ends the process. */
+static void look(const watch *w) {
+    report r;
+    if (!fetch(w, &r, sizeof r.stage) || r.stage != STAGE_WRITTEN || !fetch(w, &r, sizeof r))
+        return;
+#define IDS "[%" PRIu64 ",%" PRIu64 ",%" PRIu64 "]"
+    fprintf(stderr,
+            "%.256s:%d: %.128s: global id: " IDS ", local id: " IDS " Assertion `%.256s` failed.\n",
+            r.file, r.line, r.function, r.global[0], r.global[1], r.global[2], r.local[0],
+            r.local[1], r.local[2], r.condition);
+    abort();
+}
+
+void assertions_check(void) {
+    if (!watches) return;
+    pthread_mutex_lock(&lock);
+    for (const watch *w = watches; w; w = w->next) look(w);
+    pthread_mutex_unlock(&lock);
+}
+
+void assertions_watch(falx_program *program, ur_context_handle_t context, int index,
+                      falx_error **err) {
+    size_t bytes = 0;
+    const report *variable =
+        *err ? NULL : falx_program_variable(program, "SPIR_AssertHappenedMem", &bytes, NULL);
+    if (!variable || bytes != sizeof(report)) return;
+    watch *w = malloc(sizeof *w);
+    if (!w) falx_error_set(err, FALX_NO_MEMORY, "out of memory");
+    falx_queue *queue =
+        falx_queue_create(context->devices[index]->device,
+                          FALX_DESC(falx_queue_desc, .context = context->context), err);
+    if (!w || !queue) {
+        free(w);
+        return;
+    }
+    pthread_mutex_lock(&lock);
+    *w = (watch){program, queue, variable, watches};
+    watches = w;
+    pthread_mutex_unlock(&lock);
+}
+
+void assertions_forget(falx_program *program) {
+    pthread_mutex_lock(&lock);
+    watch *w = watches, *before = NULL;
+    for (; w && w->program != program; w = w->next) before = w;
+    if (w && before) before->next = w->next;
+    else if (w) watches = w->next;
+    pthread_mutex_unlock(&lock);
+    if (!w) return;
+    look(w);
+    falx_queue_release(w->queue);
+    free(w);
+}

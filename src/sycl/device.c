@@ -1,0 +1,278 @@
+/* Finding and partitioning devices, peer access, and contexts. */
+#include <pthread.h>
+#include <time.h>
+
+#include "door.h"
+
+#define DEVICES_VARIABLE "FALX_SYCL_DEVICES"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for adding to `devices` */
+static _Atomic(ur_device_handle_t) devices;
+
+static pthread_once_t discovery = PTHREAD_ONCE_INIT;
+static falx_device **roots; /* those of a platform are neighbours */
+static size_t root_count;
+static falx_error *discovery_error;
+
+/* The same part, cut in the same way, has one handle. Null without memory. */
+static ur_device_handle_t intern(falx_device *device, ur_device_handle_t parent,
+                                 ur_device_partition_property_t cut) {
+    pthread_mutex_lock(&lock);
+    ur_device_handle_t d = devices;
+    while (d && (d->device != device || d->parent != parent || d->partition.type != cut.type ||
+                 d->partition.value.count != cut.value.count))
+        d = d->next;
+    if (!d && (d = malloc(sizeof *d))) {
+        *d = (struct ur_device_handle_t_){0,      device, falx_device_describe(device, NULL),
+                                          parent, cut,    devices};
+        devices = d;
+    }
+    if (d) d->references++;
+    pthread_mutex_unlock(&lock);
+    return d;
+}
+
+ur_device_handle_t device_handle(ur_context_handle_t context, const falx_device *device) {
+    for (uint32_t i = 0; i < context->device_count; i++)
+        if (context->devices[i]->device == device) return context->devices[i];
+    ur_device_handle_t d = devices;
+    while (d && d->device != device) d = d->next;
+    return d;
+}
+
+/* libsycl applies ONEAPI_DEVICE_SELECTOR, under other names, so falx must not. A program that has
+ * used falx itself already keeps the devices that it saw. */
+static void discover(void) {
+    const char *selector = getenv(DEVICES_VARIABLE);
+    if (!selector || !*selector) selector = "*:*;!opencl:*";
+    falx_device_set_visible(selector, NULL);
+    size_t count = falx_device_list(selector, NULL, 0, &discovery_error);
+    if (count && !(roots = calloc(count, sizeof(falx_device *))))
+        falx_error_set(&discovery_error, FALX_NO_MEMORY, "out of memory");
+    root_count = falx_device_list(selector, roots, count, &discovery_error);
+}
+
+static ur_platform_handle_t platform_of(size_t root) {
+    return (ur_platform_handle_t)falx_device_describe(roots[root], NULL)->platform;
+}
+
+ur_result_t urPlatformGet(ur_adapter_handle_t adapter, uint32_t capacity,
+                          ur_platform_handle_t *platforms, uint32_t *count) {
+    HANDLES(adapter);
+    REQUIRE(capacity || !platforms, INVALID_SIZE);
+    REQUIRE(platforms || count, INVALID_VALUE);
+    pthread_once(&discovery, discover);
+    falx_error *err = NULL;
+    if (discovery_error) falx_error_set(&err, FALX_RUNTIME, falx_error_message(discovery_error));
+
+    uint32_t found = 0;
+    for (size_t i = 0; i < root_count; i++) {
+        if (i && platform_of(i) == platform_of(i - 1)) continue;
+        if (platforms && found < capacity) platforms[found] = platform_of(i);
+        found++;
+    }
+    if (count) *count = found;
+    return RESULT(err, ADAPTER_SPECIFIC);
+}
+
+ur_result_t urDeviceGet(ur_platform_handle_t platform, ur_device_type_t type, uint32_t capacity,
+                        ur_device_handle_t *handles, uint32_t *count) {
+    HANDLES(platform);
+    REQUIRE(type <= UR_DEVICE_TYPE_VPU, INVALID_ENUMERATION);
+    POINTERS(handles || !capacity);
+    REQUIRE(capacity || !handles, INVALID_SIZE);
+    const ur_device_partition_property_t uncut = {UR_DEVICE_PARTITION_FORCE_UINT32};
+    uint32_t found = 0;
+    for (size_t i = 0; i < root_count; i++) {
+        bool is_gpu = falx_device_describe(roots[i], NULL)->type == FALX_DEVICE_GPU;
+        bool wanted = type == UR_DEVICE_TYPE_ALL || (type == UR_DEVICE_TYPE_DEFAULT && !found) ||
+                      type == (is_gpu ? UR_DEVICE_TYPE_GPU : UR_DEVICE_TYPE_CPU);
+        if (!wanted || platform_of(i) != platform) continue;
+        if (found < capacity) ALLOCATED(handles[found] = intern(roots[i], NULL, uncut));
+        found++;
+    }
+    if (count) *count = found;
+    return UR_RESULT_SUCCESS;
+}
+
+/* ---- Partitions ------------------------------------------------------------------------------ */
+
+const ur_device_affinity_domain_flags_t domain_flags[FALX_DOMAIN_L1_CACHE + 1] = {
+    [FALX_DOMAIN_NEXT] = UR_DEVICE_AFFINITY_DOMAIN_FLAG_NEXT_PARTITIONABLE,
+    [FALX_DOMAIN_NUMA] = UR_DEVICE_AFFINITY_DOMAIN_FLAG_NUMA,
+    [FALX_DOMAIN_L3_CACHE] = UR_DEVICE_AFFINITY_DOMAIN_FLAG_L3_CACHE,
+    [FALX_DOMAIN_L2_CACHE] = UR_DEVICE_AFFINITY_DOMAIN_FLAG_L2_CACHE,
+    [FALX_DOMAIN_L1_CACHE] = UR_DEVICE_AFFINITY_DOMAIN_FLAG_L1_CACHE,
+};
+
+bool device_splits(ur_device_handle_t device, falx_domain domain) {
+    return falx_device_partition(device->device, FALX_DESC(falx_partition_desc, .domain = domain),
+                                 NULL, 0, NULL) > 0;
+}
+
+/* `counts` has room for every property. The next partitionable domain is replaced by its name. */
+static ur_result_t read_partition(ur_device_handle_t device,
+                                  const ur_device_partition_properties_t *how, uint32_t *counts,
+                                  falx_partition_desc *desc) {
+    const ur_device_partition_property_t *first = how->pProperties;
+    if (first->type == UR_DEVICE_PARTITION_EQUALLY) {
+        desc->equally = first->value.equally;
+    } else if (first->type == UR_DEVICE_PARTITION_BY_COUNTS) {
+        desc->counts = counts;
+        for (; desc->count < how->PropCount; desc->count++)
+            counts[desc->count] = first[desc->count].value.count;
+    } else {
+        REQUIRE(first->type == UR_DEVICE_PARTITION_BY_AFFINITY_DOMAIN, UNSUPPORTED_FEATURE);
+        ur_device_affinity_domain_flags_t wanted = first->value.affinity_domain;
+        for (falx_domain d = FALX_DOMAIN_L1_CACHE; d > FALX_DOMAIN_NEXT; d--)
+            if ((wanted == domain_flags[d] || wanted == domain_flags[FALX_DOMAIN_NEXT]) &&
+                device_splits(device, d))
+                desc->domain = d;
+        REQUIRE(desc->domain, DEVICE_PARTITION_FAILED);
+    }
+    return UR_RESULT_SUCCESS;
+}
+
+static ur_result_t cut(ur_device_handle_t device, const ur_device_partition_properties_t *how,
+                       const falx_partition_desc *desc, uint32_t capacity,
+                       ur_device_handle_t *parts, uint32_t *count) {
+    falx_error *err = NULL;
+    /* Each of falx's handles is then replaced by the door's. */
+    size_t found =
+        falx_device_partition(device->device, desc, (falx_device **)parts, capacity, &err);
+    TRY(RESULT(err, INVALID_DEVICE_PARTITION_COUNT));
+    for (size_t i = 0; i < found && i < capacity; i++) {
+        ur_device_partition_property_t property = how->pProperties[desc->counts ? i : 0];
+        if (desc->domain) property.value.affinity_domain = domain_flags[desc->domain];
+        ALLOCATED(parts[i] = intern((falx_device *)parts[i], device, property));
+    }
+    if (count) *count = (uint32_t)found;
+    return UR_RESULT_SUCCESS;
+}
+
+ur_result_t urDevicePartition(ur_device_handle_t device,
+                              const ur_device_partition_properties_t *how, uint32_t capacity,
+                              ur_device_handle_t *parts, uint32_t *count) {
+    HANDLES(device);
+    POINTERS(how && how->pProperties);
+    REQUIRE(how->PropCount, INVALID_VALUE);
+    uint32_t *counts = calloc(how->PropCount, sizeof *counts);
+    ALLOCATED(counts);
+    falx_partition_desc desc = {sizeof desc};
+    ur_result_t result = read_partition(device, how, counts, &desc);
+    if (!result) result = cut(device, how, &desc, parts ? capacity : 0, parts, count);
+    free(counts);
+    return result;
+}
+
+/* ---- Other calls on devices ------------------------------------------------------------------ */
+
+ur_result_t urDeviceSelectBinary(ur_device_handle_t device, const ur_device_binary_t *binaries,
+                                 uint32_t count, uint32_t *selected) {
+    HANDLES(device);
+    POINTERS(binaries && selected);
+    REQUIRE(count, INVALID_SIZE);
+    for (uint32_t i = 0; i < count; i++) {
+        if (strcmp(binaries[i].pDeviceTargetSpec, UR_DEVICE_BINARY_TARGET_SPIRV64) != 0) continue;
+        *selected = i;
+        return UR_RESULT_SUCCESS;
+    }
+    return UR_RESULT_ERROR_INVALID_BINARY;
+}
+
+/* falx gives every device's times on the host's clock. */
+ur_result_t urDeviceGetGlobalTimestamps(ur_device_handle_t device, uint64_t *on_device,
+                                        uint64_t *on_host) {
+    HANDLES(device);
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    uint64_t nanoseconds = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    if (on_device) *on_device = nanoseconds;
+    if (on_host) *on_host = nanoseconds;
+    return UR_RESULT_SUCCESS;
+}
+
+static ur_result_t switch_peer(bool (*change)(falx_device *, falx_device *, falx_error **),
+                               ur_device_handle_t device, ur_device_handle_t peer) {
+    HANDLES(device && peer);
+    falx_error *err = NULL;
+    change(device->device, peer->device, &err);
+    return RESULT(err, INVALID_OPERATION);
+}
+
+ur_result_t urUsmP2PEnablePeerAccessExp(ur_device_handle_t device, ur_device_handle_t peer) {
+    return switch_peer(falx_peer_enable, device, peer);
+}
+
+ur_result_t urUsmP2PDisablePeerAccessExp(ur_device_handle_t device, ur_device_handle_t peer) {
+    return switch_peer(falx_peer_disable, device, peer);
+}
+
+ur_result_t urUsmP2PPeerAccessGetInfoExp(ur_device_handle_t device, ur_device_handle_t peer,
+                                         ur_exp_peer_info_t name, QUERY) {
+    HANDLES(device && peer);
+    REQUIRE(name <= UR_EXP_PEER_INFO_UR_PEER_ATOMICS_SUPPORT, INVALID_ENUMERATION);
+    bool atomics = name == UR_EXP_PEER_INFO_UR_PEER_ATOMICS_SUPPORT;
+    falx_error *err = NULL;
+    bool can = falx_peer_can(device->device, peer->device,
+                             atomics ? FALX_PEER_ATOMICS : FALX_PEER_ACCESS, &err);
+    TRY(RESULT(err, INVALID_DEVICE));
+    return U32(can);
+}
+
+/* ---- Contexts -------------------------------------------------------------------------------- */
+
+int context_index(ur_context_handle_t context, ur_device_handle_t device) {
+    for (; device; device = device->parent)
+        for (uint32_t i = 0; i < context->device_count; i++)
+            if (context->devices[i]->device == device->device) return (int)i;
+    return -1;
+}
+
+static ur_result_t destroy_context(ur_context_handle_t context) {
+    falx_context_release(context->context);
+    free(context);
+    return UR_RESULT_SUCCESS;
+}
+
+COUNTED(urContextRetain, urContextRelease, ur_context_handle_t, destroy_context)
+
+ur_result_t urContextCreate(uint32_t count, const ur_device_handle_t *members,
+                            const ur_context_properties_t *properties,
+                            ur_context_handle_t *context) {
+    POINTERS(members && context);
+    REQUIRE(!properties || !(properties->flags & UR_CONTEXT_FLAGS_MASK), INVALID_ENUMERATION);
+    REQUIRE(count, INVALID_SIZE);
+    for (uint32_t i = 0; i < count; i++) HANDLES(members[i]);
+
+    /* falx's handles go behind the door's. SYCL allows a device to be listed twice. */
+    ur_context_handle_t c = calloc(1, sizeof *c + 2 * sizeof(void *) * count);
+    ALLOCATED(c);
+    falx_device **own = (falx_device **)&c->devices[count];
+    for (uint32_t i = 0; i < count; i++) {
+        int known = context_index(c, members[i]);
+        if (known >= 0 && own[known] == members[i]->device) continue;
+        own[c->device_count] = members[i]->device;
+        c->devices[c->device_count++] = members[i];
+    }
+    falx_error *err = NULL;
+    c->references = 1;
+    c->context = falx_context_create(
+        FALX_DESC(falx_context_desc, .devices = own, .device_count = c->device_count), &err);
+    if (err) free(c);
+    else *context = c;
+    return RESULT(err, INVALID_DEVICE);
+}
+
+ur_result_t urContextGetInfo(ur_context_handle_t context, ur_context_info_t name, QUERY) {
+    HANDLES(context);
+    switch (name) {
+    case UR_CONTEXT_INFO_NUM_DEVICES: return U32(context->device_count);
+    case UR_CONTEXT_INFO_DEVICES:
+        return BYTES(context->devices, context->device_count * sizeof(void *));
+    case UR_CONTEXT_INFO_REFERENCE_COUNT: return U32(context->references);
+    case UR_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT:
+    case UR_CONTEXT_INFO_USM_FILL2D_SUPPORT: return FLAG(true);
+    default: return UR_RESULT_ERROR_INVALID_ENUMERATION;
+    }
+}

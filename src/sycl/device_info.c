@@ -1,0 +1,173 @@
+/* What a device says of itself. What falx does not know gets no answer, since libsycl takes any
+ * answer to some queries for a feature. */
+#include <stdio.h>
+
+#include "door.h"
+
+#define INFO(name) UR_DEVICE_INFO_##name
+#define FP(name) UR_DEVICE_FP_CAPABILITY_FLAG_##name
+#define UPDATE(name) UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAG_##name
+
+enum {
+    FLOATS = FP(ROUND_TO_NEAREST) | FP(INF_NAN) | FP(DENORM) | FP(FMA),
+    QUEUES = UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE | UR_QUEUE_FLAG_PROFILING_ENABLE,
+    ALL_ORDERS = 2 * UR_MEMORY_ORDER_CAPABILITY_FLAG_SEQ_CST - 1,
+    ALL_SCOPES = 2 * UR_MEMORY_SCOPE_CAPABILITY_FLAG_SYSTEM - 1,
+    USM_PLAIN = UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_ACCESS |
+                UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_ATOMIC_ACCESS,
+    USM_CONCURRENT = 2 * UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_ATOMIC_CONCURRENT_ACCESS - 1,
+    UPDATES = UPDATE(KERNEL_ARGUMENTS) | UPDATE(LOCAL_WORK_SIZE) | UPDATE(GLOBAL_WORK_SIZE) |
+              UPDATE(GLOBAL_WORK_OFFSET) | UPDATE(KERNEL_HANDLE),
+};
+
+/* clang-format off */
+#define YES(name) {INFO(name), sizeof(ur_bool_t), true}
+#define NO(name) {INFO(name), sizeof(ur_bool_t), false}
+#define WORD(name, value) {INFO(name), sizeof(uint32_t), value}
+#define NO_SIZE(name) {INFO(name), sizeof(size_t), 0}
+#define EMPTY_TEXT(name) {INFO(name), 1, 0}
+/* Kernels are vectorized across work-items, so scalars serve best. */
+#define SCALAR(type) WORD(PREFERRED_VECTOR_WIDTH_##type, 1), WORD(NATIVE_VECTOR_WIDTH_##type, 1)
+
+/* The answers that are the same for every device: the low bytes of `value`. */
+static const struct {
+    ur_device_info_t name;
+    uint32_t bytes;
+    uint64_t value;
+} constants[] = {
+    YES(AVAILABLE), YES(COMPILER_AVAILABLE), YES(LINKER_AVAILABLE), YES(ENDIAN_LITTLE),
+    YES(PREFERRED_INTEROP_USER_SYNC), YES(GLOBAL_VARIABLE_SUPPORT), YES(USE_NATIVE_ASSERT),
+    YES(PROGRAM_SET_SPECIALIZATION_CONSTANTS), YES(COMMAND_BUFFER_SUPPORT_EXP),
+    YES(USM_P2P_SUPPORT_EXP), YES(MULTI_DEVICE_COMPILE_SUPPORT_EXP),
+
+    NO(IMAGE_SUPPORT), NO(IMAGE_SRGB), NO(BUILD_ON_SUBDEVICE), NO(ASYNC_BARRIER),
+    NO(SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS), NO(KERNEL_SET_SPECIALIZATION_CONSTANTS),
+    NO(MEM_CHANNEL_SUPPORT), NO(HOST_PIPE_READ_WRITE_SUPPORT), NO(VIRTUAL_MEMORY_SUPPORT),
+    NO(ESIMD_SUPPORT), NO(USM_POOL_SUPPORT), NO(BFLOAT16_CONVERSIONS_NATIVE),
+    NO(COMMAND_BUFFER_EVENT_SUPPORT_EXP), NO(COMMAND_BUFFER_SUBGRAPH_SUPPORT_EXP),
+    NO(BINDLESS_IMAGES_SUPPORT_EXP), NO(BINDLESS_IMAGES_SHARED_USM_SUPPORT_EXP),
+    NO(BINDLESS_IMAGES_1D_USM_SUPPORT_EXP), NO(BINDLESS_IMAGES_2D_USM_SUPPORT_EXP),
+    NO(EXTERNAL_MEMORY_IMPORT_SUPPORT_EXP), NO(EXTERNAL_SEMAPHORE_IMPORT_SUPPORT_EXP),
+    NO(TIMESTAMP_RECORDING_SUPPORT_EXP), NO(ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP),
+    NO(LOW_POWER_EVENTS_SUPPORT_EXP), NO(ASYNC_USM_ALLOCATIONS_SUPPORT_EXP),
+    NO(USM_CONTEXT_MEMCPY_SUPPORT_EXP), NO(MEMORY_EXPORT_EXPORTABLE_DEVICE_MEM_EXP),
+
+    WORD(MAX_WORK_ITEM_DIMENSIONS, 3), WORD(ADDRESS_BITS, 64), WORD(MAX_COMPUTE_QUEUE_INDICES, 1),
+    WORD(SINGLE_FP_CONFIG, FLOATS | FP(CORRECTLY_ROUNDED_DIVIDE_SQRT)),
+    WORD(QUEUE_PROPERTIES, QUEUES), WORD(QUEUE_ON_HOST_PROPERTIES, QUEUES),
+    WORD(QUEUE_ON_DEVICE_PROPERTIES, 0), WORD(KERNEL_LAUNCH_CAPABILITIES, 0),
+    WORD(EXECUTION_CAPABILITIES, UR_DEVICE_EXEC_CAPABILITY_FLAG_KERNEL),
+    WORD(GLOBAL_MEM_CACHE_TYPE, UR_DEVICE_MEM_CACHE_TYPE_READ_WRITE_CACHE),
+    WORD(ATOMIC_MEMORY_ORDER_CAPABILITIES, ALL_ORDERS), WORD(ATOMIC_FENCE_ORDER_CAPABILITIES, ALL_ORDERS),
+    WORD(ATOMIC_MEMORY_SCOPE_CAPABILITIES, ALL_SCOPES), WORD(ATOMIC_FENCE_SCOPE_CAPABILITIES, ALL_SCOPES),
+    WORD(USM_CROSS_SHARED_SUPPORT, 0), WORD(2D_BLOCK_ARRAY_CAPABILITIES_EXP, 0),
+    WORD(COMMAND_BUFFER_UPDATE_CAPABILITIES_EXP, UPDATES),
+    SCALAR(CHAR), SCALAR(SHORT), SCALAR(INT), SCALAR(LONG), SCALAR(FLOAT),
+
+    WORD(MAX_READ_IMAGE_ARGS, 0), WORD(MAX_WRITE_IMAGE_ARGS, 0), WORD(MAX_READ_WRITE_IMAGE_ARGS, 0),
+    WORD(MAX_SAMPLERS, 0), NO_SIZE(IMAGE2D_MAX_WIDTH), NO_SIZE(IMAGE2D_MAX_HEIGHT),
+    NO_SIZE(IMAGE3D_MAX_WIDTH), NO_SIZE(IMAGE3D_MAX_HEIGHT), NO_SIZE(IMAGE3D_MAX_DEPTH),
+    NO_SIZE(IMAGE_MAX_BUFFER_SIZE), NO_SIZE(IMAGE_MAX_ARRAY_SIZE), EMPTY_TEXT(BUILT_IN_KERNELS),
+    {INFO(PRINTF_BUFFER_SIZE), sizeof(size_t), 4 << 20},
+};
+/* clang-format on */
+
+static ur_result_t answer_extensions(falx_features features, QUERY) {
+    char list[256];
+    snprintf(list, sizeof list, "cl_khr_il_program cl_khr_subgroups%s%s%s",
+             features & FALX_FEATURE_FP16 ? " cl_khr_fp16" : "",
+             features & FALX_FEATURE_FP64 ? " cl_khr_fp64" : "",
+             features & FALX_FEATURE_ATOMIC64
+                 ? " cl_khr_int64_base_atomics cl_khr_int64_extended_atomics"
+                 : "");
+    return TEXT(list);
+}
+
+static ur_device_affinity_domain_flags_t splitting_domains(ur_device_handle_t device) {
+    ur_device_affinity_domain_flags_t flags = 0;
+    for (falx_domain d = FALX_DOMAIN_NEXT; d <= FALX_DOMAIN_L1_CACHE; d++)
+        if (device_splits(device, d)) flags |= domain_flags[d];
+    return flags;
+}
+
+static ur_result_t answer_partitions(ur_device_handle_t device, bool divisible, QUERY) {
+    static const ur_device_partition_t ways[] = {UR_DEVICE_PARTITION_EQUALLY,
+                                                 UR_DEVICE_PARTITION_BY_COUNTS,
+                                                 UR_DEVICE_PARTITION_BY_AFFINITY_DOMAIN};
+    size_t count = !divisible ? 0 : splitting_domains(device) ? 3 : 2;
+    return BYTES(ways, count * sizeof *ways);
+}
+
+ur_result_t urDeviceGetInfo(ur_device_handle_t device, ur_device_info_t name, QUERY) {
+    HANDLES(device);
+    const falx_device_info *d = device->info;
+    const bool cpu = d->type == FALX_DEVICE_CPU;
+    const bool own_cpu = d->backend == FALX_BACKEND_CPU;
+    const bool divisible = own_cpu && d->compute_units > 1;
+    const uint32_t usm = own_cpu ? USM_CONCURRENT : USM_PLAIN;
+#define IF_HAS(feature, value) U32(d->features &FALX_FEATURE_##feature ? (value) : 0)
+
+    switch (name) {
+    case INFO(TYPE): return U32(cpu ? UR_DEVICE_TYPE_CPU : UR_DEVICE_TYPE_GPU);
+    case INFO(NAME): return TEXT(d->name);
+    case INFO(VENDOR): return TEXT(d->vendor);
+    case INFO(VENDOR_ID): return U32(d->vendor_id);
+    case INFO(DRIVER_VERSION): return TEXT(d->driver_version);
+    case INFO(VERSION):
+        return TEXT("OpenCL 3.0"); /* libsycl reads OpenCL's rules for ranges from it */
+    case INFO(BACKEND_RUNTIME_VERSION): return TEXT(falx_version());
+    case INFO(PROFILE): return TEXT("FULL_PROFILE");
+    case INFO(IL_VERSION): return TEXT("SPIR-V_1.0 SPIR-V_1.1 SPIR-V_1.2 SPIR-V_1.3 SPIR-V_1.4");
+    case INFO(EXTENSIONS): return answer_extensions(d->features, room, out, needed);
+    case INFO(PLATFORM): return HANDLE(d->platform);
+    case INFO(REFERENCE_COUNT): return U32(device->parent ? device->references : 1);
+
+    case INFO(MAX_COMPUTE_UNITS):
+    case INFO(NUM_COMPUTE_UNITS): return U32(d->compute_units);
+    case INFO(MAX_CLOCK_FREQUENCY): return U32(d->clock_mhz);
+    case INFO(PROFILING_TIMER_RESOLUTION): return U64(d->timer_resolution_ns);
+    case INFO(MAX_WORK_GROUP_SIZE): return U64(d->max_group_size);
+    case INFO(MAX_WORK_ITEM_SIZES):
+        return U64(d->max_group_extent[0], d->max_group_extent[1], d->max_group_extent[2]);
+    case INFO(MAX_WORK_GROUPS_3D): return U64(INT32_MAX, INT32_MAX, INT32_MAX);
+    case INFO(SUB_GROUP_SIZES_INTEL): return U32(d->sub_group_size);
+    case INFO(MAX_NUM_SUB_GROUPS): return U32(d->max_group_size / d->sub_group_size);
+    case INFO(MAX_PARAMETER_SIZE): return U64(d->max_argument_bytes);
+    case INFO(MAX_CONSTANT_ARGS): return U32(d->max_argument_bytes / sizeof(void *));
+
+    case INFO(HALF_FP_CONFIG): return IF_HAS(FP16, FLOATS);
+    case INFO(DOUBLE_FP_CONFIG): return IF_HAS(FP64, FLOATS);
+    case INFO(PREFERRED_VECTOR_WIDTH_HALF):
+    case INFO(NATIVE_VECTOR_WIDTH_HALF): return IF_HAS(FP16, 1);
+    case INFO(PREFERRED_VECTOR_WIDTH_DOUBLE):
+    case INFO(NATIVE_VECTOR_WIDTH_DOUBLE): return IF_HAS(FP64, 1);
+    case INFO(ATOMIC_64): return FLAG(d->features & FALX_FEATURE_ATOMIC64);
+
+    case INFO(GLOBAL_MEM_SIZE): return U64(d->global_memory_bytes);
+    case INFO(MAX_MEM_ALLOC_SIZE):
+    case INFO(MAX_CONSTANT_BUFFER_SIZE): return U64(d->max_allocation_bytes);
+    case INFO(GLOBAL_MEM_CACHE_SIZE): return U64(d->cache_bytes);
+    case INFO(GLOBAL_MEM_CACHELINE_SIZE): return U32(d->cache_line_bytes);
+    case INFO(MEM_BASE_ADDR_ALIGN): return U32(8 * d->base_alignment);
+    case INFO(LOCAL_MEM_SIZE): return U64(d->local_memory_bytes);
+    case INFO(LOCAL_MEM_TYPE):
+        return U32(cpu ? UR_DEVICE_LOCAL_MEM_TYPE_GLOBAL : UR_DEVICE_LOCAL_MEM_TYPE_LOCAL);
+    case INFO(ERROR_CORRECTION_SUPPORT): return FLAG(d->features & FALX_FEATURE_ERROR_CORRECTION);
+    case INFO(HOST_UNIFIED_MEMORY): return FLAG(d->features & FALX_FEATURE_INTEGRATED);
+    case INFO(USM_HOST_SUPPORT): return IF_HAS(HOST_MEMORY, usm);
+    case INFO(USM_DEVICE_SUPPORT): return IF_HAS(DEVICE_MEMORY, usm);
+    case INFO(USM_SINGLE_SHARED_SUPPORT): return IF_HAS(SHARED_MEMORY, usm);
+    case INFO(USM_SYSTEM_SHARED_SUPPORT): return U32(own_cpu ? usm : 0);
+
+    case INFO(PARENT_DEVICE): return HANDLE(device->parent);
+    case INFO(SUPPORTED_PARTITIONS): return answer_partitions(device, divisible, room, out, needed);
+    case INFO(PARTITION_MAX_SUB_DEVICES): return U32(divisible ? d->compute_units : 0);
+    case INFO(PARTITION_AFFINITY_DOMAIN): return U32(splitting_domains(device));
+    case INFO(PARTITION_TYPE):
+        return BYTES(&device->partition, device->parent ? sizeof device->partition : 0);
+    default: break;
+    }
+    for (size_t i = 0; i < sizeof constants / sizeof *constants; i++)
+        if (constants[i].name == name) return BYTES(&constants[i].value, constants[i].bytes);
+    return UNANSWERED(name, INFO(MEMORY_EXPORT_EXPORTABLE_DEVICE_MEM_EXP));
+}

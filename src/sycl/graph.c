@@ -1,0 +1,289 @@
+/* Command buffers, which are SYCL's graphs.
+ *
+ * A buffer keeps its commands beside the graph that they make. An update changes those commands and
+ * makes the graph again. Unless a kernel has changed, that is a twin, from which the plan is
+ * updated in place. */
+#include <pthread.h>
+
+#include "command.h"
+
+typedef struct ur_exp_command_buffer_command_handle_t_ {
+    ur_exp_command_buffer_handle_t buffer;
+    command command; /* owns its pattern, and its kernel, which is a clone */
+    falx_node *node;
+    uint32_t kernel_count;
+    ur_kernel_handle_t *kernels; /* that it may run, as the application knows them */
+    ur_kernel_handle_t current;
+    uint32_t point_count;
+    ur_exp_command_buffer_sync_point_t points[];
+} entry;
+
+/* A sync point is an index into `entries`. */
+struct ur_exp_command_buffer_handle_t_ {
+    atomic_uint references;
+    ur_context_handle_t context;
+    ur_device_handle_t device;
+    ur_exp_command_buffer_desc_t desc;
+    entry **entries;
+    uint32_t count;
+    falx_graph *graph;
+    pthread_mutex_t lock; /* of an updatable buffer: guards the rest, and its commands */
+    falx_plan *plan;
+    bool other_kernels;     /* than the plan has */
+    ur_event_handle_t last; /* its latest run, which the next follows even under a new plan */
+};
+
+static void free_entry(entry *e) {
+    if (e->command.kind == LAUNCH) urKernelRelease(e->command.kernel);
+    if (e->command.kind == FILL) free((void *)e->command.fill.pattern);
+    for (uint32_t i = 0; i < e->kernel_count; i++) urKernelRelease(e->kernels[i]);
+    free(e->kernels);
+    free(e);
+}
+
+static ur_result_t destroy_buffer(ur_exp_command_buffer_handle_t buffer) {
+    urEventRelease(buffer->last);
+    falx_plan_release(buffer->plan);
+    falx_graph_release(buffer->graph);
+    for (uint32_t i = 0; i < buffer->count; i++) free_entry(buffer->entries[i]);
+    free(buffer->entries);
+    urContextRelease(buffer->context);
+    free(buffer);
+    return UR_RESULT_SUCCESS;
+}
+
+COUNTED(urCommandBufferRetainExp, urCommandBufferReleaseExp, ur_exp_command_buffer_handle_t,
+        destroy_buffer)
+
+static ur_result_t start_graph(ur_exp_command_buffer_handle_t buffer) {
+    falx_error *err = NULL;
+    falx_graph_release(buffer->graph);
+    buffer->graph =
+        falx_graph_create(buffer->device->device,
+                          FALX_DESC(falx_graph_desc, .context = buffer->context->context), &err);
+    return RESULT(err, INVALID_DEVICE);
+}
+
+ur_result_t urCommandBufferCreateExp(ur_context_handle_t context, ur_device_handle_t device,
+                                     const ur_exp_command_buffer_desc_t *desc,
+                                     ur_exp_command_buffer_handle_t *handle) {
+    HANDLES(context && device);
+    POINTERS(desc && handle);
+    ur_exp_command_buffer_handle_t buffer = malloc(sizeof *buffer);
+    ALLOCATED(buffer);
+    *buffer = (struct ur_exp_command_buffer_handle_t_){1, context, device, *desc,
+                                                       .lock = PTHREAD_MUTEX_INITIALIZER};
+    buffer->desc.pNext = NULL;
+    urContextRetain(context);
+    ur_result_t result = start_graph(buffer);
+    if (result) destroy_buffer(buffer);
+    else *handle = buffer;
+    return result;
+}
+
+ur_result_t urCommandBufferGetInfoExp(ur_exp_command_buffer_handle_t buffer,
+                                      ur_exp_command_buffer_info_t name, QUERY) {
+    HANDLES(buffer);
+    if (name == UR_EXP_COMMAND_BUFFER_INFO_REFERENCE_COUNT) return U32(buffer->references);
+    REQUIRE(name == UR_EXP_COMMAND_BUFFER_INFO_DESCRIPTOR, INVALID_ENUMERATION);
+    return BYTES(&buffer->desc, sizeof buffer->desc);
+}
+
+/* ---- Recording ------------------------------------------------------------------------------- */
+
+static ur_result_t add_node(entry *e) {
+    ur_exp_command_buffer_handle_t buffer = e->buffer;
+    falx_node **after = calloc(e->point_count + 1, sizeof(falx_node *));
+    ALLOCATED(after);
+    for (uint32_t i = 0; i < e->point_count; i++) after[i] = buffer->entries[e->points[i]]->node;
+    ur_result_t result = issue(
+        falx_graph_builder(buffer->graph, NULL), buffer->device, &e->command,
+        FALX_SYNC(.node = &e->node, .after_nodes = after, .after_node_count = e->point_count));
+    free(after);
+    return result;
+}
+
+/* Whatever the result, the entry can be freed. */
+static ur_result_t keep_command(entry *e, const command *c, const placement *where) {
+    e->command = *c;
+    if (c->kind == FILL) {
+        void *pattern = malloc(c->fill.pattern_bytes);
+        ALLOCATED(e->command.fill.pattern = pattern);
+        memcpy(pattern, c->fill.pattern, c->fill.pattern_bytes);
+    }
+    if (c->kind != LAUNCH) return UR_RESULT_SUCCESS;
+    e->command.kernel = NULL;
+    e->current = c->kernel;
+    ALLOCATED(e->kernels = calloc(where->alternative_count + 1, sizeof(void *)));
+    for (uint32_t i = 0; i <= where->alternative_count; i++)
+        urKernelRetain(e->kernels[e->kernel_count++] = i ? where->alternatives[i - 1] : c->kernel);
+    return kernel_clone(c->kernel, &e->command.kernel);
+}
+
+ur_result_t record(const placement *where, const command *c) {
+    ur_exp_command_buffer_handle_t buffer = where->buffer;
+    uint32_t count = buffer->count;
+    REQUIRE(!buffer->plan && (!where->handle || buffer->desc.isUpdatable), INVALID_OPERATION);
+    REQUIRE(where->points || !where->point_count, INVALID_COMMAND_BUFFER_SYNC_POINT_WAIT_LIST_EXP);
+    bool chained = buffer->desc.isInOrder;
+    uint32_t point_count = chained ? count > 0 : where->point_count;
+    const uint32_t *points = chained ? &(uint32_t){count - 1} : where->points;
+    for (uint32_t i = 0; i < point_count; i++)
+        REQUIRE(points[i] < count, INVALID_COMMAND_BUFFER_SYNC_POINT_EXP);
+
+    if ((count & (count - 1)) == 0) { /* it is full at each power of two */
+        entry **grown = reallocarray(buffer->entries, 2 * (size_t)count + 1, sizeof(entry *));
+        ALLOCATED(grown);
+        buffer->entries = grown;
+    }
+    entry *e = calloc(1, sizeof *e + point_count * sizeof *points);
+    ALLOCATED(e);
+    e->buffer = buffer;
+    for (; e->point_count < point_count; e->point_count++)
+        e->points[e->point_count] = points[e->point_count];
+    ur_result_t result = keep_command(e, c, where);
+    if (!result) result = add_node(e);
+    if (result) {
+        free_entry(e);
+        return result;
+    }
+    buffer->entries[buffer->count++] = e;
+    if (where->point) *where->point = count;
+    if (where->handle) *where->handle = e;
+    return UR_RESULT_SUCCESS;
+}
+
+static ur_result_t make_plan(ur_exp_command_buffer_handle_t buffer) {
+    falx_plan_flags flags = (buffer->desc.isUpdatable ? FALX_PLAN_UPDATABLE : 0) |
+                            (buffer->desc.enableProfiling ? FALX_PLAN_PROFILING : 0);
+    falx_error *err = NULL;
+    falx_plan *plan = falx_graph_finalize(buffer->graph, flags, &err);
+    TRY(RESULT(err, ADAPTER_SPECIFIC));
+    falx_plan_release(buffer->plan);
+    buffer->plan = plan;
+    buffer->other_kernels = false;
+    return UR_RESULT_SUCCESS;
+}
+
+ur_result_t urCommandBufferFinalizeExp(ur_exp_command_buffer_handle_t buffer) {
+    HANDLES(buffer);
+    REQUIRE(!buffer->plan, INVALID_OPERATION);
+    return make_plan(buffer);
+}
+
+static ur_result_t replay(ur_queue_handle_t queue, falx_plan *plan, EVENTS) {
+    REQUIRE(plan, INVALID_OPERATION);
+    return submit(ENQUEUE(queue, false), &(command){REPLAY, .plan = plan});
+}
+
+ur_result_t urEnqueueCommandBufferExp(ur_queue_handle_t queue,
+                                      ur_exp_command_buffer_handle_t buffer, EVENTS) {
+    HANDLES(buffer);
+    if (!buffer->desc.isUpdatable) return replay(queue, buffer->plan, event_count, events, event);
+
+    ur_event_handle_t run = NULL;
+    pthread_mutex_lock(&buffer->lock);
+    ur_result_t result = replay(queue, buffer->plan, event_count, events, &run);
+    if (!result) {
+        urEventRelease(buffer->last);
+        buffer->last = run;
+        if (event) urEventRetain(*event = run);
+    }
+    pthread_mutex_unlock(&buffer->lock);
+    return result;
+}
+
+/* ---- Updating -------------------------------------------------------------------------------- */
+
+typedef ur_exp_command_buffer_update_kernel_launch_desc_t update;
+
+static ur_result_t check_update(ur_exp_command_buffer_handle_t buffer, const update *u) {
+    const entry *e = u->hCommand;
+    HANDLES(e);
+    REQUIRE(e->buffer == buffer && e->command.kind == LAUNCH,
+            INVALID_COMMAND_BUFFER_COMMAND_HANDLE_EXP);
+    REQUIRE(u->newWorkDim >= 1 && u->newWorkDim <= 3, INVALID_WORK_DIMENSION);
+    REQUIRE(u->newWorkDim == e->command.launch.dimensions ||
+                (u->pNewGlobalWorkSize && u->pNewGlobalWorkOffset),
+            INVALID_VALUE);
+    POINTERS((u->pNewMemObjArgList || !u->numNewMemObjArgs) &&
+             (u->pNewPointerArgList || !u->numNewPointerArgs) &&
+             (u->pNewValueArgList || !u->numNewValueArgs));
+    bool known = !u->hNewKernel;
+    for (uint32_t i = 0; i < e->kernel_count; i++) known |= e->kernels[i] == u->hNewKernel;
+    REQUIRE(known, INVALID_VALUE);
+    return UR_RESULT_SUCCESS;
+}
+
+static ur_result_t update_arguments(ur_kernel_handle_t kernel, const update *u) {
+    for (uint32_t i = 0; i < u->numNewMemObjArgs; i++) {
+        const ur_exp_command_buffer_update_memobj_arg_desc_t *a = &u->pNewMemObjArgList[i];
+        TRY(urKernelSetArgMemObj(kernel, a->argIndex, a->pProperties, a->hNewMemObjArg));
+    }
+    for (uint32_t i = 0; i < u->numNewPointerArgs; i++) {
+        const ur_exp_command_buffer_update_pointer_arg_desc_t *a = &u->pNewPointerArgList[i];
+        void *const *address = a->pNewPointerArg;
+        TRY(urKernelSetArgPointer(kernel, a->argIndex, NULL, address ? *address : NULL));
+    }
+    for (uint32_t i = 0; i < u->numNewValueArgs; i++) {
+        const ur_exp_command_buffer_update_value_arg_desc_t *a = &u->pNewValueArgList[i];
+        TRY(a->pNewValueArg
+                ? urKernelSetArgValue(kernel, a->argIndex, a->argSize, NULL, a->pNewValueArg)
+                : urKernelSetArgLocal(kernel, a->argIndex, a->argSize, NULL));
+    }
+    return UR_RESULT_SUCCESS;
+}
+
+/* A new range without a work-group size leaves that to falx. */
+static void update_range(falx_launch_desc *range, const update *u) {
+    range->dimensions = u->newWorkDim;
+    for (uint32_t d = 0; d < 3; d++) {
+        bool used = d < u->newWorkDim;
+        if (u->pNewGlobalWorkOffset) range->offset[d] = used ? u->pNewGlobalWorkOffset[d] : 0;
+        if (u->pNewGlobalWorkSize) range->global[d] = used ? u->pNewGlobalWorkSize[d] : 0;
+        if (u->pNewGlobalWorkSize || u->pNewLocalWorkSize)
+            range->local[d] = used && u->pNewLocalWorkSize ? u->pNewLocalWorkSize[d] : 0;
+    }
+}
+
+static ur_result_t update_entry(const update *u) {
+    entry *e = u->hCommand;
+    if (u->hNewKernel && u->hNewKernel != e->current) {
+        ur_kernel_handle_t clone = NULL;
+        TRY(kernel_clone(u->hNewKernel, &clone));
+        urKernelRelease(e->command.kernel);
+        e->command.kernel = clone;
+        e->current = u->hNewKernel;
+        e->buffer->other_kernels = true;
+    }
+    update_range(&e->command.launch, u);
+    return update_arguments(e->command.kernel, u);
+}
+
+static ur_result_t apply(ur_exp_command_buffer_handle_t buffer, uint32_t count,
+                         const update *list) {
+    REQUIRE(buffer->plan && buffer->desc.isUpdatable, INVALID_OPERATION);
+    for (uint32_t i = 0; i < count; i++) TRY(check_update(buffer, &list[i]));
+    for (uint32_t i = 0; i < count; i++) TRY(update_entry(&list[i]));
+    TRY(start_graph(buffer));
+    for (uint32_t i = 0; i < buffer->count; i++) TRY(add_node(buffer->entries[i]));
+
+    if (buffer->other_kernels) {
+        if (buffer->last) TRY(urEventWait(1, &buffer->last));
+        return make_plan(buffer);
+    }
+    falx_error *err = NULL;
+    falx_plan_update_from(buffer->plan, buffer->graph, &err);
+    return RESULT(err, ADAPTER_SPECIFIC);
+}
+
+ur_result_t urCommandBufferUpdateKernelLaunchExp(ur_exp_command_buffer_handle_t buffer,
+                                                 uint32_t count, const update *list) {
+    HANDLES(buffer);
+    POINTERS(list);
+    REQUIRE(count, INVALID_SIZE);
+    pthread_mutex_lock(&buffer->lock);
+    ur_result_t result = apply(buffer, count, list);
+    pthread_mutex_unlock(&buffer->lock);
+    return result;
+}
