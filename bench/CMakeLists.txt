@@ -51,4 +51,10 @@ if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND NOT FALX_SANITIZE)
   target_sources(side-cuda PRIVATE kernels.o)
 endif()
 
+if(ONEAPI_ROOT)
+  add_sycl_program(bench_sycl sides/sycl.cpp ${folder}/side-sycl -O2 -I${CMAKE_CURRENT_SOURCE_DIR})
+  add_dependencies(bench_driver bench_sycl falx_door)
+  file(CREATE_LINK ${ONEAPI_ROOT}/etc/OpenCL/vendors ${PROJECT_BINARY_DIR}/sycl-vendors SYMBOLIC)
+endif()
+
 add_subdirectory(math)

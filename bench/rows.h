@@ -32,6 +32,7 @@ typedef enum row_trait {
     ROW_GRAPH = 1 << 11,   /* the row replays a graph */
     ROW_UPDATES = 1 << 12, /* and updates it */
     ROW_SHARING = 1 << 13, /* between two processes, against a pipe: see sharing/ */
+    ROW_SYCL = 1 << 16,    /* one SYCL binary, on falx and on Intel's runtime: see sides/sycl.cpp */
 } row_trait;
 
 /* clang-format off */
@@ -106,4 +107,24 @@ typedef enum row_trait {
         "giving 64 MiB to another process, which reads both ends and answers") \
     ROW(signal_trip,  "us",   "",           ROW_SHARING | ROW_CPU, \
         "a signal to another process and one back")
+
+#define SYCL_ROWS(ROW) \
+    ROW(sycl_submit,    "us",  "",         ROW_SYCL | ROW_CPU, \
+        "SYCL: a single_task on an in-order queue") \
+    ROW(sycl_roundtrip, "us",  "",         ROW_SYCL | ROW_CPU, \
+        "SYCL: a single_task and a wait") \
+    ROW(sycl_events,    "us",  "",         ROW_SYCL | ROW_CPU, \
+        "SYCL: a single_task that depends on the one before, out of order") \
+    ROW(sycl_buffers,   "us",  "",         ROW_SYCL | ROW_CPU, \
+        "SYCL: a single_task that writes the same buffer as the one before") \
+    ROW(sycl_copy,      "us",  "",         ROW_SYCL | ROW_CPU, \
+        "SYCL: a copy of 64 bytes to the device and a wait") \
+    ROW(sycl_alloc,     "us",  "",         ROW_SYCL | ROW_CPU, \
+        "SYCL: allocating and freeing 4 KiB") \
+    ROW(sycl_graph,     "us",  "",         ROW_SYCL | ROW_CPU, \
+        "SYCL: a node in a replay of 100 single_tasks") \
+    ROW(sycl_start,     "ms",  "",         ROW_SYCL | ROW_CPU | ROW_WARM, \
+        "SYCL: from the start of a process to its first result, with a warm cache") \
+    ROW(sycl_memory,    "MiB", "",         ROW_SYCL | ROW_CPU | ROW_WARM, \
+        "SYCL: peak memory of that start")
 /* clang-format on */

@@ -13,14 +13,15 @@ typedef struct bench_row {
 } bench_row;
 
 #define NUMBER_ROW(name, ...) ROW_INDEX_##name,
-enum { ROWS(NUMBER_ROW) SHARING_ROWS(NUMBER_ROW) ROW_COUNT };
+enum { ROWS(NUMBER_ROW) SHARING_ROWS(NUMBER_ROW) SYCL_ROWS(NUMBER_ROW) ROW_COUNT };
 
 enum { MAX_SIDES = 16, NAME_BYTES = 96 };
 
 typedef struct bench_side {
     char name[NAME_BYTES];
     const char *worker;
-    char *vendors; /* for OpenCL, a folder that holds this peer's ICD alone */
+    char *vendors;     /* for OpenCL, a folder that holds this peer's ICD alone */
+    bool through_door; /* it is started with `falx exec` */
 } bench_side;
 
 typedef enum outcome { NOT_RUN, MEASURED, NOT_OFFERED, FAILED } outcome;
@@ -35,7 +36,7 @@ typedef struct bench_result {
 /* One device's results. Side 0 is falx. */
 typedef struct bench_sheet {
     const falx_device_info *device;
-    bool sharing; /* it has the rows of ROW_SHARING, and no others */
+    unsigned family; /* ROW_SHARING or ROW_SYCL for those rows alone, or zero for the others */
     bench_side sides[MAX_SIDES];
     size_t side_count;
     bench_result results[ROW_COUNT][MAX_SIDES];

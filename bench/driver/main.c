@@ -10,7 +10,7 @@
 #include "timing.h"
 
 #define LIST_ROW(name, ...) {#name, __VA_ARGS__},
-const bench_row rows[ROW_COUNT] = {ROWS(LIST_ROW) SHARING_ROWS(LIST_ROW)};
+const bench_row rows[ROW_COUNT] = {ROWS(LIST_ROW) SHARING_ROWS(LIST_ROW) SYCL_ROWS(LIST_ROW)};
 
 enum { ROUNDS = 3 };
 
@@ -35,7 +35,7 @@ static void print_help(void) {
         "\n"
         "Rows:");
     for (const bench_row *row = rows; row < rows + ROW_COUNT; row++)
-        printf("  %-13s %-5s %s\n", row->name, row->unit, row->summary);
+        printf("  %-14s %-5s %s\n", row->name, row->unit, row->summary);
 }
 
 /* Replaces `result` with one more sample, taken at the setting that it holds. */
@@ -110,10 +110,11 @@ static bool fill_sheet(bench_sheet *sheet, const bench_request *request) {
     bool sound = true;
     for (size_t i = 0; i < ROW_COUNT; i++) {
         const bench_row *row = &rows[i];
-        if (!request->chosen[i] || sheet->sharing != !!(row->traits & ROW_SHARING) ||
+        if (!request->chosen[i] || sheet->family != (row->traits & (ROW_SHARING | ROW_SYCL)) ||
             (row->traits & ROW_CPU && sheet->device->type != FALX_DEVICE_CPU))
             continue;
         if (!sheet->side_count) sheet_find_sides(sheet);
+        if (!sheet->side_count) break;
         if (row->traits & ROW_PER_FILE && request->file_count > 0)
             sound &= measure_files(sheet, row, request, sheet->results[i]);
         else
@@ -126,8 +127,9 @@ static bool fill_sheet(bench_sheet *sheet, const bench_request *request) {
 }
 
 static int run(const bench_request *request) {
-    enum { MAX_DEVICES = 64 };
-    static bench_sheet sheets[2 * MAX_DEVICES];
+    static const unsigned families[] = {0, ROW_SHARING, ROW_SYCL};
+    enum { MAX_DEVICES = 64, FAMILIES = sizeof families / sizeof *families };
+    static bench_sheet sheets[FAMILIES * MAX_DEVICES];
     workers_prepare();
 
     falx_error *err = NULL;
@@ -137,10 +139,10 @@ static int run(const bench_request *request) {
     if (count > MAX_DEVICES) count = MAX_DEVICES;
 
     bool sound = true;
-    count *= 2;
+    count *= FAMILIES;
     for (size_t i = 0; i < count; i++) {
-        sheets[i].device = falx_device_describe(devices[i / 2], NULL);
-        sheets[i].sharing = i % 2;
+        sheets[i].device = falx_device_describe(devices[i / FAMILIES], NULL);
+        sheets[i].family = families[i % FAMILIES];
         sound &= fill_sheet(&sheets[i], request);
     }
     if (request->json) report_json(sheets, count);

@@ -88,8 +88,25 @@ static bool is_built(const char *worker) {
     return access(path, X_OK) == 0;
 }
 
+static void add_sycl_sides(bench_sheet *sheet) {
+    if (sheet->device->backend != FALX_BACKEND_CPU) return;
+    if (!is_built("side-sycl")) {
+        report_note("no SYCL rows: 'make sycl' builds them");
+        return;
+    }
+    sheet->sides[sheet->side_count++] =
+        (bench_side){.name = "falx", .worker = "./side-sycl", .through_door = true};
+    sheet->sides[sheet->side_count++] = (bench_side){.name = "DPC++ on Intel's CPU device",
+                                                     .worker = "./side-sycl",
+                                                     .vendors = "../../../sycl-vendors"};
+}
+
 void sheet_find_sides(bench_sheet *sheet) {
-    if (sheet->sharing) {
+    if (sheet->family == ROW_SYCL) {
+        add_sycl_sides(sheet);
+        return;
+    }
+    if (sheet->family == ROW_SHARING) {
         sheet->sides[sheet->side_count++] =
             (bench_side){.name = "falx", .worker = "./sharing-falx"};
         sheet->sides[sheet->side_count++] =

@@ -76,6 +76,8 @@ static void set_environment(const bench_side *side, bool cold) {
         setenv(caches[i], folder, true);
     }
     free(fresh);
+    /* Intel's device keeps no kernels unless libsycl does so for it. */
+    setenv("SYCL_CACHE_PERSISTENT", side->through_door ? "0" : "1", true);
     unsetenv("OCL_ICD_FILENAMES");
     if (side->vendors) setenv("OCL_ICD_VENDORS", side->vendors, true);
 }
@@ -83,8 +85,9 @@ static void set_environment(const bench_side *side, bool cold) {
 static pid_t start(const bench_side *side, const char *const *arguments, int answer_file,
                    int log_file) {
     enum { MAX_ARGUMENTS = 8 };
-    const char *argv[MAX_ARGUMENTS + 2] = {side->worker};
-    for (int i = 0; i < MAX_ARGUMENTS && arguments[i]; i++) argv[i + 1] = arguments[i];
+    const char *words[MAX_ARGUMENTS + 4] = {"../../../bin/falx", "exec", side->worker};
+    const char **argv = side->through_door ? words : words + 2;
+    for (int i = 0; i < MAX_ARGUMENTS && arguments[i]; i++) words[i + 3] = arguments[i];
 
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
@@ -101,7 +104,7 @@ static pid_t start(const bench_side *side, const char *const *arguments, int ans
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
 
     pid_t child;
-    int failure = posix_spawn(&child, side->worker, &files, &attributes, (char **)argv, environ);
+    int failure = posix_spawn(&child, argv[0], &files, &attributes, (char **)argv, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     errno = failure;

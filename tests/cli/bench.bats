@@ -37,7 +37,7 @@ peers() {
 
 @test "every row runs on falx and passes its own check, and no file is left" {
     rm -f "$workers/side-opencl"
-    rows=$(bench --help | sed '1,/^Rows:/d' | awk '$1 !~ /_1m$/ { print $1 }')
+    rows=$(bench --help | sed '1,/^Rows:/d' | awk '$1 !~ /_1m$|^sycl_/ { print $1 }')
     # shellcheck disable=SC2086
     run -0 --separate-stderr bench --json $rows
     [ "$(jq -r '.[].name' <<<"$output")" = "$rows" ]
