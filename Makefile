@@ -6,6 +6,7 @@
 #   make install PREFIX=DIR  install the library, its header and the command
 #   make lint                run the formatters' and analysers' checks
 #   make peers               install the runtimes that `falx bench` compares with
+#   make sycl                install DPC++ unless ONEAPI_ROOT names it, and build the SYCL door
 #   make clean               remove the build tree, peers included
 
 BUILD = build
@@ -16,7 +17,7 @@ MAKEFLAGS += --no-print-directory
 configure = cmake -S . -B "$(BUILD)" -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 build = $(configure) && cmake --build "$(BUILD)"
 
-.PHONY: all demo test install lint peers clean
+.PHONY: all demo test install lint peers sycl clean
 .NOTPARALLEL:
 
 all:
@@ -44,6 +45,12 @@ lint:
 
 peers:
 	@scripts/install-peers "$(BUILD)/peers"
+
+sycl:
+	@scripts/need-packages build
+	@$(if $(ONEAPI_ROOT),,scripts/install-conda "$(BUILD)/dpcpp" bin/icpx dpcpp_impl_linux-64=2025.3 intel-opencl-rt=2025.3)
+	@$(configure) -DONEAPI_ROOT="$(or $(ONEAPI_ROOT),$(abspath $(BUILD))/dpcpp)"
+	@cmake --build "$(BUILD)" --target falx_door all
 
 clean:
 	rm -rf -- "$(BUILD)"

@@ -42,4 +42,9 @@ if(TARGET CUDA::cublas)
   set_tests_properties(example_cublas PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 
+if(ONEAPI_ROOT)
+  add_sycl_program(example_sycl sycl.cpp ${folder}/sycl)
+  falx_add_test(example_sycl falx_cli exec ${folder}/sycl)
+endif()
+
 add_subdirectory(sharing)

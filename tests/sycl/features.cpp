@@ -1,0 +1,310 @@
+// An ordinary SYCL program that checks its own results on the default device. It knows nothing of
+// falx, and is one translation unit because icpx is slow. Arguments name the tests to run.
+#include <cassert>
+#include <complex>
+#include <csignal>
+#include <cstdio>
+#include <map>
+#include <numeric>
+#include <sycl/sycl.hpp>
+
+using namespace sycl;
+namespace exp_ = ext::oneapi::experimental;
+
+#define CHECK(condition) \
+    if (!(condition)) throw std::runtime_error("line " + std::to_string(__LINE__) + ": " #condition)
+
+static std::map<std::string, void (*)(queue &)> tests, on_request;
+#define TEST_IN(list, name)                                        \
+    static void test_##name(queue &q);                             \
+    static const bool listed_##name = (list[#name] = test_##name); \
+    static void test_##name(queue &q)
+#define TEST(name) TEST_IN(tests, name)
+
+constexpr int N = 1024;
+
+template <class T = int>
+static T *shared(queue &q, size_t count = N) {
+    return static_cast<T *>(std::memset(malloc_shared<T>(count, q), 0, count * sizeof(T)));
+}
+
+template <class Call>
+static errc error_of(Call call) {
+    try {
+        call();
+    } catch (const exception &e) {
+        return static_cast<errc>(e.code().value());
+    }
+    return errc::success;
+}
+
+// Several tests launch this one kernel.
+struct add {
+    int *x, amount;
+    void operator()(nd_item<1> i) const { x[i.get_global_id(0)] += amount; }
+};
+static const nd_range<1> items{N, 64};
+
+TEST(discovery) {
+    device d = q.get_device();
+    CHECK(d.is_cpu() != d.is_gpu() && !d.get_info<info::device::name>().empty());
+    CHECK(d.has(aspect::fp64) && d.has(aspect::usm_shared_allocations) && d.has(aspect::atomic64));
+    CHECK(!d.has(aspect::ext_oneapi_bindless_images) && !d.has(aspect::ext_intel_pci_address));
+    CHECK(d.get_info<info::device::max_work_group_size>() >= 256);
+}
+
+TEST(usm) {
+    int *device = aligned_alloc_device<int>(4096, N, q), *host = malloc_host<int>(N, q);
+    CHECK(reinterpret_cast<uintptr_t>(device) % 4096 == 0);
+    CHECK(get_pointer_type(device + 5, q.get_context()) == usm::alloc::device);
+    CHECK(get_pointer_type(&device, q.get_context()) == usm::alloc::unknown);
+    CHECK(get_pointer_device(device, q.get_context()) == q.get_device());
+    CHECK(!malloc_device<char>(size_t{1} << 60, q));
+    event filled = q.fill(device, 7, N);
+    q.copy(device, host, N, q.parallel_for(items, filled, add{device, 2})).wait();
+    CHECK(std::count(host, host + N, 9) == N);
+
+    auto *wide = shared<std::array<int, 75>>(q, 6), pattern = *wide;
+    std::iota(pattern.begin(), pattern.end(), 1);
+    q.fill(wide, pattern, 5).wait();
+    CHECK(std::count(wide, wide + 6, pattern) == 5 && wide[5][0] == 0);
+    q.prefetch(wide, sizeof pattern).wait();
+    free(device, q);
+    free(host, q);
+}
+
+TEST(order_and_times) {
+    queue timed{q.get_device(), {property::queue::enable_profiling{}}};
+    int *x = shared(q);
+    event first = timed.parallel_for(items, add{x, 1});
+    event task = timed.submit([&](handler &h) {
+        h.depends_on(first);
+        h.host_task([=] { x[3] *= 10; });
+    });
+    timed.ext_oneapi_submit_barrier({task});
+    event last = timed.parallel_for(items, add{x, 2});
+    timed.wait();
+    CHECK(x[3] == 12 && x[4] == 3 && timed.ext_oneapi_empty());
+    using namespace info::event_profiling;
+    CHECK(first.get_profiling_info<command_submit>() <= first.get_profiling_info<command_start>());
+    CHECK(first.get_profiling_info<command_start>() < first.get_profiling_info<command_end>());
+    CHECK(first.get_profiling_info<command_end>() <= last.get_profiling_info<command_end>());
+    CHECK(error_of([&] { q.parallel_for(nd_range<1>{N, 63}, add{x, 1}); }) == errc::nd_range);
+}
+
+TEST(buffers) {
+    std::vector<int> data(N, 1), corner(6);
+    {
+        buffer<int> whole{data}, half{whole, N / 2, N / 2};
+        for (buffer<int> b : {whole, half, whole}) {
+            q.submit([&](handler &h) {
+                accessor a{b, h};
+                h.parallel_for(b.get_range(), [=](id<1> i) { a[i] = 2 * a[i] + int(i); });
+            });
+            host_accessor{whole}[0] += 1;
+        }
+    }
+    CHECK(data[0] == 9 && data[5] == 19 && data[N / 2 + 1] == 2 * (2 * 515 + 1) + 513);
+
+    std::iota(data.begin(), data.end(), 0);
+    buffer<int, 2> grid{data.cbegin().base(), {32, 32}};
+    q.submit([&](handler &h) { h.fill(accessor{grid, h, range{1, 32}, id{5, 0}}, -1); });
+    q.submit([&](handler &h) {
+         h.copy(accessor{grid, h, range{2, 3}, id{4, 7}, read_only}, corner.data());
+     }).wait();
+    CHECK((corner == std::vector{135, 136, 137, -1, -1, -1}));
+}
+
+TEST(reductions) {
+    int *sum = shared(q, 1);
+    double *most = shared<double>(q, 1);
+    q.parallel_for(range{10007}, reduction(sum, plus<>()), reduction(most, maximum<>()),
+                   [=](id<1> i, auto &s, auto &m) {
+                       s += int(i);
+                       m.combine(i[0] % 1000 * 0.5);
+                   })
+        .wait();
+    CHECK(*sum == 10007 * 5003 && *most == 499.5);
+}
+
+TEST(groups_and_atomics) {
+    int *x = shared(q, 4 * N), *count = shared(q, 1);
+    float *total = shared<float>(q, 1);
+    q.submit([&](handler &h) {
+         local_accessor<int> tile{64, h};
+         h.parallel_for(items, [=](nd_item<1> item) {
+             int i = item.get_global_id(0), l = item.get_local_id(0), *out = x + 4 * i;
+             tile[l] = i;
+             group_barrier(item.get_group());
+             out[0] = tile[63 - l];
+             out[1] = inclusive_scan_over_group(item.get_group(), l, plus<>());
+             out[2] = reduce_over_group(item.get_group(), i, maximum<>());
+             out[3] = permute_group_by_xor(item.get_sub_group(), i, 1);
+             atomic_ref<int, memory_order::acq_rel, memory_scope::device>{ *count} += 2;
+             atomic_ref<float, memory_order::relaxed, memory_scope::device>{ *total} += 0.5f;
+         });
+     }).wait();
+    for (int i = 0; i < N; i++) {
+        CHECK(x[4 * i] == (i ^ 63) && x[4 * i + 1] == i % 64 * (i % 64 + 1) / 2);
+        CHECK(x[4 * i + 2] == (i | 63) && x[4 * i + 3] == (i ^ 1));
+    }
+    CHECK(*count == 2 * N && *total == N / 2);
+}
+
+// libsycl links bfloat16's conversions in as a second module.
+TEST(libraries) {
+    float *x = shared<float>(q, 3);
+    x[0] = 0.5f, x[1] = 3, x[2] = 1.00390625f;
+    q.single_task([=] {
+         x[0] = std::sin(x[0]);
+         x[1] = std::abs(std::complex<float>(x[1], 4));
+         x[2] = ext::oneapi::bfloat16(x[2]);
+     }).wait();
+    CHECK(std::abs(x[0] - 0.47942554f) < 1e-6f && std::abs(x[1] - 5) < 1e-5f && x[2] == 1);
+}
+
+constexpr specialization_id<int> factor{3};
+class scaled;
+
+TEST(bundles_and_constants) {
+    int *x = shared(q, 1);
+    auto source = get_kernel_bundle<bundle_state::input>(q.get_context(), {q.get_device()},
+                                                         {get_kernel_id<scaled>()});
+    for (int value : {3, 5, 8}) {
+        if (value != 3) source.set_specialization_constant<factor>(value);
+        auto built = value == 5 ? link(compile(source)) : build(source);
+        q.submit([&](handler &h) {
+             h.use_kernel_bundle(built);
+             h.single_task<scaled>(
+                 [=](kernel_handler k) { *x = 7 * k.get_specialization_constant<factor>(); });
+         }).wait();
+        CHECK(*x == 7 * value);
+    }
+}
+
+exp_::device_global<int[2]> pair;
+
+TEST(device_globals) {
+    int values[2] = {20, 22};
+    q.copy(values, pair).wait();
+    q.single_task([] { pair[0] += pair[1]; }).wait();
+    q.copy(pair, values).wait();
+    CHECK(values[0] == 42 && values[1] == 22);
+}
+
+TEST(graphs) {
+    int *x = shared(q), *y = shared(q);
+    exp_::command_graph graph{q};
+    graph.begin_recording(q);
+    event filled = q.fill(y, 5, N / 2);
+    q.copy(y, x, 8, {filled, q.parallel_for(items, add{x, 1})});
+    graph.end_recording();
+    auto plan = graph.finalize();
+    CHECK(y[0] == 0);
+    for (int i = 0; i < 3; i++) q.ext_oneapi_graph(plan);
+    q.wait();
+    CHECK(x[7] == 5 && x[8] == 3);
+}
+
+TEST(graph_updates) {
+    int *x = shared(q), *y = shared(q);
+    auto adding = [&](int *to, int amount) {
+        exp_::command_graph graph{q};
+        graph.add([&](handler &h) { h.parallel_for(items, add{to, amount}); });
+        return graph;
+    };
+    auto plan = adding(x, 1).finalize(exp_::property::graph::updatable{});
+    q.ext_oneapi_graph(plan);
+    plan.update(adding(y, 4));
+    q.ext_oneapi_graph(plan).wait();
+    CHECK(x[N - 1] == 1 && y[N - 1] == 4);
+
+    exp_::command_graph graph{q};
+    exp_::dynamic_command_group choice{
+        graph,
+        {[&](handler &h) { h.parallel_for(items, add{x, 1}); },
+         [&](handler &h) { h.parallel_for(range{8}, [=](id<1> i) { x[i] *= y[i]; }); }}};
+    exp_::node node = graph.add(choice);
+    auto either = graph.finalize(exp_::property::graph::updatable{});
+    q.ext_oneapi_graph(either);
+    choice.set_active_index(1);
+    either.update(node);
+    q.ext_oneapi_graph(either).wait();
+    CHECK(x[7] == 8 && x[8] == 2);
+}
+
+TEST(sub_devices) {
+    constexpr auto equally = info::partition_property::partition_equally;
+    device whole = q.get_device();
+    if (whole.get_info<info::device::partition_max_sub_devices>() < 2) {
+        CHECK(error_of([&] { whole.create_sub_devices<equally>(1); }) != errc::success);
+        return;
+    }
+    auto parts = whole.create_sub_devices<equally>(1);
+    CHECK(parts.size() == whole.get_info<info::device::max_compute_units>());
+    CHECK(parts[1].get_info<info::device::parent_device>() == whole);
+    CHECK(parts[1].get_info<info::device::partition_type_property>() == equally);
+    context both{{parts[0], parts[1]}};
+    queue first{both, parts[0]}, second{both, parts[1]}, plain{parts[1]};
+    int *x = malloc_host<int>(N, both), *y = shared(plain);
+    second.parallel_for(items, first.parallel_for(items, first.fill(x, 1, N), add{x, 2}), add{x, 4})
+        .wait();
+    plain.parallel_for(items, add{y, 3}).wait();
+    CHECK(std::count(x, x + N, 7) == N && y[9] == 3);
+}
+
+// ---- The caller judges these by their output or status ----
+
+TEST_IN(on_request, stream) {
+    q.submit([&](handler &h) {
+         sycl::stream out{1024, 128, h};
+         h.single_task([=] { out << "streamed " << 42 << ' ' << 1.5f << endl; });
+     }).wait();
+}
+
+TEST_IN(on_request, assertion) {
+    q.parallel_for(range{8}, [](id<1> i) { assert(i != 5 && "five is out"); }).wait();
+}
+
+TEST_IN(on_request, exit_in_flight) {
+    int *x = malloc_device<int>(N << 12, q);
+    queue ordered{q.get_device(), property::queue::in_order{}};
+    for (int i = 0; i < 200; i++) ordered.parallel_for(nd_range<1>{N << 12, 64}, add{x, 1});
+    std::exit(7);
+}
+
+TEST_IN(on_request, signal) { std::raise(SIGTERM); }
+
+TEST_IN(on_request, preloads) { std::puts(std::getenv("LD_PRELOAD")); }
+
+// The device lacks inline assembly. Each kernel has an image of its own, so the others still run.
+TEST_IN(on_request, assembly) {
+    q.single_task([] {
+#ifdef __SYCL_DEVICE_ONLY__
+         asm volatile("nop");
+#endif
+     }).wait();
+}
+
+int main(int argc, char **argv) {
+    queue q;
+    std::printf("on %s\n", q.get_device().get_info<info::device::name>().c_str());
+    std::vector<std::string> names(argv + 1, argv + argc);
+    if (names.empty())
+        for (const auto &test : tests) names.push_back(test.first);
+    tests.merge(on_request);
+
+    int failures = 0;
+    for (const std::string &name : names) {
+        try {
+            CHECK(tests.count(name));
+            tests[name](q);
+            std::printf("ok %s\n", name.c_str());
+        } catch (const std::exception &e) {
+            std::printf("FAILED %s: %s\n", name.c_str(), e.what());
+            failures++;
+        }
+        std::fflush(stdout);
+    }
+    return failures;
+}
