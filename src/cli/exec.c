@@ -15,24 +15,38 @@
 
 enum { LIBRARY_VERSION = 8, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
-/* The file that execvp would run. */
-static int open_program(const char *name) {
-    if (strchr(name, '/')) return open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+/* The file that execvp would run, or "". */
+static void find_program(const char *name, char path[PATH_MAX]) {
+    snprintf(path, PATH_MAX, "%s", name);
+    if (strchr(name, '/')) return;
     const char *variable = getenv("PATH");
     char *folders = variable ? strdup(variable) : NULL, *rest = folders;
-    int file = -1;
-    for (const char *folder; file < 0 && (folder = strsep(&rest, ":"));) {
-        char path[PATH_MAX];
-        snprintf(path, sizeof path, "%s/%s", *folder ? folder : ".", name);
-        if (access(path, X_OK) == 0) file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool found = false;
+    for (const char *folder; !found && (folder = strsep(&rest, ":"));) {
+        snprintf(path, PATH_MAX, "%s/%s", *folder ? folder : ".", name);
+        found = access(path, X_OK) == 0;
     }
     free(folders);
-    return file;
+    if (!found) *path = '\0';
+}
+
+/* The version of libsycl in a Python's prefix, where pip and conda put it, or -1. A later one would
+ * fail to load for want of a symbol, before the door could say why. */
+static long installed_version(const char *python) {
+    enum { HIGHEST = 32 };
+    long found = -1;
+    for (long version = 1; version <= HIGHEST && found != LIBRARY_VERSION; version++) {
+        char path[PATH_MAX + 32];
+        snprintf(path, sizeof path, "%.*s../lib/" LIBRARY "%ld", (int)(basename(python) - python),
+                 python, version);
+        if (access(path, F_OK) == 0) found = version;
+    }
+    return found;
 }
 
 /* The version of libsycl that an executable names, 0 if none, or -1 for any other file. */
-static long linked_version(const char *name) {
-    int file = open_program(name);
+static long linked_version(const char *path) {
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0) return -1;
     struct stat status;
     size_t size = fstat(file, &status) == 0 ? (size_t)status.st_size : 0;
@@ -87,13 +101,16 @@ int command_exec(int argc, char **argv) {
     if (optind == argc) return cli_usage("exec", "no program given");
     char **program = argv + optind;
 
-    long version = linked_version(*program);
+    char path[PATH_MAX];
+    find_program(*program, path);
+    bool is_python = strncmp(basename(path), "python", strlen("python")) == 0;
+    long version = is_python ? installed_version(path) : linked_version(path);
     if (version > 0 && version != LIBRARY_VERSION)
-        return cli_fail("%s needs " LIBRARY "%ld, and falx supports oneAPI " RELEASE " (" LIBRARY
+        return cli_fail("%s uses " LIBRARY "%ld, and falx supports oneAPI " RELEASE " (" LIBRARY
                         "%d)",
                         *program, version, LIBRARY_VERSION);
     if (preload_door() != EXIT_SUCCESS) return EXIT_FAILURE;
-    if (version == 0 && !strstr(basename(*program), "python"))
+    if (version == 0)
         cli_fail("%s is not a SYCL program; only SYCL code that it loads or starts will use falx",
                  *program);
 

@@ -177,7 +177,9 @@ ur_result_t urEnqueueEventsWait(ur_queue_handle_t queue, EVENTS) {
 static ur_result_t hint(const route *to, const command *c) {
     POINTERS(c->pointer);
     REQUIRE(c->bytes, INVALID_SIZE);
-    return submit(to, c);
+    /* About ordinary memory there is nothing to tell falx, but the command still orders others. */
+    bool unified = falx_pointer_kind(NULL, c->pointer, NULL) != FALX_MEMORY_UNKNOWN;
+    return submit(to, unified ? c : &(command){BARRIER});
 }
 
 static ur_result_t prefetch(const route *to, const void *pointer, size_t bytes,

@@ -60,6 +60,7 @@ TEST_ONCE(transfers_check_their_ranges_and_events) {
                 INVALID_EVENT_WAIT_LIST);
     assert_code(urEnqueueMemBufferFill(queue, buffer, back, 3, 0, 16, 0, NULL, NULL), INVALID_SIZE);
     assert_done(urEnqueueMemBufferRead(queue, buffer, true, 0, 16, back, 0, NULL, NULL));
+    assert_done(urEnqueueUSMPrefetch(queue, back, sizeof back, 0, 0, NULL, NULL));
     assert_string_equal(back, bytes);
     assert_done(urMemRelease(buffer));
 }

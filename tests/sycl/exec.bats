@@ -76,7 +76,16 @@ setup() {
     cd "$BATS_TEST_TMPDIR"
     LC_ALL=C sed 's/libsycl\.so\.8/libsycl.so.9/' "$features" >newer
     run -1 "$falx" exec ./newer
-    [[ $output == *"needs libsycl.so.9, and falx supports oneAPI 2025.3"* ]]
+    [[ $output == *"uses libsycl.so.9, and falx supports oneAPI 2025.3"* ]]
+
+    mkdir bin lib
+    ln -s "$(type -P true)" bin/python3
+    touch lib/libsycl.so.9
+    PATH=$PWD/bin:$PATH run -1 "$falx" exec python3
+    [[ $output == "falx: python3 uses libsycl.so.9,"* ]]
+    touch lib/libsycl.so.8
+    run -0 "$falx" exec bin/python3
+    [ -z "$output" ]
 
     LC_ALL=C sed 's/Compiler 2025\.3/Compiler 2025.2/g' "$ONEAPI_ROOT/lib/libsycl.so.8" >libsycl.so.8
     run -1 "$falx" exec env LD_PRELOAD="./libsycl.so.8:$(echo "$BUILD"/lib/falx/oneapi-*/*.so.0)" "$features"
