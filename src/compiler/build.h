@@ -60,6 +60,8 @@ bool check_calls(LLVMModuleRef module, falx_error **err);
 /* ---- prepare.c and settle.c ------------------------------------------------------------------ */
 
 bool prepare(LLVMModuleRef module, target goal, falx_error **err);
+/* Gives generic pointers their own address space, where that is plain to see. */
+bool infer_address_spaces(LLVMModuleRef module, falx_error **err);
 void settle_floating_point(LLVMValueRef kernel, target goal);
 
 /* ---- facts.c and cost.c ---------------------------------------------------------------------- */

@@ -100,7 +100,7 @@ static bool has_generic_pointers(LLVMModuleRef module) {
 }
 
 /* The pass asks a target which address space is the generic one, and SPIR-V's has the dialect's. */
-static bool infer_address_spaces(LLVMModuleRef module, falx_error **err) {
+bool infer_address_spaces(LLVMModuleRef module, falx_error **err) {
     if (!has_generic_pointers(module)) return true;
     LLVMTargetMachineRef machine = machine_create((target){TARGET_SPIRV, 0}, err);
     return machine && run_passes(module, "function(infer-address-spaces)", machine, err);

@@ -28,7 +28,15 @@ TEST_ONCE(a_plain_kernel_needs_only_version_1_2) {
         translated("kernel void k(global float *x) { x[get_global_id(0)] *= 2; }", NULL, 0);
     assert_valid(module);
     assert_non_null(strstr(disassembled(module), "Version: 1.2"));
+    assert_non_null(strstr(disassembled(module), "OpSource OpenCL_C 200000"));
     assert_null(strstr(disassembled(module), "OpExtension"));
+}
+
+TEST_ONCE(atomics_keep_the_address_space_that_is_plain_to_see) {
+    blob module =
+        translated("kernel void k(global atomic_int *x) { atomic_fetch_add(x, 1); }", NULL, 0);
+    assert_valid(module);
+    assert_null(strstr(disassembled(module), "OpTypePointer Generic %uint"));
 }
 
 TEST_ONCE(prg_7_open_symbols_are_imports) {

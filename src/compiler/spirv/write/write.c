@@ -3,6 +3,7 @@
 
 /* The oldest version that has all that most kernels need, so that most drivers accept it. */
 enum { VERSION_1_2 = 0x10200, VERSION_1_3 = 0x10300 };
+enum { OPENCL_C_2_0 = 200000 };
 
 spirv_id cannot_write(writer *w, const char *what) {
     error_format(&w->error, FALX_UNSUPPORTED, "\"%s\" uses %s, which cannot be written as SPIR-V",
@@ -145,6 +146,9 @@ static void write_module(writer *w) {
     emit(w, SECTION_ENVIRONMENT, SpvOpMemoryModel,
          WORDS(SpvAddressingModelPhysical64, SpvMemoryModelOpenCL));
 
+    /* Without this, Intel's CPU runtime looks only among OpenCL 1.2's built-ins. */
+    emit(w, SECTION_NAMES, SpvOpSource, WORDS(SpvSourceLanguageOpenCL_C, OPENCL_C_2_0));
+
     FOR_EACH_GLOBAL(variable, w->module) {
         if (!is_private_symbol(variable) && !LLVMIsDeclaration(variable) &&
             !starts_with(value_name(variable), "llvm."))
@@ -169,7 +173,8 @@ bool spirv_write(LLVMModuleRef module, FILE *out, falx_error **err) {
                 .i8 = LLVMInt8TypeInContext(context),
                 .i32 = LLVMInt32TypeInContext(context),
                 .i64 = LLVMInt64TypeInContext(context)};
-    if (expand_builtins(&w)) write_module(&w);
+    /* OpenCL C's atomics take generic pointers, which Intel's CPU runtime refuses for them. */
+    if (expand_builtins(&w) && infer_address_spaces(module, &w.error)) write_module(&w);
 
     uint32_t header[] = {SpvMagicNumber, w.version, 0, w.bound, 0};
     if (!w.error) fwrite(header, sizeof header, 1, out);
