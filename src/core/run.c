@@ -60,7 +60,9 @@ static native_stream *choose_stream(const task *t) {
     if (queue->in_order || t->is_barrier) return queue->streams[0];
     for (uint32_t i = 0; i < t->after_count; i++) {
         const falx_event *e = t->after[i];
-        if (e->queue == queue && e->stream && e->stream != queue->streams[0]) return e->stream;
+        /* A wrapped event has the queue, and none of its streams. */
+        for (uint32_t s = 1; e->queue == queue && s < queue->stream_count; s++)
+            if (e->stream == queue->streams[s]) return e->stream;
     }
     return queue->streams[1 + queue->next_stream++ % (queue->stream_count - 1)];
 }
