@@ -98,9 +98,9 @@ typedef void (*falx_error_handler)(const falx_error *error, void *user);
 /* ---- Platforms and devices ------------------------------------------------------------------- */
 
 typedef uint32_t falx_backend;
-enum { FALX_BACKEND_CPU, FALX_BACKEND_CUDA, FALX_BACKEND_COUNT };
+enum { FALX_BACKEND_CPU, FALX_BACKEND_CUDA, FALX_BACKEND_LEVEL_ZERO, FALX_BACKEND_COUNT };
 
-/* "native_cpu" or "cuda"; null for any other value. */
+/* The name that selectors use, such as "native_cpu"; null for an unknown back end. */
 const char *falx_backend_name(falx_backend id);
 /* True if the back end has a visible device. Otherwise the error says why it has none. */
 bool falx_backend_probe(falx_backend id, falx_error **err);

@@ -229,6 +229,7 @@ typedef struct backend {
 
 extern const backend cpu_backend;
 extern const backend cuda_backend;
+extern const backend level_zero_backend;
 
 /* The instruction set of this host, for compiling without a device. */
 target cpu_host_target(void);

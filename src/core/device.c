@@ -21,6 +21,7 @@ typedef struct source {
 static source sources[FALX_BACKEND_COUNT] = {
     [FALX_BACKEND_CPU] = {"native_cpu", &cpu_backend},
     [FALX_BACKEND_CUDA] = {"cuda", &cuda_backend, 2},
+    [FALX_BACKEND_LEVEL_ZERO] = {"level_zero", &level_zero_backend, 3},
 };
 
 static lock discovery; /* guards `sources` and `environment` */

@@ -123,10 +123,10 @@ bool selector_admits(const selector *s, const device_path *path, bool as_root) {
 }
 
 uint32_t selector_depth(const selector *s, const char *backend) {
-    /* Two back ends have devices of one type only, which spares opening them for the other. */
+    /* Most back ends have devices of one type only, which spares opening them for the other. */
     falx_device_type only = 0;
     if (strcmp(backend, "native_cpu") == 0) only = FALX_DEVICE_CPU;
-    if (strcmp(backend, "cuda") == 0) only = FALX_DEVICE_GPU;
+    if (strcmp(backend, "cuda") == 0 || strcmp(backend, "level_zero") == 0) only = FALX_DEVICE_GPU;
 
     uint32_t depth = 0;
     for (const term *t = s->terms; t < s->terms + s->count; t++) {
