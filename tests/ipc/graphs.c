@@ -1,12 +1,14 @@
 /* Graphs on memory that another process owns (IPC-7). The owner writes i to element i, the other
  * process replays "add 1" REPLAYS times, and both read i + REPLAYS. */
 #include <dlfcn.h>
+#include <falx/level_zero.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "backends/cuda/driver.h"
+#include "backends/level_zero/loader.h"
 #include "cuda/stand_in/control.h"
 #include "ipc/support/peer.h"
 
@@ -54,11 +56,10 @@ static bool replay(falx_graph_flags flags) {
 }
 
 /* Calls the driver as an application would. The handle passes between peers through a file. */
-#define DRIVER(name, ...)                         \
-    (*(void **)&own.name = dlsym(library, #name), \
-     assert_int_equal(own.name(__VA_ARGS__), CUDA_SUCCESS))
+#define DRIVER(name, ...) \
+    (*(void **)&own.name = dlsym(library, #name), assert_int_equal(own.name(__VA_ARGS__), 0))
 
-static bool use_driver(chore what, int file) {
+static bool use_cuda(chore what, int file) {
     void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
     assert_non_null(library);
     cuda_driver own;
@@ -84,13 +85,33 @@ static bool use_driver(chore what, int file) {
     return dlclose(library) == 0;
 }
 
+static bool use_level_zero(chore what, int file) {
+    void *library = dlopen("libze_loader.so.1", RTLD_NOW | RTLD_NOLOAD);
+    assert_non_null(library);
+    loader_calls own;
+    ze_context_handle_t context = falx_ze_context(NULL, fixture.device, &err);
+    ze_ipc_mem_handle_t bytes;
+    if (what == DRIVER_EXPORT) {
+        DRIVER(zeMemGetIpcHandle, context, block, &bytes);
+        assert_int_equal(pwrite(file, &bytes, sizeof bytes, 0), sizeof bytes);
+    } else if (what == DRIVER_OPEN) {
+        assert_int_equal(pread(file, &bytes, sizeof bytes, 0), sizeof bytes);
+        DRIVER(zeMemOpenIpcHandle, context, falx_ze_device(fixture.device, &err), bytes, 0,
+               (void **)&block);
+    } else {
+        DRIVER(zeMemCloseIpcHandle, context, block);
+    }
+    return dlclose(library) == 0;
+}
+
 /* The chore is in the low half, and an inherited descriptor in the high one. */
 uint64_t peer_callback(uint64_t value) {
     chore what = (chore)(uint32_t)value;
     if (what == COUNT_WRONG) return count_wrong();
     if (what == REPLAY || what == REPLAY_NATIVE)
         return replay(what == REPLAY ? 0 : FALX_GRAPH_NATIVE);
-    return use_driver(what, (int)(value >> 32));
+    bool is_cuda = fixture.info->backend == FALX_BACKEND_CUDA;
+    return (is_cuda ? use_cuda : use_level_zero)(what, (int)(value >> 32));
 }
 
 static void replay_and_check(peer *owner, peer *opener, chore how) {
@@ -100,14 +121,17 @@ static void replay_and_check(peer *owner, peer *opener, chore how) {
     assert_int_equal(peer_do(owner, CALL, COUNT_WRONG), 0);
 }
 
+static bool can_do(chore how) {
+    return how == REPLAY || (fixture.info->features & FALX_FEATURE_NATIVE_RECORDING);
+}
+
 static void on_falx_pointer(chore how) {
     peer *owner = peer_start();
     peer *opener = peer_start();
     peer_do(owner, ALLOCATE, 0);
     peer_do(owner, EXPORT_MEMORY, 0);
     peer_do(opener, OPEN_MEMORY, 0);
-    if (how == REPLAY || fixture.info->backend == FALX_BACKEND_CUDA)
-        replay_and_check(owner, opener, how);
+    if (can_do(how)) replay_and_check(owner, opener, how);
     else assert_refused(peer_try(opener, CALL, how), FALX_UNSUPPORTED, "");
     peer_do(opener, CLOSE, 0);
     peer_do(owner, FREE, 0);
@@ -117,7 +141,7 @@ TEST(ipc_7_an_ordinary_graph_on_a_pointer_that_falx_opened) { on_falx_pointer(RE
 TEST(ipc_7_a_native_graph_on_a_pointer_that_falx_opened) { on_falx_pointer(REPLAY_NATIVE); }
 
 static void on_driver_pointer(chore how) {
-    if (fixture.info->backend != FALX_BACKEND_CUDA) skip(); /* the CPU has no driver */
+    if (fixture.info->backend == FALX_BACKEND_CPU || !can_do(how)) skip(); /* it has no such call */
     int file = memfd_create("handle", 0);
     assert_true(file >= 0);
     peer *owner = peer_start();

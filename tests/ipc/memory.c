@@ -182,7 +182,7 @@ TEST(ipc_4_an_interior_pointer_keeps_its_offset) {
 
 TEST(ipc_4_shareable_memory_has_its_allocation_to_itself) {
     bool cpu = fixture.info->backend == FALX_BACKEND_CPU;
-    size_t granule = cpu ? 1 << 16 : 1 << 21;
+    size_t granule = fixture.info->backend == FALX_BACKEND_CUDA ? 1 << 21 : 1 << 16;
     char *x = allocate(FALX_MEMORY_DEVICE, 4, 0);
     char *others[] = {allocate(FALX_MEMORY_DEVICE, 4, 0), test_alloc(FALX_MEMORY_DEVICE, 4, 1)};
     assert_int_equal((uintptr_t)x % granule, 0);
