@@ -109,7 +109,7 @@ typedef struct waiter {
 } waiter;
 
 /* Up to this weight a command takes a few microseconds, and is not worth sharing among threads. */
-enum { BRIEF_WEIGHT = 65536 };
+enum { BRIEF_WEIGHT = 200000 };
 
 /* For devices that run on the host's cores. The core hands over commands when they are ready. */
 typedef struct executor_ops {

@@ -13,10 +13,12 @@
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/tuning.h"
 
-enum { SLOT_COUNT = 64, SPINS_PER_LOOK = 16 };
+enum { SLOT_COUNT = 64, SPINS_PER_LOOK = 16, SPINS_OF_PATIENCE = 2 * SPINS_PER_LOOK };
 
-/* A slot's gate: these two bits, above the count of threads inside. */
-enum { OPEN = 1 << 30, BEGUN = 1 << 29, INSIDE = BEGUN - 1 };
+/* A slot's gate: these bits, above the count of threads inside. It changes by additions, which many
+ * threads can make at once without retrying. So one may come in just after the slot has closed, and
+ * then leaves again like any other. */
+enum { OPEN = 1 << 30, VACANT = 1 << 29, BEGUN = 1 << 28, INSIDE = BEGUN - 1 };
 
 typedef struct share {
     _Alignas(CACHE_LINE) atomic_uint taken;
@@ -24,7 +26,7 @@ typedef struct share {
 
 typedef struct slot {
     _Alignas(CACHE_LINE) atomic_uint gate;
-    uint32_t seats;
+    atomic_uint seats;
     uint32_t tiles_per_seat;
     work *work;
     uint64_t units_per_tile;
@@ -80,7 +82,7 @@ static void post(pool *p, slot *s, work *w) {
     division d = command_divide(&w->command);
     uint64_t tiles = MAX(1, MIN(d.units, d.worthwhile_tiles));
     uint32_t seats = (uint32_t)MIN(tiles, p->threads);
-    s->seats = seats;
+    atomic_store_explicit(&s->seats, seats, memory_order_relaxed);
     s->tiles_per_seat = (uint32_t)MIN(tiles / seats, TILES_PER_THREAD);
     tiles = (uint64_t)seats * s->tiles_per_seat;
     s->units_per_tile = d.units / tiles;
@@ -91,7 +93,7 @@ static void post(pool *p, slot *s, work *w) {
     /* The bit first: once the gate is open, a thread may finish and clear it. */
     p->open |= bit_of(p, s);
     p->posts++;
-    atomic_store_explicit(&s->gate, OPEN, memory_order_release);
+    s->gate ^= OPEN | VACANT;
 
     if (p->sleepers) {
         p->alarm++;
@@ -130,19 +132,15 @@ static void work_off_backlog(pool *p, work *w) {
 
 /* ---- Working --------------------------------------------------------------------------------- */
 
-static bool enter(slot *s) {
-    unsigned gate = atomic_load_explicit(&s->gate, memory_order_relaxed);
-    while (gate & OPEN)
-        if (atomic_compare_exchange_weak(&s->gate, &gate, gate + 1)) return true;
-    return false;
-}
-
 static void leave(pool *p, slot *s, bool exhausted) {
-    if (exhausted && (p->open & bit_of(p, s))) p->open &= ~bit_of(p, s);
-    unsigned keep = exhausted ? ~(unsigned)OPEN : ~0U;
-    unsigned gate = atomic_load_explicit(&s->gate, memory_order_relaxed);
-    while (!atomic_compare_exchange_weak(&s->gate, &gate, (gate - 1) & keep)) continue;
-    if ((gate - 1) & keep & (OPEN | INSIDE)) return;
+    if (exhausted && (s->gate & OPEN)) {
+        p->open &= ~bit_of(p, s);
+        s->gate &= ~(unsigned)OPEN;
+    }
+    unsigned gate = --s->gate;
+    if ((gate & (OPEN | VACANT | INSIDE)) ||
+        !atomic_compare_exchange_strong(&s->gate, &gate, VACANT))
+        return;
 
     work *w = s->work;
     falx_error *error = s->error ? atomic_exchange(&s->error, NULL) : NULL;
@@ -169,14 +167,15 @@ static bool must_stop(const hand *h) {
 /* True if no tile is left. */
 static bool run_tiles(const hand *h, slot *s) {
     if (s->work->begin && !(atomic_fetch_or(&s->gate, BEGUN) & BEGUN)) s->work->begin(s->work);
-    for (uint32_t i = 0, seat = h->seat % s->seats; i < s->seats; i++) {
+    uint32_t seats = s->seats;
+    for (uint32_t i = 0, seat = h->seat % seats; i < seats && (!i || (s->gate & OPEN)); i++) {
         atomic_uint *taken = &s->shares[seat].taken;
         while (atomic_load_explicit(taken, memory_order_relaxed) < s->tiles_per_seat) {
             if (h->stands_in && must_stop(h)) return false;
             uint32_t tile = atomic_fetch_add_explicit(taken, 1, memory_order_relaxed);
             if (tile < s->tiles_per_seat) run_tile(s, (uint64_t)seat * s->tiles_per_seat + tile);
         }
-        if (++seat == s->seats) seat = 0;
+        if (++seat == seats) seat = 0;
     }
     return true;
 }
@@ -188,14 +187,15 @@ static bool may_run(const hand *h, const work *w) {
     return !deep && h->waiter->awaits(h->waiter, w);
 }
 
-/* Visits every open slot once. True if there was something for this thread. */
-static bool make_round(const hand *h) {
+/* Visits every open slot once. True if there was something for this thread. A crowd at a small
+ * command only delays it, so a thread that has no seat there holds back while it has patience. */
+static bool make_round(const hand *h, bool patient) {
     pool *p = h->pool;
     bool worked = false;
     for (uint64_t open = p->open; open; open &= open - 1) {
         slot *s = &p->slots[__builtin_ctzll(open)];
-        if (!enter(s)) continue;
-        bool allowed = may_run(h, s->work);
+        if (!(s->gate & OPEN) || (patient && h->seat > s->seats)) continue;
+        bool allowed = (s->gate++ & OPEN) && may_run(h, s->work);
         leave(p, s, allowed && run_tiles(h, s));
         worked |= allowed;
     }
@@ -208,16 +208,17 @@ static void work_until_idle(const hand *h) {
     uint64_t idle_since = 0;
     unsigned posts = p->posts;
     for (unsigned spins = 1; !must_stop(h); spins++) {
-        if (make_round(h)) {
-            idle_since = spins = 0;
-            continue;
-        }
+        /* After a post, others may have been quicker to the work, but more is coming. */
+        unsigned now_posted = h->waiter ? posts : p->posts;
+        if (now_posted != posts) idle_since = spins = 0;
+        posts = now_posted;
+        if (make_round(h, spins < SPINS_OF_PATIENCE)) idle_since = spins = 0;
+        if (!spins) continue;
         spin_pause();
         if (spins % SPINS_PER_LOOK) continue;
 
-        /* After a post, others were quicker to the work, but more is coming. */
         uint64_t now = clock_now();
-        if (!idle_since || (!h->waiter && posts != p->posts)) idle_since = now, posts = p->posts;
+        if (!idle_since) idle_since = now;
         uint64_t idle = now - idle_since;
         if (idle > (p->occupied & ~p->open ? SPIN_BUSY_NS : SPIN_NS)) return;
         if (idle > YIELD_AFTER_NS) sched_yield();
@@ -299,6 +300,7 @@ pool *pool_create(uint32_t threads, const cpu_set_t *cores, bool assisted, falx_
     pool *p = aligned_alloc(CACHE_LINE, sizeof(pool) + sizeof(share) * threads * SLOT_COUNT);
     if (!p) return fail_memory(err), NULL;
     *p = (pool){.threads = threads, .assisted = assisted && threads > 1, .cores = *cores};
-    for (size_t i = 0; i < SLOT_COUNT; i++) p->slots[i].shares = (share *)(p + 1) + i * threads;
+    for (size_t i = 0; i < SLOT_COUNT; i++)
+        p->slots[i] = (slot){VACANT, .shares = (share *)(p + 1) + i * threads};
     return p;
 }

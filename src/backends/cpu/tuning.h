@@ -1,5 +1,5 @@
 /* The CPU back end's constants. Costs are in the compiler's unit, simple instructions for one
- * work-item; vector code gets through some thirty of them in a nanosecond. */
+ * work-item; vector code gets through up to a hundred of them in a nanosecond. */
 #pragma once
 
 #include "base/sync.h"
@@ -11,11 +11,11 @@
 #define WORKER_STACK_BYTES (64 * MIB)
 
 /* Starting a work-group, or a row of a copy, costs about as much as this much work. */
-#define GROUP_COST 64
-#define BYTES_PER_COST 2
+#define GROUP_COST 128
+#define BYTES_PER_COST 1
 
 /* Taking a tile costs up to 100 ns, so one should hold more work than that. */
-#define TILE_COST 8192
+#define TILE_COST 16384
 /* At the end of a command, threads wait for half a tile on average. */
 #define TILES_PER_THREAD 32
 /* memcpy bypasses the cache only for large pieces. */
