@@ -45,8 +45,9 @@ uint64_t next_literal(reader *r, LLVMTypeRef type) {
 }
 
 LLVMValueRef number_of(reader *r, LLVMTypeRef type, uint64_t bits) {
-    LLVMTypeRef integer = LLVMIntTypeInContext(r->context, bits_of(type));
-    if (bits_of(type) < 64) bits &= (UINT64_C(1) << bits_of(type)) - 1;
+    unsigned width = bits_of(type);
+    LLVMTypeRef integer = LLVMIntTypeInContext(r->context, width);
+    if (width < 64) bits &= (UINT64_C(1) << width) - 1;
     return LLVMConstBitCast(LLVMConstInt(integer, bits, false), type);
 }
 

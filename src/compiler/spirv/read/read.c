@@ -63,7 +63,9 @@ static handler *find_handler(reader *r) {
         if (i >= FIRST_WITHIN_BLOCKS && r->op != SpvOpExtInst) require_block(r);
         return found;
     }
-    report(r, FALX_UNSUPPORTED, "instruction %u is not supported", r->op);
+    if (r->op == SpvOpAsmTargetINTEL)
+        report(r, FALX_UNSUPPORTED, "inline assembly is not supported");
+    else report(r, FALX_UNSUPPORTED, "instruction %u is not supported", r->op);
     return NULL;
 }
 
@@ -80,8 +82,12 @@ static void define_value(reader *r, LLVMValueRef value) {
     result->operations = is_tree ? (uint32_t)MIN(operations, UINT32_MAX) : 0;
 }
 
-static void read_instruction(reader *r) {
+static void read_instruction(reader *r, uint32_t at) {
+    /* The opcode comes first, as an unknown instruction's operands may mean anything. */
+    r->at = at;
+    r->op = r->words[at] & SpvOpCodeMask;
     handler *read = find_handler(r);
+    seek(r, at);
     LLVMValueRef value = ok(r) ? read(r) : NULL;
     if (!value || !r->result_type ||
         !require(r, LLVMTypeOf(value) == r->type, "the result has the wrong type"))
@@ -107,10 +113,8 @@ static void verify(reader *r) {
 
 static void read_module(reader *r) {
     if (!check_lengths(r)) return;
-    for (uint32_t at = HEADER_WORDS; ok(r) && at < r->word_count; at = r->end) {
-        seek(r, at);
-        read_instruction(r);
-    }
+    for (uint32_t at = HEADER_WORDS; ok(r) && at < r->word_count; at = r->end)
+        read_instruction(r, at);
     if (!ok(r)) return;
     r->at = r->word_count;
     /* A library may be empty, but then has no use for many ids. */
