@@ -6,7 +6,7 @@ add_library(falx_runtime_archive STATIC $<TARGET_OBJECTS:falx_runtime>)
 target_link_libraries(falx_runtime_archive PUBLIC falx_protocol falx_base m)
 file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.c)
 add_library(ze_test_driver SHARED ${driver_sources})
-target_include_directories(ze_test_driver PUBLIC ..)
+target_include_directories(ze_test_driver PRIVATE ..)
 target_link_libraries(ze_test_driver PRIVATE falx_runtime_archive)
 target_link_options(ze_test_driver PRIVATE LINKER:-z,nodelete
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/driver/exports.map)
@@ -21,8 +21,9 @@ set(middle TEST_DRIVER_NO_CAPTURE=set:1 TEST_DRIVER_NO_MUTABLE=set:1
 set(importing TEST_DRIVER_VERSION=set:1.3 ZE_ENABLE_PARAMETER_VALIDATION=set:1)
 set(newest "")
 if(FALX_NEWER_ZE_LOADER)
+  # Its check of lifetimes takes every immediate list for a closed one.
   set(newest LD_LIBRARY_PATH=path_list_prepend:${FALX_NEWER_ZE_LOADER}
-      ZE_ENABLE_PARAMETER_VALIDATION=set:1)
+      ZE_ENABLE_PARAMETER_VALIDATION=set:1 ZE_ENABLE_HANDLE_LIFETIME=unset:)
 endif()
 
 # Runs a test program on a discrete and the integrated GPU of the driver, in a configuration above.
@@ -61,7 +62,9 @@ add_driver_test(language_printf newest ONEAPI_DEVICE_SELECTOR=set:level_zero:0)
 
 foreach(name commands interop faults strictness)
   add_executable(level_zero_${name} ${name}.c)
-  target_link_libraries(level_zero_${name} PRIVATE falx_test_support falx ze_test_driver)
+  target_link_libraries(level_zero_${name} PRIVATE falx_test_support falx)
+  target_compile_definitions(level_zero_${name} PRIVATE TEST_DRIVER="$<TARGET_FILE:ze_test_driver>")
+  add_dependencies(level_zero_${name} ze_test_driver)
 endforeach()
 target_link_libraries(level_zero_interop PRIVATE ${FALX_ZE_LOADER})
 target_link_libraries(level_zero_strictness PRIVATE ${FALX_ZE_LOADER})

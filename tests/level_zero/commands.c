@@ -59,7 +59,7 @@ TEST(an_update_is_in_place_where_the_driver_can) {
 /* QUE-9 */
 TEST(events_are_used_again) {
     falx_queue *other = test_queue(0);
-    uint64_t before = test_driver_calls("zeEventCreate");
+    uint64_t before = DRIVER(calls)("zeEventCreate");
     for (int i = 0; i < ROUNDS; i++) {
         falx_event *first = NULL, *second = NULL;
         falx_barrier(fixture.queue, FALX_SYNC(.event = &first), &err);
@@ -68,7 +68,7 @@ TEST(events_are_used_again) {
         falx_event_release(first);
         falx_event_release(second);
     }
-    assert_in_range(test_driver_calls("zeEventCreate") - before, 0, 100);
+    assert_in_range(DRIVER(calls)("zeEventCreate") - before, 0, 100);
 }
 
 /* QUE-7. The driver's clock wraps around early in the process's life. */

@@ -1,12 +1,19 @@
 /* What the tests that know the test driver share. */
 #pragma once
 
+#include <dlfcn.h>
 #include <falx/level_zero.h>
 #include <string.h>
 
 #include "level_zero/driver/control.h"
 #include "support/child.h"
 #include "support/graphs.h"
+
+/* Calls test_driver_NAME. Linking with the driver would put its tables in place of the loader's
+ * own, and so leave out the validation layer. */
+#define DRIVER(name)                                 \
+    (__extension__(__typeof__(test_driver_##name) *) \
+         dlsym(dlopen(TEST_DRIVER, RTLD_NOW), "test_driver_" #name))
 
 #define ADD_SOURCE "kernel void add(global int *x, int n) { x[get_global_id(0)] += n; }"
 #define ADDING(code, x, n, items) \
@@ -16,12 +23,12 @@
 #define APP(name, ...) assert_int_equal(name(__VA_ARGS__), ZE_RESULT_SUCCESS)
 
 /* Fails unless the statement makes so many calls of the function, or of any if that is null. */
-#define assert_calls(expected, name, ...)                              \
-    do {                                                               \
-        uint64_t before_ = test_driver_calls(name);                    \
-        __VA_ARGS__;                                                   \
-        assert_ok();                                                   \
-        assert_int_equal(test_driver_calls(name) - before_, expected); \
+#define assert_calls(expected, name, ...)                          \
+    do {                                                           \
+        uint64_t before_ = DRIVER(calls)(name);                    \
+        __VA_ARGS__;                                               \
+        assert_ok();                                               \
+        assert_int_equal(DRIVER(calls)(name) - before_, expected); \
     } while (0)
 
 static inline bool driver_is_new(void) { return !getenv("TEST_DRIVER_VERSION"); }

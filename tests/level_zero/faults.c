@@ -40,7 +40,7 @@ SCENARIO(no_loader) {
 SCENARIO(only_the_cpu) {
     assert_cpu_works();
     assert_non_null(falx_device_open("*:cpu", &err));
-    assert_int_equal(test_driver_calls(NULL), 0);
+    assert_int_equal(DRIVER(calls)(NULL), 0);
     char line[512];
     FILE *maps = fopen("/proc/self/maps", "re");
     assert_non_null(maps);
@@ -76,7 +76,7 @@ SCENARIO(lost) {
     fixture.device = falx_device_open("level_zero:0", &err);
     fixture.queue = test_queue(0);
     int *x = test_alloc(FALX_MEMORY_DEVICE, 1, sizeof *x);
-    test_driver_lose_device();
+    DRIVER(lose_device)();
     falx_fill(fixture.queue, x, "a", 1, 1, NULL, &err);
     falx_queue_wait(fixture.queue, &err);
     assert_error(FALX_RUNTIME, "ZE_RESULT_ERROR_DEVICE_LOST (0x70000001)");
@@ -88,13 +88,13 @@ TEST_ONCE(a_lost_device_is_reported_and_leaves_the_cpu_working) { assert_scenari
 /* ---- Failing each call in turn --------------------------------------------------------------- */
 
 SCENARIO(failing_discovery) {
-    test_driver_fail(strtoul(getenv("FAILING_CALL"), NULL, 10), ZE_RESULT_ERROR_UNKNOWN);
+    DRIVER(fail)(strtoul(getenv("FAILING_CALL"), NULL, 10), ZE_RESULT_ERROR_UNKNOWN);
     if (!falx_backend_probe(FALX_BACKEND_LEVEL_ZERO, &err)) {
         assert_non_null(strstr(falx_error_message(err), "0x7"));
         assert_error(falx_error_code(err), "ze");
     }
-    assert_int_equal(test_driver_live(), 0);
-    if (!test_driver_failed()) _exit(3);
+    assert_int_equal(DRIVER(live)(), 0);
+    if (!DRIVER(failed)()) _exit(3);
 }
 
 TEST_ONCE(each_call_of_discovery_may_fail) {
@@ -187,8 +187,8 @@ static int work(falx_device *device, int *ordinary) {
 
 /* Some releases happen in the background. */
 static size_t settled_objects(void) {
-    for (int i = 0; i < 20000 && test_driver_live(); i++) usleep(500);
-    return test_driver_live();
+    for (int i = 0; i < 20000 && DRIVER(live)(); i++) usleep(500);
+    return DRIVER(live)();
 }
 
 SCENARIO(failing_work) {
@@ -198,10 +198,10 @@ SCENARIO(failing_work) {
     assert_int_equal(expected, 121 + 113 + (driver_is_new() ? 20 : 0));
     uint64_t call = 0;
     for (const char *failed = ""; failed;) {
-        test_driver_fail(++call, ZE_RESULT_ERROR_UNKNOWN);
+        DRIVER(fail)(++call, ZE_RESULT_ERROR_UNKNOWN);
         int result = work(device, ordinary);
         size_t left = settled_objects();
-        failed = test_driver_failed();
+        failed = DRIVER(failed)();
         bool told =
             err ? strstr(falx_error_message(err), "(0x7ffffffe)") != NULL : result == expected;
         if (left || !told)
