@@ -6,7 +6,9 @@
 #include "backends/command.h"
 
 /* A parameter is open if the driver does not tell its size. It has room for MAX_OPEN_BYTES, after
- * a uint64_t that holds the size of the argument given, or 0 for local memory. */
+ * a uint64_t that holds the size of the argument given, or 0 for local memory. That has
+ * OPEN_POINTER added for a pointer or a buffer. */
+#define OPEN_POINTER ((uint64_t)1 << 32)
 enum { OPEN_STRIDE = 128, MAX_OPEN_BYTES = OPEN_STRIDE - sizeof(uint64_t) };
 
 /* A kernel with `count` of these has count * OPEN_STRIDE argument bytes. */
@@ -29,8 +31,13 @@ static inline uint64_t packed_word(const command *c, size_t offset) {
 
 /* 0 for local memory. */
 static inline size_t packed_bytes(const command *c, const falx_parameter *p) {
-    if (parameter_is_open(p)) return packed_word(c, p->offset - sizeof(uint64_t));
+    if (parameter_is_open(p)) return packed_word(c, p->offset - sizeof(uint64_t)) % OPEN_POINTER;
     return p->type == FALX_TYPE_LOCAL ? 0 : p->bytes;
+}
+
+static inline bool packed_is_pointer(const command *c, const falx_parameter *p) {
+    return parameter_is_open(p) ? packed_word(c, p->offset - sizeof(uint64_t)) >= OPEN_POINTER
+                                : p->type == FALX_TYPE_POINTER;
 }
 
 static inline argument launch_argument(const command *c, uint32_t index) {

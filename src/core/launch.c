@@ -46,6 +46,7 @@ static bool check_fit(falx_type type, size_t bytes, const falx_parameter *parame
                       char *to, falx_error **err) {
     if (parameter_is_open(parameter)) {
         uint64_t size = type == FALX_TYPE_LOCAL ? 0 : bytes;
+        if (type == FALX_TYPE_POINTER || type == FALX_TYPE_BUFFER) size += OPEN_POINTER;
         memcpy(to - sizeof size, &size, sizeof size);
         return bytes <= MAX_OPEN_BYTES ||
                fail(err, FALX_UNSUPPORTED,
