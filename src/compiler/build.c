@@ -135,7 +135,10 @@ static bool write_for_driver(job *j, LLVMModuleRef module, FILE *out, falx_error
     if (!prepare(copy, host, err) || !facts_collect(copy, j->asked->goal, &made->kernels, err))
         return false;
     made->kernel_count = (uint32_t)arrlenu(made->kernels);
-    if ((made->import_count || !made->kernel_count) && !made->variable_count) return true;
+    bool runs = made->kernel_count && !made->import_count;
+    if (target_takes_source(j->asked->goal))
+        return !runs || source_write(j->asked, j->reply, out, err);
+    if (!runs && !made->variable_count) return true;
 
     variables_export(module);
     FOR_EACH_FUNCTION(function, module) {

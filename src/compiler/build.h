@@ -50,6 +50,11 @@ void variables_export(LLVMModuleRef module);
 /* Makes kernels go through the slots. */
 void variables_add_slots(LLVMModuleRef module, const variable_facts *variables);
 
+/* ---- source.c -------------------------------------------------------------------------------- */
+
+/* Writes the code for DRIVER_SOURCE. */
+bool source_write(const request *asked, const answer *reply, FILE *out, falx_error **err);
+
 /* ---- check.c --------------------------------------------------------------------------------- */
 
 /* Refuses images, samplers, pipes and their like. */

@@ -118,6 +118,26 @@ static bool describe_body(LLVMValueRef kernel, LLVMTargetDataRef layout, kernel_
     return true;
 }
 
+/* Errs towards false. A struct that is passed by value is read by loads too. */
+static bool is_direct(LLVMValueRef kernel) {
+    FOR_EACH_INSTRUCTION(instruction, kernel) {
+        LLVMTypeRef type = LLVMTypeOf(instruction);
+        if (LLVMGetTypeKind(type) == LLVMVectorTypeKind) type = LLVMGetElementType(type);
+        LLVMTypeKind kind = LLVMGetTypeKind(type);
+        bool may_point =
+            kind == LLVMPointerTypeKind || kind == LLVMStructTypeKind || kind == LLVMArrayTypeKind;
+        bool derives = LLVMIsAGetElementPtrInst(instruction) ||
+                       LLVMIsAAddrSpaceCastInst(instruction) || LLVMIsAPHINode(instruction) ||
+                       LLVMIsASelectInst(instruction) || LLVMIsAAllocaInst(instruction);
+        if (may_point && !derives) return false;
+        for (int i = 0; i < LLVMGetNumOperands(instruction); i++) {
+            LLVMValueRef constant = LLVMIsAConstantExpr(LLVMGetOperand(instruction, i));
+            if (constant && LLVMGetConstOpcode(constant) == LLVMIntToPtr) return false;
+        }
+    }
+    return true;
+}
+
 /* Unique, legal in ELF and PTX, unlike anything in libc, and still readable in a profile. */
 static const char *symbol_for(const char *name, size_t number) {
     char *symbol = text_format("falx_kernel_%zu_%.100s", number, name);
@@ -136,6 +156,7 @@ bool facts_collect(LLVMModuleRef module, target goal, kernel_facts **kernels, fa
             !describe_body(kernel, layout, &facts, err))
             return false;
         facts.cost = cost_bound(kernel);
+        if (goal.kind == TARGET_DRIVER && is_direct(kernel)) facts.flags |= KERNEL_DIRECT;
         /* A driver's kernel has no test for the end of the range, so its groups must fit. */
         if (goal.kind == TARGET_DRIVER) facts.flags |= KERNEL_SEES_GROUPS;
         else value_rename(kernel, symbol_for(facts.name, arrlenu(*kernels)));

@@ -17,10 +17,18 @@ typedef enum target_kind {
 /* Instruction sets: the x86-64 levels 2, 3 and 4. */
 typedef enum cpu_level { CPU_SSE42 = 2, CPU_AVX2, CPU_AVX512 } cpu_level;
 
+/* The levels of TARGET_DRIVER. For a driver that takes no SPIR-V the code is the program's units:
+ * for each, its build options and then its whole source, both ended by a zero byte. */
+enum { DRIVER_SPIRV, DRIVER_SOURCE };
+
 typedef struct target {
     target_kind kind;
-    uint32_t level; /* a cpu_level, or the NN of sm_NN */
+    uint32_t level; /* a cpu_level, the NN of sm_NN, or a driver's */
 } target;
+
+static inline bool target_takes_source(target t) {
+    return t.kind == TARGET_DRIVER && t.level == DRIVER_SOURCE;
+}
 
 enum {
     CPU_SUB_GROUP_SIZE = 16, /* unless the kernel requires another */
@@ -45,7 +53,8 @@ enum {
      * overhang the range, and skips the items beyond `global_size`. */
     KERNEL_SEES_GROUPS = 1 << 0,
     KERNEL_PRINTS = 1 << 1,
-    KERNEL_FOREIGN = 1 << 2,    /* a vendor's code, which takes no grid */
+    KERNEL_FOREIGN = 1 << 2, /* a vendor's code, which takes no grid */
+    KERNEL_DIRECT = 1 << 3,  /* for a driver: it uses no pointers but those among its parameters */
     KERNEL_SHORT_GRID = 1 << 3, /* PTX: takes its ptx_grid only up to `first_group` */
 };
 
