@@ -22,6 +22,7 @@ typedef struct found_device {
     native_device *native;
     falx_device_info info; /* all but id, platform, parent and backend, which the core fills */
     target target;
+    bool hides_variables; /* module_ops.variable does not work */
 } found_device;
 
 /* Lives as long as the process, with all that it points to. */
@@ -129,6 +130,8 @@ typedef enum progress { PROGRESS_PENDING, PROGRESS_DONE, PROGRESS_FAILED } progr
  * flush; a fence marks a point in one. */
 typedef struct stream_ops {
     native_stream *(*create)(native_context *context, falx_error **err);
+    /* Optional, for a driver that must know in advance that fences will be timed. */
+    native_stream *(*create_timed)(native_context *context, falx_error **err);
     /* Called when the stream has drained and its fences are released. */
     void (*destroy)(native_stream *stream);
     /* Never called with an empty command. May wait for the stream's earlier work. */
@@ -199,6 +202,7 @@ typedef enum native_kind {
     NATIVE_FENCE,
     NATIVE_MODULE,
     NATIVE_KERNEL, /* a function's `native`; never wrapped */
+    NATIVE_MEMORY, /* only for `adopt`, which gets the handle that was enclosed */
 } native_kind;
 
 typedef struct interop_ops {
@@ -215,6 +219,11 @@ typedef struct interop_ops {
     native_context *(*extend)(native_context *wrapped, native_device *device, falx_error **err);
     /* The size of the device allocation that starts at `memory`, else FALX_INVALID. */
     bool (*measure)(native_context *context, void *memory, size_t *bytes, falx_error **err);
+    /* Both instead of `measure`, for a driver whose memory handles are not addresses. `enclose`
+     * gives a handle an address, which `deallocate` takes back; `expose` turns one into a handle.
+     */
+    void *(*enclose)(native_context *context, uintptr_t handle, size_t *bytes, falx_error **err);
+    uintptr_t (*expose)(native_context *context, void *memory, falx_error **err);
 } interop_ops;
 
 typedef struct backend {
@@ -230,6 +239,7 @@ typedef struct backend {
 extern const backend cpu_backend;
 extern const backend cuda_backend;
 extern const backend level_zero_backend;
+extern const backend opencl_backend;
 
 /* The instruction set of this host, for compiling without a device. */
 target cpu_host_target(void);

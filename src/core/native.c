@@ -87,7 +87,9 @@ uintptr_t falx_native_buffer(falx_backend id, falx_queue *queue, const falx_acce
         !check_backend(id, queue->info.device, err))
         return 0;
     bool ok = submission_end(&s, submission_use(&s, access, false, &pointer, err), err);
-    return ok && queue_await_passed(queue, err) ? (uintptr_t)pointer : 0;
+    if (!ok || !queue_await_passed(queue, err)) return 0;
+    const interop_ops *ops = queue->place->backend->interop;
+    return ops->expose ? ops->expose(queue->place->native, pointer, err) : (uintptr_t)pointer;
 }
 
 /* ---- Finding --------------------------------------------------------------------------------- */
@@ -262,20 +264,26 @@ falx_buffer *falx_native_wrap_buffer(const falx_wrap_desc *desc, falx_error **er
         return fail(err, FALX_INVALID, "%p is unified memory of falx's, not a driver's allocation",
                     memory),
                NULL;
-    body *b = w.ops->measure(w.place->native, memory, &bytes, err)
-                  ? body_new(bytes, FIRST_DEVICE_COPY, err)
-                  : NULL;
-    if (!b) return NULL;
-
-    view *v = view_new(b, w.place, err);
+    void *enclosure = NULL;
+    bool known =
+        w.ops->enclose
+            ? (enclosure = w.ops->enclose(w.place->native, w.desc.handle, &bytes, err)) != NULL
+            : w.ops->measure(w.place->native, memory, &bytes, err);
+    body *b = known ? body_new(bytes, FIRST_DEVICE_COPY, err) : NULL;
+    view *v = b ? view_new(b, w.place, err) : NULL;
     if (v) {
-        v->base = memory;
+        v->base = enclosure ? enclosure : memory;
+        if (enclosure) v->ownership = FROM_DRIVER;
         view_add(b, v);
+    } else if (enclosure) {
+        w.place->backend->devices->deallocate(w.place->native, FALX_MEMORY_DEVICE, enclosure,
+                                              bytes);
     }
     if (!v || (w.desc.ready && !gate_buffer(&b->whole, w.place, w.desc.ready, err)))
-        return falx_buffer_release(&b->whole, NULL), NULL;
+        return falx_buffer_release(b ? &b->whole : NULL, NULL), NULL;
     b->written = false;
-    if (w.desc.destroyer == FALX_LIBRARY_DESTROYS) v->ownership = FROM_DRIVER;
-    else b->kept = v;
+    if (w.desc.destroyer == FALX_APPLICATION_DESTROYS) b->kept = v;
+    else if (enclosure) w.ops->adopt(NATIVE_MEMORY, memory);
+    else v->ownership = FROM_DRIVER;
     return &b->whole;
 }

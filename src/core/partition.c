@@ -35,7 +35,8 @@ static bool name_part(falx_device *part, falx_error **err) {
 }
 
 static falx_device *carve(falx_device *parent, uint32_t first, uint32_t units, falx_error **err) {
-    found_device found = {parent->native, parent->info, parent->target};
+    found_device found = {parent->native, parent->info, parent->target,
+                          !(parent->info.features & FALX_FEATURE_VARIABLES)};
     found.info.parent = parent;
     found.info.compute_units = units;
     if (!parent->backend->devices->carve(&found, first, units, err)) return NULL;

@@ -47,8 +47,11 @@ static void destroy(job *teardown, crew *on) {
 
 static bool open_streams(falx_queue *queue, falx_error **err) {
     uint32_t wanted = !queue->stream_ops ? 0 : queue->in_order ? 1 : MAX_STREAMS;
-    for (; queue->stream_count < wanted; queue->stream_count++) {
-        queue->streams[queue->stream_count] = queue->stream_ops->create(queue->place->native, err);
+    for (const stream_ops *ops = queue->stream_ops; queue->stream_count < wanted;
+         queue->stream_count++) {
+        bool timed = queue->profiling && ops->create_timed;
+        queue->streams[queue->stream_count] =
+            (timed ? ops->create_timed : ops->create)(queue->place->native, err);
         if (!queue->streams[queue->stream_count]) return false;
     }
     return true;

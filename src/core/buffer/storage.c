@@ -69,8 +69,9 @@ static bool share_home(body *b, view *v, falx_error **err) {
 }
 
 bool works_in_host_memory(const body *b, const place *p) {
-    return (p->device->info.features & FALX_FEATURE_INTEGRATED) ||
-           (b->flags & FALX_BUFFER_IN_HOST_MEMORY);
+    falx_features features = p->device->info.features;
+    return (features & FALX_FEATURE_INTEGRATED) ||
+           ((b->flags & FALX_BUFFER_IN_HOST_MEMORY) && (features & FALX_FEATURE_HOST_MEMORY));
 }
 
 view *view_find(body *b, const place *p) {

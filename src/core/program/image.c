@@ -70,6 +70,10 @@ static bool place_variable(form *f, size_t index, image *const *parts, falx_erro
     place *where = parts[0]->place;
     const form *owner = parts[variable->part]->newest;
     ptrdiff_t known = owner ? form_find_variable(owner, variable->name) : -1;
+    if (!(where->device->info.features & FALX_FEATURE_VARIABLES))
+        return known < 0 ||
+               fail(err, FALX_UNSUPPORTED, "%s cannot link the variable \"%s\" dynamically",
+                    where->device->id, variable->name);
     void *home = known >= 0 ? owner->addresses[known] : NULL;
 
     size_t bytes = 0;

@@ -182,6 +182,11 @@ static void *find_variable(falx_program *program, const char *name, size_t *byte
                            falx_error **err) {
     const image *i = program->image;
     const form *f = i->newest;
+    const falx_device_info *device = &i->place->device->info;
+    if (!(device->features & FALX_FEATURE_VARIABLES))
+        return fail(err, FALX_UNSUPPORTED, "the driver of %s does not tell where variables are",
+                    device->id),
+               NULL;
     if (f->is_vendors) return i->place->backend->modules->variable(f->module, name, bytes, err);
     ptrdiff_t index = form_find_variable(f, name);
     if (index < 0 || !f->made.variables[index].exported) {
