@@ -98,7 +98,13 @@ typedef void (*falx_error_handler)(const falx_error *error, void *user);
 /* ---- Platforms and devices ------------------------------------------------------------------- */
 
 typedef uint32_t falx_backend;
-enum { FALX_BACKEND_CPU, FALX_BACKEND_CUDA, FALX_BACKEND_LEVEL_ZERO, FALX_BACKEND_COUNT };
+enum {
+    FALX_BACKEND_CPU,
+    FALX_BACKEND_CUDA,
+    FALX_BACKEND_LEVEL_ZERO,
+    FALX_BACKEND_OPENCL,
+    FALX_BACKEND_COUNT
+};
 
 /* The name that selectors use, such as "native_cpu"; null for an unknown back end. */
 const char *falx_backend_name(falx_backend id);
@@ -121,6 +127,8 @@ enum {
     FALX_FEATURE_NATIVE_RECORDING = 1 << 8,
     FALX_FEATURE_IPC_MEMORY = 1 << 9,
     FALX_FEATURE_IPC_SIGNALS = 1 << 10,
+    FALX_FEATURE_SPIRV = 1 << 11,     /* without it, programs come from OpenCL C alone */
+    FALX_FEATURE_VARIABLES = 1 << 12, /* program-scope variables have addresses for the host */
 };
 
 /* Info structs are lent for the life of their object, never change, and grow only at the end. */
@@ -290,7 +298,7 @@ typedef uint32_t falx_buffer_flags;
 enum {
     FALX_BUFFER_HOST_READ_ONLY = 1 << 0, /* the attached memory is never written */
     FALX_BUFFER_NO_IMPORT = 1 << 1,      /* devices work on a copy of ordinary attached memory */
-    FALX_BUFFER_IN_HOST_MEMORY = 1 << 2, /* discrete devices treat it as integrated ones do */
+    FALX_BUFFER_IN_HOST_MEMORY = 1 << 2, /* discrete devices act as integrated, if they can */
 };
 
 /* With neither `data` nor `host`, the contents start unspecified. */

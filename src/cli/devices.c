@@ -27,6 +27,8 @@ static json_t *describe_features(falx_features features) {
         {FALX_FEATURE_SHARED_MEMORY, "shared_memory"},
         {FALX_FEATURE_INTEGRATED, "integrated"},
         {FALX_FEATURE_ERROR_CORRECTION, "error_correction"},
+        {FALX_FEATURE_SPIRV, "spirv"},
+        {FALX_FEATURE_VARIABLES, "variables"},
     };
     json_t *names = json_array();
     for (size_t i = 0; i < sizeof known / sizeof *known; i++)

@@ -22,6 +22,7 @@ static source sources[FALX_BACKEND_COUNT] = {
     [FALX_BACKEND_CPU] = {"native_cpu", &cpu_backend},
     [FALX_BACKEND_CUDA] = {"cuda", &cuda_backend, 2},
     [FALX_BACKEND_LEVEL_ZERO] = {"level_zero", &level_zero_backend, 3},
+    [FALX_BACKEND_OPENCL] = {"opencl", &opencl_backend, 1},
 };
 
 static lock discovery; /* guards `sources` and `environment` */
@@ -45,6 +46,8 @@ falx_device *device_new(const backend *ops, const found_device *found, falx_erro
     device->target = found->target;
     device->info = found->info;
     device->info.id = device->id;
+    if (!target_takes_source(found->target)) device->info.features |= FALX_FEATURE_SPIRV;
+    if (!found->hides_variables) device->info.features |= FALX_FEATURE_VARIABLES;
     return device;
 }
 

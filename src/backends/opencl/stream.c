@@ -1,0 +1,149 @@
+/* Streams, which are in-order command queues, and fences, which are the events of markers. OpenCL
+ * may hold commands back until a flush, so every slot that enqueues one ends with that. */
+#include "backends/opencl/internal.h"
+
+static native_stream *create_with(native_context *native, cl_command_queue_properties properties,
+                                  falx_error **err) {
+    opencl_context *context = (opencl_context *)native;
+    opencl_stream *stream = malloc(sizeof *stream);
+    if (!stream) return fail_memory(err), NULL;
+    *stream = (opencl_stream){.context = context};
+    if (CL_MAKE(err, stream->handle, clCreateCommandQueue, context->realm->handle,
+                context->device->handle, properties))
+        return (native_stream *)stream;
+    free(stream);
+    return NULL;
+}
+
+static native_stream *create(native_context *native, falx_error **err) {
+    return create_with(native, 0, err);
+}
+
+static native_stream *create_timed(native_context *native, falx_error **err) {
+    return create_with(native, CL_QUEUE_PROFILING_ENABLE, err);
+}
+
+static void destroy(native_stream *native) {
+    CL(NULL, clReleaseCommandQueue, ((opencl_stream *)native)->handle);
+    free(native);
+}
+
+/* ---- Commands -------------------------------------------------------------------------------- */
+
+static bool prefetch(const opencl_stream *stream, const range_command *range, falx_error **err) {
+    const opencl_platform *platform = platform_of(stream->context);
+    const opencl_device *device = stream->context->device;
+    if (range->kind != FALX_MEMORY_SHARED || platform->model != MODEL_USM ||
+        !device->shares_concurrently || device->is_cpu)
+        return true;
+    return CL_IN(platform->calls, err, clEnqueueMigrateMemINTEL, stream->handle, range->start,
+                 range->bytes, 0, 0, NULL, NULL);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): a graph holds no graph. */
+bool opencl_enqueue(const opencl_stream *stream, const command *c, falx_error **err) {
+    switch (c->kind) {
+    case COMMAND_LAUNCH: return opencl_launch(stream, c, err);
+    case COMMAND_COPY: return opencl_copy(stream, &c->copy, err);
+    case COMMAND_FILL: return opencl_fill(stream, c, err);
+    case COMMAND_PREFETCH: return prefetch(stream, &c->range, err);
+    case COMMAND_GRAPH: return opencl_replay(stream, c->graph, err);
+    case COMMAND_CALL:
+        return CL(err, clFinish, stream->handle) && (c->call.run(c->call.user), true);
+    default: return true; /* OpenCL defines no advice. */
+    }
+}
+
+static bool issue(native_stream *native, const command *c, falx_error **err) {
+    const opencl_stream *stream = (opencl_stream *)native;
+    if (opencl_enqueue(stream, c, err) && CL(err, clFlush, stream->handle)) return true;
+    /* The core forgets a refused command, so no part of it may still be touching memory. */
+    CL(NULL, clFinish, stream->handle);
+    return false;
+}
+
+static bool drain(native_stream *native, falx_error **err) {
+    return CL(err, clFinish, ((opencl_stream *)native)->handle);
+}
+
+/* ---- Fences ---------------------------------------------------------------------------------- */
+
+static void release(native_fence *native) {
+    opencl_fence *fence = (opencl_fence *)native;
+    if (fence->event) CL(NULL, clReleaseEvent, fence->event);
+    free(fence);
+}
+
+static native_fence *mark(native_stream *native, bool timed, falx_error **err) {
+    const opencl_stream *stream = (opencl_stream *)native;
+    opencl_fence *fence = malloc(sizeof *fence);
+    if (!fence) return fail_memory(err), NULL;
+    *fence = (opencl_fence){NULL, stream->context, {timed ? clock_now() : 0}};
+    bool ok = CL(err, clEnqueueMarkerWithWaitList, stream->handle, 0, NULL, &fence->event) &&
+              CL(err, clFlush, stream->handle);
+    if (timed) fence->marked_ns[1] = clock_now();
+    return ok ? (native_fence *)fence : (release((native_fence *)fence), NULL);
+}
+
+static bool can_follow(native_context *context, native_context *source, native_fence *fence) {
+    (void)fence;
+    return ((opencl_context *)context)->realm->handle == ((opencl_context *)source)->realm->handle;
+}
+
+static bool follow(native_stream *native, native_fence *fence, falx_error **err) {
+    return CL(err, clEnqueueBarrierWithWaitList, ((opencl_stream *)native)->handle, 1,
+              &((opencl_fence *)fence)->event, NULL);
+}
+
+static progress poll_fence(native_fence *native, falx_error **err) {
+    cl_int status = CL_COMPLETE;
+    if (!CL_GET(err, &status, clGetEventInfo, ((opencl_fence *)native)->event,
+                CL_EVENT_COMMAND_EXECUTION_STATUS))
+        return PROGRESS_FAILED;
+    if (status > CL_COMPLETE) return PROGRESS_PENDING;
+    return opencl_check(err, "a command", status) ? PROGRESS_DONE : PROGRESS_FAILED;
+}
+
+static bool await(native_fence *native, falx_error **err) {
+    cl_int status = CL_STATUS(opencl, clWaitForEvents, 1, &((opencl_fence *)native)->event);
+    /* Then the event has the cause. */
+    if (status == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST &&
+        poll_fence(native, err) == PROGRESS_FAILED)
+        return false;
+    return opencl_check(err, "clWaitForEvents", status);
+}
+
+/* The device stamps a marker as it is queued, between two readings of the host's clock. That bounds
+ * the offset between the clocks, which moves only as far as it must, so that times stay in order.
+ * Intel's CPU runtime leaves that stamp zero, and the later ones give looser bounds. */
+static bool time_of(native_fence *native, uint64_t *ns, falx_error **err) {
+    opencl_fence *fence = (opencl_fence *)native;
+    cl_ulong queued = 0, sent = 0, reached = 0;
+    if ((*ns = fence->reached_ns)) return true;
+    if (!CL_GET(err, &queued, clGetEventProfilingInfo, fence->event, CL_PROFILING_COMMAND_QUEUED) ||
+        !CL_GET(err, &sent, clGetEventProfilingInfo, fence->event, CL_PROFILING_COMMAND_SUBMIT) ||
+        !CL_GET(err, &reached, clGetEventProfilingInfo, fence->event, CL_PROFILING_COMMAND_END))
+        return false;
+    int64_t least = (int64_t)(fence->marked_ns[0] - (queued ? queued : sent));
+    int64_t most = (int64_t)(queued ? fence->marked_ns[1] - queued : clock_now() - reached);
+    int64_t offset = fence->context->clock_offset;
+    if (offset > most) offset = queued ? most : least;
+    fence->context->clock_offset = offset = MAX(offset, least);
+    fence->reached_ns = *ns = reached + (uint64_t)offset;
+    return true;
+}
+
+const stream_ops opencl_stream_ops = {
+    .create = create,
+    .create_timed = create_timed,
+    .destroy = destroy,
+    .issue = issue,
+    .drain = drain,
+    .mark = mark,
+    .can_follow = can_follow,
+    .follow = follow,
+    .poll = poll_fence,
+    .await = await,
+    .time = time_of,
+    .release = release,
+};
