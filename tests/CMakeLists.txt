@@ -9,10 +9,12 @@ string(COMPARE NOTEQUAL "${FALX_SANITIZE}" "" sanitized)
 target_compile_definitions(falx_test_support PUBLIC TEST_SANITIZED=${sanitized})
 
 # Registers a test command. Tests run in this folder and share a cache inside the build tree.
+# OpenCL's drivers compile slowly, so only the tests that opencl/ lists meet them.
 function(falx_add_test name)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900
-                       ENVIRONMENT FALX_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+                       ENVIRONMENT
+                       "FALX_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache;ONEAPI_DEVICE_SELECTOR=!opencl:*")
 endfunction()
 
 # Makes a test program of each C file in the current folder, linked with the given libraries.

@@ -106,6 +106,8 @@ static void release(player *p, subject *s, bool check) {
 
 static pick pick_range(player *p, subject *s, falx_access_mode mode, size_t count) {
     size_t first = below(p, COUNT - count + 1);
+    /* A kernel cannot be given a part of a cl_mem that starts anywhere else. */
+    if (!test_has_memory(FALX_MEMORY_DEVICE)) first -= first % (fixture.info->base_alignment / 4);
     size_t origin = 0;
     falx_buffer *buffer = NULL;
     if (below(p, 2)) {
@@ -251,6 +253,7 @@ static lane open_lane(falx_device *device, falx_context *context, falx_queue_fla
 
 static void play_on(falx_device *const *devices, size_t count, falx_buffer_flags flags) {
     for (path how = 0; how < PATH_COUNT; how++) {
+        if (how == UNIFIED && !test_has_memory(FALX_MEMORY_HOST)) continue;
         world w = {.path = how,
                    .flags = flags,
                    .common = test_buffer(.bytes = 8, .data = (int[2]){0}, .flags = flags)};

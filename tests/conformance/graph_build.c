@@ -372,13 +372,16 @@ TEST(graph_13_dot_output) {
     assert_refused(falx_graph_write_dot(graph, "graph.txt", false, &err), FALX_INVALID, ".dot");
     assert_refused(falx_graph_write_dot(graph, "no such folder/graph.dot", false, &err),
                    FALX_INVALID, "No such file");
-    if (!test_runs_kernels(fixture.device)) return;
+}
 
+TEST(graph_13_dot_output_escapes_names) {
+    if (!test_runs_kernels(fixture.device)) return;
+    falx_graph *graph = test_graph(0);
     falx_kernel *kernel = oddly_named_kernel();
     falx_launch(test_builder(graph),
                 FALX_DESC(falx_launch_desc, kernel, {8}, FALX_ARGS(falx_f32(1.5F))), NULL, &err);
     assert_non_null(strstr(dot_of(graph, true),
-                           "\"2: kernel say \\\"&amp;\\\\N\\nrange 8 x 1 x 1\\na = 1.5\""));
+                           "\"0: kernel say \\\"&amp;\\\\N\\nrange 8 x 1 x 1\\na = 1.5\""));
 }
 
 /* Quadratic work or recursion would not survive this. */

@@ -5,8 +5,9 @@
 #include "support/child.h"
 #include "support/gate.h"
 
+/* A device that lacks a kind lacks those after it. */
 #define EACH_KIND(kind) \
-    for (falx_memory_kind kind = FALX_MEMORY_DEVICE; (kind) <= FALX_MEMORY_SHARED; (kind)++)
+    for (falx_memory_kind kind = FALX_MEMORY_DEVICE; test_has_memory(kind); (kind)++)
 
 static char *alloc_aligned(falx_memory_kind kind, size_t bytes, size_t alignment) {
     return falx_alloc_with(
@@ -25,6 +26,13 @@ TEST(usm_1_each_kind_holds_data) {
         if (kind != FALX_MEMORY_DEVICE) assert_int_equal(x[99], 7);
     }
     assert_refused(alloc_aligned(FALX_MEMORY_UNKNOWN, 1, 0), FALX_INVALID, "no kind of memory 0");
+}
+
+TEST(usm_1_a_kind_that_the_device_lacks_is_unsupported) {
+    for (falx_memory_kind kind = FALX_MEMORY_DEVICE; kind <= FALX_MEMORY_SHARED; kind++) {
+        if (test_has_memory(kind)) assert_non_null(test_alloc(kind, 1, 1));
+        else assert_refused(alloc_aligned(kind, 1, 0), FALX_UNSUPPORTED, "has none");
+    }
 }
 
 TEST(usm_2_results_are_aligned) {

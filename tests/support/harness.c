@@ -83,6 +83,7 @@ falx_queue *test_queue(falx_queue_flags flags) {
 }
 
 void *test_alloc(falx_memory_kind kind, size_t count, size_t size) {
+    test_require_memory(kind);
     void *memory = test_keep(falx_alloc(fixture.device, kind, count, size, &err), release_memory);
     falx_fill(fixture.queue, memory, "", 1, count * size, NULL, &err);
     falx_queue_wait(fixture.queue, &err);
@@ -100,6 +101,7 @@ uint64_t test_random(uint64_t *seed) {
 
 static void run_case(void **state) {
     const test_case *test = *state;
+    if (fixture.device) test_check_exclusions(test->name);
     if (fixture.device) fixture.queue = test_queue(0);
     test->body();
     assert_ok();

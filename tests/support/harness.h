@@ -65,6 +65,12 @@ falx_kernel *test_kernel(const char *source, const char *name);
 falx_queue *test_queue(falx_queue_flags flags);
 void *test_alloc(falx_memory_kind kind, size_t count, size_t size); /* filled with zeros */
 
+/* These skip the rest of the test, saying why, as exclusions.c lists. */
+void test_require_memory(falx_memory_kind kind);
+void test_check_exclusions(const char *name);
+/* True if the fixture's device has this kind of unified memory. */
+bool test_has_memory(falx_memory_kind kind);
+
 /* Launches on the fixture's queue and waits. Takes the fields of a falx_launch_desc. */
 #define test_run(...)                                                                     \
     do {                                                                                  \

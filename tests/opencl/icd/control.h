@@ -1,0 +1,27 @@
+/* An ICD for tests. It forwards to PoCL, and counts, fails and hides what it is told to.
+ *
+ * TEST_ICD lists what to pretend:
+ *     gpu       a discrete GPU
+ *     coarse    NVIDIA's, with coarse-grained SVM only
+ *     buffers   with no SVM
+ *     old       a device of OpenCL 1.1
+ *     twice     the platform is listed twice
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+enum { INJECTED_STATUS = -5 /* CL_OUT_OF_RESOURCES */ };
+
+typedef struct icd_control {
+    atomic_long references;   /* to objects and SVM, that its callers hold */
+    atomic_long waits;        /* calls that block */
+    atomic_long unflushed;    /* commands enqueued since the last flush of any queue */
+    atomic_long declarations; /* calls of clSetKernelExecInfo */
+    atomic_long countdown;    /* the call that takes it to zero fails; releases do not count */
+    atomic_bool lost;         /* every call but a release fails */
+    atomic_bool synchronous; /* a flush waits, so that nothing is running when a later call fails */
+    _Atomic(const char *) failed; /* the last call that was made to */
+} icd_control;
+
+__attribute__((visibility("default"))) extern icd_control icd;
