@@ -7,7 +7,7 @@
 #include <time.h>
 
 int example_on_every_device(void (*run)(falx_device *device, void *user, falx_error **err),
-                            void *user) {
+                            void *user, falx_features needed) {
     enum { CAPACITY = 256 };
     falx_device *devices[CAPACITY];
     falx_error *err = NULL;
@@ -18,18 +18,23 @@ int example_on_every_device(void (*run)(falx_device *device, void *user, falx_er
         return EXIT_FAILURE;
     }
 
-    int status = EXIT_SUCCESS;
+    int status = EXIT_SUCCESS, able = 0;
     for (size_t i = 0; i < count && i < CAPACITY; i++) {
+        const falx_device_info *info = falx_device_describe(devices[i], NULL);
+        if (needed & ~info->features) {
+            printf("%s lacks a feature that this example needs.\n", info->id);
+            continue;
+        }
+        able++;
         run(devices[i], user, &err);
         fflush(stdout);
         if (!err) continue;
-        fprintf(stderr, "%s: %s\n", falx_device_describe(devices[i], NULL)->id,
-                falx_error_message(err));
+        fprintf(stderr, "%s: %s\n", info->id, falx_error_message(err));
         falx_error_free(err);
         err = NULL;
         status = EXIT_FAILURE;
     }
-    return status;
+    return able ? status : EXIT_FAILURE;
 }
 
 const char *example_file(const char *name) {

@@ -63,4 +63,6 @@ static void find_pi(falx_device *device, void *user, falx_error **err) {
     falx_program_release(program);
 }
 
-int main(void) { return example_on_every_device(find_pi, NULL); }
+int main(void) {
+    return example_on_every_device(find_pi, NULL, FALX_FEATURE_SPIRV | FALX_FEATURE_SHARED_MEMORY);
+}

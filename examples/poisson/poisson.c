@@ -172,7 +172,8 @@ int main(int argc, char **argv) {
         printf("Two charges in a grounded box: %lu unknowns, by conjugate gradients.\n",
                side * side);
         printf("The host works out each residual, which must be below %g.\n", tolerance);
-        status = example_on_every_device(solve_both_ways, &task);
+        status = example_on_every_device(solve_both_ways, &task,
+                                         FALX_FEATURE_FP64 | FALX_FEATURE_DEVICE_MEMORY);
     } else {
         perror("poisson");
     }

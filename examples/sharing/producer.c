@@ -101,4 +101,7 @@ static void produce(falx_device *device, void *user, falx_error **err) {
     falx_queue_release(queue);
 }
 
-int main(void) { return example_on_every_device(produce, NULL); }
+int main(void) {
+    return example_on_every_device(produce, NULL,
+                                   FALX_FEATURE_IPC_MEMORY | FALX_FEATURE_IPC_SIGNALS);
+}
