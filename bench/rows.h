@@ -32,17 +32,18 @@ typedef enum row_trait {
     ROW_GRAPH = 1 << 11,   /* the row replays a graph */
     ROW_UPDATES = 1 << 12, /* and updates it */
     ROW_SHARING = 1 << 13, /* between two processes, against a pipe: see sharing/ */
+    ROW_THIN = 1 << 14,    /* also for falx on OpenCL, against the same driver */
     ROW_SYCL = 1 << 16,    /* one SYCL binary, on falx and on Intel's runtime: see sides/sycl.cpp */
 } row_trait;
 
 /* clang-format off */
 /* ROW(name, unit, source, traits, summary). Lower is better in every row. */
 #define ROWS(ROW) \
-    ROW(submit,       "us",   "count.cl",   ROW_TUNED, \
+    ROW(submit,       "us",   "count.cl",   ROW_TUNED | ROW_THIN, \
         "a launch of one work-item, in order") \
     ROW(submit_busy,  "us",   "churn.cl",   ROW_TUNED | ROW_ASYNC, \
         "the call alone, while the queue runs a long kernel") \
-    ROW(roundtrip,    "us",   "count.cl",   ROW_TUNED | ROW_SINGLE, \
+    ROW(roundtrip,    "us",   "count.cl",   ROW_TUNED | ROW_SINGLE | ROW_THIN, \
         "a launch and a wait") \
     ROW(pool_launch,  "us",   "churn.cl",   ROW_TUNED | ROW_SINGLE | ROW_CPU, \
         "a launch and a wait, less 20 us of work for every thread") \
@@ -50,7 +51,7 @@ typedef enum row_trait {
         "a launch that waits for the event of the one before") \
     ROW(buffer_chain, "us",   "count.cl",   ROW_TUNED | ROW_BUFFERS, \
         "a launch that writes the same buffer as the one before") \
-    ROW(small_copy,   "us",   "count.cl",   ROW_TUNED | ROW_SINGLE, \
+    ROW(small_copy,   "us",   "count.cl",   ROW_TUNED | ROW_SINGLE | ROW_THIN, \
         "a copy of 64 bytes to the device and a wait") \
     ROW(alloc,        "us",   "count.cl",   ROW_TUNED, \
         "allocating and freeing 4 KiB") \
@@ -70,7 +71,7 @@ typedef enum row_trait {
         "a launch among 100,000 that the host holds back") \
     ROW(backlog_1m,   "us",   "count.cl",   ROW_TUNED | ROW_ASYNC | ROW_LONG, \
         "the same among a million") \
-    ROW(graph_replay, "us",   "reflect.cl", ROW_TUNED | ROW_GRAPH, \
+    ROW(graph_replay, "us",   "reflect.cl", ROW_TUNED | ROW_GRAPH | ROW_THIN, \
         "a node in a replay of 100 kernels of 1,024 floats") \
     ROW(graph_update, "us",   "reflect.cl", ROW_TUNED | ROW_GRAPH | ROW_UPDATES, \
         "the same with a new argument for every node") \

@@ -111,7 +111,8 @@ static bool fill_sheet(bench_sheet *sheet, const bench_request *request) {
     for (size_t i = 0; i < ROW_COUNT; i++) {
         const bench_row *row = &rows[i];
         if (!request->chosen[i] || sheet->family != (row->traits & (ROW_SHARING | ROW_SYCL)) ||
-            (row->traits & ROW_CPU && sheet->device->type != FALX_DEVICE_CPU))
+            (row->traits & ROW_CPU && sheet->device->type != FALX_DEVICE_CPU) ||
+            (sheet->device->backend == FALX_BACKEND_OPENCL && !(row->traits & ROW_THIN)))
             continue;
         if (!sheet->side_count) sheet_find_sides(sheet);
         if (!sheet->side_count) break;

@@ -118,6 +118,8 @@ void sheet_find_sides(bench_sheet *sheet) {
     if (sheet->device->backend == FALX_BACKEND_CUDA) {
         advice = "falx must be built with nvcc on the PATH";
         if (is_built("side-cuda")) add_peer(sheet, (bench_side){.worker = "./side-cuda"}, "CUDA");
+    } else if (is_built("side-opencl") && sheet->device->backend == FALX_BACKEND_OPENCL) {
+        add_peer(sheet, (bench_side){.worker = "./side-opencl"}, "OpenCL");
     } else if (is_built("side-opencl")) {
         add_opencl_peers(sheet);
     } else {

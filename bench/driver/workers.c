@@ -20,6 +20,11 @@ enum { TIME_LIMIT_S = 30 };
 static char scratch[PATH_MAX];
 static char *warm_caches;
 
+/* A worker with no ICD of its own must see the devices that the driver listed. */
+enum { ICD_VARIABLES = 2 };
+static const char *const icd_variables[ICD_VARIABLES] = {"OCL_ICD_VENDORS", "OCL_ICD_FILENAMES"};
+static const char *users_icds[ICD_VARIABLES];
+
 /* These are blocked, and taken while waiting for a worker. */
 static sigset_t awaited;
 
@@ -58,6 +63,11 @@ void workers_prepare(void) {
     if (!mkdtemp(pattern) || !realpath(pattern, scratch)) report_fatal(pattern);
     atexit(remove_scratch);
     warm_caches = scratch_folder();
+    for (size_t i = 0; i < ICD_VARIABLES; i++) {
+        const char *value = getenv(icd_variables[i]);
+        char *path = value ? realpath(value, NULL) : NULL; /* Workers run in another folder. */
+        users_icds[i] = path ? path : value;
+    }
 }
 
 const char *workers_folder(void) {
@@ -78,7 +88,10 @@ static void set_environment(const bench_side *side, bool cold) {
     free(fresh);
     /* Intel's device keeps no kernels unless libsycl does so for it. */
     setenv("SYCL_CACHE_PERSISTENT", side->through_door ? "0" : "1", true);
-    unsetenv("OCL_ICD_FILENAMES");
+    for (size_t i = 0; i < ICD_VARIABLES; i++) {
+        if (users_icds[i] && !side->vendors) setenv(icd_variables[i], users_icds[i], true);
+        else unsetenv(icd_variables[i]);
+    }
     if (side->vendors) setenv("OCL_ICD_VENDORS", side->vendors, true);
 }
 

@@ -1,4 +1,5 @@
-/* An OpenCL CPU runtime. The driver shows the loader one ICD at a time.
+/* An OpenCL runtime. As a peer of falx's CPU device it is the one ICD that the loader is shown. As
+ * the peer of an OpenCL device it is that device, on an in-order queue as falx has.
  *
  * A setting is a kind of queue, a kind of memory, and whether commands make events. An out-of-order
  * queue keeps the order of side.h through those events, so it can do without them only where a row
@@ -37,7 +38,7 @@ static cl_device_id device;
 static cl_context context;
 static cl_command_queue queue;
 static int queue_kind, memory_kind;
-static bool with_events, with_command_buffers;
+static bool same_device, with_events, with_command_buffers;
 
 static cl_event last; /* of the latest command, with events */
 static cl_event hold;
@@ -63,10 +64,31 @@ static void check(cl_int status, const char *what) {
     if (status != CL_SUCCESS) side_fail("%s: OpenCL error %d", what, status);
 }
 
+/* Counts devices as falx does, across platforms. */
+static void find_same_device(unsigned long index) {
+    enum { MOST = 64 };
+    cl_platform_id platforms[MOST];
+    cl_device_id devices[MOST];
+    cl_uint platform_count = 0;
+    CHECK(clGetPlatformIDs(MOST, platforms, &platform_count));
+    for (cl_uint i = 0; i < platform_count && i < MOST; i++) {
+        cl_uint count = 0;
+        platform = platforms[i];
+        clGetDeviceIDs(platform, CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU, MOST, devices, &count);
+        if (index < count && index < MOST) {
+            device = devices[index];
+            return;
+        }
+        index -= count;
+    }
+    side_not_offered("it has no such device");
+}
+
 const char *side_open(const char *device_id) {
-    (void)device_id;
+    same_device = strncmp(device_id, "opencl:", strlen("opencl:")) == 0;
     if (clGetPlatformIDs(1, &platform, NULL) != CL_SUCCESS) side_fail("its library does not load");
-    if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_CPU, 1, &device, NULL) != CL_SUCCESS)
+    if (same_device) find_same_device(strtoul(strchr(device_id, ':') + 1, NULL, 10));
+    else if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_CPU, 1, &device, NULL) != CL_SUCCESS)
         side_not_offered("it has no CPU device");
     cl_int status;
     context = clCreateContext(NULL, 1, &device, NULL, NULL, &status);
@@ -122,6 +144,7 @@ static bool has_command_buffers(void) {
 }
 
 static bool setting_suits(unsigned row_traits) {
+    if (same_device && queue_kind != IN_ORDER) return false;
     bool unordered = queue_kind == OUT_OF_ORDER && !(row_traits & ROW_SINGLE);
     if (!with_events && (unordered || row_traits & ROW_EVENTS)) return false;
     if (!has_memory_kind(memory_kind) || (row_traits & ROW_BUFFERS && memory_kind != BUFFERS))
