@@ -44,10 +44,10 @@ SCENARIO(only_the_cpu) {
     char line[512];
     FILE *maps = fopen("/proc/self/maps", "re");
     assert_non_null(maps);
-    while (fgets(line, sizeof line, maps))
+    while (maps && fgets(line, sizeof line, maps))
         assert_false(strstr(line, "libze_loader") || strstr(line, "libcuda") ||
                      strstr(line, "libOpenCL"));
-    fclose(maps);
+    if (maps) fclose(maps);
 }
 
 TEST_ONCE(an_absent_driver_says_why_and_leaves_the_cpu_working) {
@@ -85,10 +85,42 @@ SCENARIO(lost) {
 
 TEST_ONCE(a_lost_device_is_reported_and_leaves_the_cpu_working) { assert_scenario(lost, NULL); }
 
+static void nap(void *user, falx_error **error) {
+    (void)user, (void)error;
+    usleep(200);
+}
+
+static ssize_t write_slowly(void *cookie, const char *text, size_t bytes) {
+    (void)cookie, (void)text;
+    usleep(100000);
+    return (ssize_t)bytes;
+}
+
+/* Streams are flushed after all destructors, so the slow one keeps falx's threads going until then.
+ */
+SCENARIO(lingers) {
+    fixture.device = falx_device_open("level_zero:0", &err);
+    fixture.queue = test_queue(0);
+    int *x = test_alloc(FALX_MEMORY_DEVICE, 1, sizeof *x);
+    for (int i = 0; i < 3000; i++) {
+        falx_host_task(fixture.queue, FALX_DESC(falx_host_task_desc, .run = nap), NULL, &err);
+        falx_fill(fixture.queue, x, "a", 1, 1, NULL, &err);
+    }
+    assert_ok();
+    fputc('x', fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_slowly}));
+    exit(0);
+}
+
+/* GEN-4 */
+TEST_ONCE(work_at_exit_stops_before_the_loader_is_gone) {
+    assert_scenario(lingers, "MALLOC_PERTURB_=165");
+}
+
 /* ---- Failing each call in turn --------------------------------------------------------------- */
 
 SCENARIO(failing_discovery) {
-    DRIVER(fail)(strtoul(getenv("FAILING_CALL"), NULL, 10), ZE_RESULT_ERROR_UNKNOWN);
+    const char *call = getenv("FAILING_CALL");
+    DRIVER(fail)(strtoul(call ? call : "0", NULL, 10), ZE_RESULT_ERROR_UNKNOWN);
     if (!falx_backend_probe(FALX_BACKEND_LEVEL_ZERO, &err)) {
         assert_non_null(strstr(falx_error_message(err), "0x7"));
         assert_error(falx_error_code(err), "ze");

@@ -1,10 +1,6 @@
 /* An application that uses Level Zero itself: its handles, its binaries, and native recording. */
 #include "level_zero/common.h"
 
-static const falx_destroyer destroyers[] = {FALX_APPLICATION_DESTROYS, FALX_LIBRARY_DESTROYS};
-#define FOR_EACH_DESTROYER(it) \
-    for (const falx_destroyer *it = destroyers; it < destroyers + 2; it++)
-
 static ze_device_handle_t device_handle(void) { return falx_ze_device(fixture.device, &err); }
 static ze_context_handle_t default_context(void) {
     return falx_ze_context(NULL, fixture.device, &err);
@@ -82,20 +78,20 @@ static handles make_handles(void) {
 /* NAT-2, NAT-4, NAT-5, REL-4. The driver ends the test if a handle is destroyed twice, is touched
  * afterwards, or is left when its context goes. */
 TEST(every_handle_can_be_kept_or_transferred) {
-    FOR_EACH_DESTROYER(who) {
+    for (falx_destroyer who = FALX_APPLICATION_DESTROYS; who <= FALX_LIBRARY_DESTROYS; who++) {
         handles h = make_handles();
         falx_device *device = fixture.device;
         falx_context *context =
             falx_ze_wrap_context(&device, 1, h.context, FALX_APPLICATION_DESTROYS, &err);
-        falx_queue *queue = falx_ze_wrap_list(device, context, h.list, *who, &err);
-        falx_event *ready = falx_ze_wrap_event(device, context, h.event, *who, &err);
-        falx_program *program = falx_ze_wrap_module(device, context, h.module, *who, &err);
-        falx_kernel *add = falx_ze_wrap_kernel(program, h.kernel, *who, &err);
-        assert_refused(falx_ze_wrap_memory(device, context, (char *)h.memory + 4, NULL, *who, &err),
+        falx_queue *queue = falx_ze_wrap_list(device, context, h.list, who, &err);
+        falx_event *ready = falx_ze_wrap_event(device, context, h.event, who, &err);
+        falx_program *program = falx_ze_wrap_module(device, context, h.module, who, &err);
+        falx_kernel *add = falx_ze_wrap_kernel(program, h.kernel, who, &err);
+        assert_refused(falx_ze_wrap_memory(device, context, (char *)h.memory + 4, NULL, who, &err),
                        FALX_INVALID, "4 bytes past");
-        assert_refused(falx_ze_wrap_memory(device, NULL, h.memory, NULL, *who, &err), FALX_INVALID,
+        assert_refused(falx_ze_wrap_memory(device, NULL, h.memory, NULL, who, &err), FALX_INVALID,
                        "no allocation of this context");
-        falx_buffer *buffer = falx_ze_wrap_memory(device, context, h.memory, ready, *who, &err);
+        falx_buffer *buffer = falx_ze_wrap_memory(device, context, h.memory, ready, who, &err);
         falx_event *added = NULL;
         falx_launch(queue, ADDING(add, falx_use(buffer, FALX_READ_WRITE), 2, 64),
                     FALX_SYNC(.event = &added), &err);
@@ -110,10 +106,10 @@ TEST(every_handle_can_be_kept_or_transferred) {
         falx_buffer_release(buffer, &err);
         falx_event_release(ready);
         falx_queue_release(queue);
-        if (*who == FALX_APPLICATION_DESTROYS) APP(zeKernelDestroy, h.kernel);
+        if (who == FALX_APPLICATION_DESTROYS) APP(zeKernelDestroy, h.kernel);
         falx_program_release(program);
         falx_context_release(context);
-        if (*who == FALX_APPLICATION_DESTROYS) {
+        if (who == FALX_APPLICATION_DESTROYS) {
             APP(zeMemFree, h.context, h.memory);
             APP(zeEventDestroy, h.event);
             APP(zeModuleDestroy, h.module);
@@ -126,18 +122,18 @@ TEST(every_handle_can_be_kept_or_transferred) {
 
 /* NAT-2, NAT-5 */
 TEST_ONCE(a_wrapped_context_has_all_its_devices_and_their_parts) {
-    FOR_EACH_DESTROYER(who) {
+    for (falx_destroyer who = FALX_APPLICATION_DESTROYS; who <= FALX_LIBRARY_DESTROYS; who++) {
         falx_device *devices[2], *part = falx_device_open("level_zero:0.1", &err);
         assert_int_equal(falx_device_list(NULL, devices, 2, &err), 2);
         ze_context_handle_t handle;
         APP(zeContextCreate, falx_ze_driver(falx_device_describe(part, &err)->platform, &err),
             &(ze_context_desc_t){ZE_STRUCTURE_TYPE_CONTEXT_DESC}, &handle);
-        falx_context *context = falx_ze_wrap_context(devices, 2, handle, *who, &err);
+        falx_context *context = falx_ze_wrap_context(devices, 2, handle, who, &err);
         assert_ptr_equal(falx_ze_context(context, devices[1], &err), handle);
         assert_ptr_equal(falx_ze_context(context, part, &err), handle);
-        assert_calls(*who == FALX_LIBRARY_DESTROYS, "zeContextDestroy",
+        assert_calls(who == FALX_LIBRARY_DESTROYS, "zeContextDestroy",
                      falx_context_release(context));
-        if (*who == FALX_APPLICATION_DESTROYS) APP(zeContextDestroy, handle);
+        if (who == FALX_APPLICATION_DESTROYS) APP(zeContextDestroy, handle);
     }
 }
 

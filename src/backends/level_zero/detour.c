@@ -36,11 +36,12 @@ bool detour_run(const zero_context *context, const command *c, detour way, falx_
     const size_t *extent = c->copy.extent;
     const size_t dense[2] = {extent[0], extent[0] * extent[1]};
     command out = *c, in = *c;
-    in.copy.from = out.copy.to = malloc(dense[1] * extent[2]);
-    if (!out.copy.to) return fail_memory(err);
+    char *staging = malloc(dense[1] * extent[2]);
+    if (!staging) return fail_memory(err);
+    in.copy.from = out.copy.to = staging;
     memcpy(out.copy.to_pitch, dense, sizeof dense);
     memcpy(in.copy.from_pitch, dense, sizeof dense);
     bool ok = run_on(context, way.reader, &out, err) && run_on(context, way.writer, &in, err);
-    free(out.copy.to);
+    free(staging);
     return ok;
 }

@@ -22,7 +22,8 @@ static bool describe_identity(zero_device *d, falx_error **err) {
     flags_desc capture = {{STYPE_CAPTURE_PROPERTIES}};
     mutable_properties mutation = {{STYPE_MUTABLE_PROPERTIES, newer->captures ? &capture : NULL}};
     ze_device_properties_t p = {ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2,
-                                mutates ? &mutation : (void *)mutation.head.next};
+                                mutates ? &mutation : (void *)mutation.head.next,
+                                ZE_DEVICE_TYPE_GPU};
     if (!ZE(err, zeDeviceGetProperties, d->handle, &p)) return false;
     snprintf(d->name, sizeof d->name, "%s", p.name);
     if (p.type != ZE_DEVICE_TYPE_GPU) return fail(err, FALX_NOT_FOUND, "%s is no GPU", d->name);
@@ -79,12 +80,12 @@ static bool describe_memory(zero_device *d, falx_error **err) {
         ZE_STRUCTURE_TYPE_DEVICE_MEMORY_ACCESS_PROPERTIES};
     ze_device_external_memory_properties_t external = {
         ZE_STRUCTURE_TYPE_DEVICE_EXTERNAL_MEMORY_PROPERTIES};
-    ze_device_memory_properties_t banks[MAX_LISTED] = {0};
-    ze_device_cache_properties_t caches[MAX_LISTED] = {0};
+    ze_device_memory_properties_t banks[MAX_LISTED];
+    ze_device_cache_properties_t caches[MAX_LISTED];
     uint32_t bank_count = MAX_LISTED, cache_count = MAX_LISTED;
     for (size_t i = 0; i < MAX_LISTED; i++) {
-        banks[i].stype = ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES;
-        caches[i].stype = ZE_STRUCTURE_TYPE_DEVICE_CACHE_PROPERTIES;
+        banks[i] = (ze_device_memory_properties_t){ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES};
+        caches[i] = (ze_device_cache_properties_t){ZE_STRUCTURE_TYPE_DEVICE_CACHE_PROPERTIES};
     }
     if (!ZE(err, zeDeviceGetMemoryAccessProperties, d->handle, &access) ||
         !ZE(err, zeDeviceGetExternalMemoryProperties, d->handle, &external) ||
@@ -109,10 +110,11 @@ static bool describe_memory(zero_device *d, falx_error **err) {
 }
 
 static bool find_engines(zero_device *d, falx_error **err) {
-    ze_command_queue_group_properties_t groups[MAX_LISTED] = {0};
+    ze_command_queue_group_properties_t groups[MAX_LISTED];
     uint32_t count = MAX_LISTED;
     for (size_t i = 0; i < MAX_LISTED; i++)
-        groups[i].stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES;
+        groups[i] =
+            (ze_command_queue_group_properties_t){ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES};
     if (!ZE(err, zeDeviceGetCommandQueueGroupProperties, d->handle, &count, groups)) return false;
     for (d->ordinal = 0; d->ordinal < count; d->ordinal++) {
         d->max_pattern = groups[d->ordinal].maxMemoryFillPatternSize;

@@ -3,14 +3,28 @@
 #include <dlfcn.h>
 #include <level_zero/loader/ze_loader.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/util.h"
 
 enum { OLDEST_MINOR = 2, IN_ORDER_MINOR = 7 };
 #define UPGRADE_ADVICE "falx needs Level Zero 1.2"
 
-loader_calls ze;
+loader_calls loader_table;
+atomic_bool loader_is_ending;
 static void *library;
+static _Thread_local bool is_exiting;
+
+/* Runs after the application's exit handlers, and before the destructors of a library that was
+ * opened later. */
+__attribute__((destructor)) static void note_exit(void) {
+    is_exiting = true;
+    loader_is_ending = true;
+}
+
+void loader_await_exit(void) {
+    while (!is_exiting) pause();
+}
 
 /* ---- Errors ---------------------------------------------------------------------------------- */
 
@@ -57,7 +71,7 @@ bool loader_open(falx_error **err) {
         const char *name;
         void **slot;
     } functions[] = {
-#define REQUIRED(name) {#name, (void **)&ze.name},
+#define REQUIRED(name) {#name, (void **)&loader_table.name},
         LOADER_FUNCTIONS(REQUIRED)};
 
     /* Never closed: the drivers' threads and exit handlers outlive any use of them. */
@@ -95,7 +109,7 @@ static bool has(const extensions *list, const char *name) {
 /* A loader with several drivers gives out handles of its own, which a driver's functions cannot
  * take. */
 static bool passes_handles_through(ze_driver_handle_t driver) {
-    __typeof__(zelLoaderTranslateHandle) *translate = NULL;
+    ze_result_t (*translate)(zel_handle_type_t, void *, void **) = NULL;
     *(void **)&translate = dlsym(library, "zelLoaderTranslateHandle");
     void *own = NULL;
     return translate && translate(ZEL_HANDLE_DRIVER, driver, &own) == ZE_RESULT_SUCCESS &&

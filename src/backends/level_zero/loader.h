@@ -1,6 +1,8 @@
 /* The Level Zero loader, opened at run time, and what each of its drivers adds to it. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "backends/level_zero/newer.h"
 #include "base/error.h"
 
@@ -43,7 +45,18 @@ typedef struct loader_calls {
 } loader_calls;
 
 /* Constant once loader_open has succeeded. */
-extern loader_calls ze;
+extern loader_calls loader_table;
+
+/* The loader frees its own tables as the process ends, while falx's threads may still have work. */
+extern atomic_bool loader_is_ending;
+void loader_await_exit(void);
+
+static inline const loader_calls *loader_enter(void) {
+    if (atomic_load_explicit(&loader_is_ending, memory_order_relaxed)) loader_await_exit();
+    return &loader_table;
+}
+
+#define ze (*loader_enter())
 
 /* Each function is null unless both the driver and the way to it are there. */
 typedef struct newer_calls {

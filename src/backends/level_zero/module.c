@@ -160,7 +160,7 @@ static bool list_kernels(const zero_module *module, name_list *names, falx_error
         uint32_t count = 0;
         size_t earlier = names->count;
         if (!ZE(err, zeModuleGetKernelNames, module->handles[i], &count, NULL) ||
-            !array_reserve(names, count + 1, err) ||
+            !array_reserve(names, (size_t)count + 1, err) || !names->at ||
             !ZE(err, zeModuleGetKernelNames, module->handles[i], &count, names->at + earlier))
             return false;
         for (; count--; names->count++)
