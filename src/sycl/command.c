@@ -36,9 +36,8 @@ static void fill_in_columns(falx_queue *queue, const falx_fill_desc *whole, cons
     falx_fill_desc column = *whole;
     size_t period = whole->pattern_bytes;
     column.extent[1] = whole->extent[0] / period;
-    column.extent[2] = whole->extent[1];
     column.pitch[0] = period;
-    column.pitch[1] = whole->pitch[0];
+    column.pitch[1] = 0;
 
     falx_event *before = NULL;
     falx_node *node = NULL;

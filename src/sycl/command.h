@@ -12,7 +12,7 @@ typedef struct command {
             falx_launch_desc launch; /* only its range */
         };
         falx_strided_desc copy;
-        falx_fill_desc fill; /* with a pattern of any size */
+        falx_fill_desc fill; /* one row, with a pattern of any size */
         struct {
             const void *pointer;
             size_t bytes;

@@ -271,8 +271,9 @@ ur_result_t urContextGetInfo(ur_context_handle_t context, ur_context_info_t name
     case UR_CONTEXT_INFO_DEVICES:
         return BYTES(context->devices, context->device_count * sizeof(void *));
     case UR_CONTEXT_INFO_REFERENCE_COUNT: return U32(context->references);
-    case UR_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT:
-    case UR_CONTEXT_INFO_USM_FILL2D_SUPPORT: return FLAG(true);
+    case UR_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT: return FLAG(true);
+    /* libsycl would give the width and pitch in elements, not bytes. Without, it runs a kernel. */
+    case UR_CONTEXT_INFO_USM_FILL2D_SUPPORT: return FLAG(false);
     default: return UR_RESULT_ERROR_INVALID_ENUMERATION;
     }
 }

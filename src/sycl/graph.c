@@ -262,8 +262,8 @@ static ur_result_t update_entry(const update *u) {
 
 static ur_result_t apply(ur_exp_command_buffer_handle_t buffer, uint32_t count,
                          const update *list) {
-    REQUIRE(buffer->plan && buffer->desc.isUpdatable, INVALID_OPERATION);
     for (uint32_t i = 0; i < count; i++) TRY(check_update(buffer, &list[i]));
+    REQUIRE(buffer->plan && buffer->desc.isUpdatable, INVALID_OPERATION);
     for (uint32_t i = 0; i < count; i++) TRY(update_entry(&list[i]));
     TRY(start_graph(buffer));
     for (uint32_t i = 0; i < buffer->count; i++) TRY(add_node(buffer->entries[i]));

@@ -114,8 +114,7 @@ ur_result_t urProgramSetSpecializationConstants(ur_program_handle_t program, uin
         for (uint32_t i = 0; i < program->context->device_count; i++)
             if (program->programs[i])
                 falx_program_set_constant(program->programs[i], c->id, c->pValue, c->size, &err);
-    return falx_error_code(err) == FALX_NOT_FOUND ? RESULT(err, INVALID_SPEC_ID)
-                                                  : RESULT(err, INVALID_VALUE);
+    return RESULT(err, INVALID_VALUE);
 }
 
 /* ---- Building -------------------------------------------------------------------------------- */

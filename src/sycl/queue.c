@@ -106,6 +106,7 @@ ur_result_t urEventGetInfo(ur_event_handle_t event, ur_event_info_t name, QUERY)
 ur_result_t urEventGetProfilingInfo(ur_event_handle_t event, ur_profiling_info_t name, QUERY) {
     HANDLES(event);
     REQUIRE(name <= UR_PROFILING_INFO_COMMAND_COMPLETE, INVALID_ENUMERATION);
+    REQUIRE(room || !out, INVALID_VALUE);
     falx_moment moment = name < UR_PROFILING_INFO_COMMAND_START    ? FALX_TIME_SUBMIT
                          : name == UR_PROFILING_INFO_COMMAND_START ? FALX_TIME_START
                                                                    : FALX_TIME_END;

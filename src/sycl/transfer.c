@@ -68,16 +68,16 @@ static ur_result_t copy(const route *way, side to, side from, ur_rect_region_t r
 }
 
 static ur_result_t fill(const route *way, side to, const void *pattern, size_t pattern_bytes,
-                        ur_rect_region_t region) {
+                        size_t bytes) {
     command c = {FILL, .fill = {sizeof c.fill,
                                 (void *)to.pointer,
                                 pattern,
                                 pattern_bytes,
-                                {region.width, region.height, 1},
+                                {bytes, 1, 1},
                                 .buffer = to.buffer}};
-    TRY(locate(&to, region, c.fill.pitch, &c.fill.offset));
+    TRY(locate(&to, row_of(bytes), c.fill.pitch, &c.fill.offset));
     POINTERS(pattern);
-    REQUIRE(pattern_bytes && region.width % pattern_bytes == 0, INVALID_SIZE);
+    REQUIRE(pattern_bytes && bytes % pattern_bytes == 0, INVALID_SIZE);
     return submit(way, &c);
 }
 
@@ -105,15 +105,7 @@ ur_result_t urEnqueueUSMMemcpy2D(ur_queue_handle_t queue, bool blocking, void *t
 
 ur_result_t urEnqueueUSMFill(ur_queue_handle_t queue, void *to, size_t pattern_bytes,
                              const void *pattern, size_t bytes, EVENTS) {
-    return fill(ENQUEUE(queue, false), at(to), pattern, pattern_bytes, row_of(bytes));
-}
-
-ur_result_t urEnqueueUSMFill2D(ur_queue_handle_t queue, void *to, size_t pitch,
-                               size_t pattern_bytes, const void *pattern, size_t width,
-                               size_t height, EVENTS) {
-    REQUIRE(pitch, INVALID_SIZE);
-    return fill(ENQUEUE(queue, false), at_rows(to, pitch), pattern, pattern_bytes,
-                (ur_rect_region_t){width, height, 1});
+    return fill(ENQUEUE(queue, false), at(to), pattern, pattern_bytes, bytes);
 }
 
 ur_result_t urEnqueueMemBufferRead(ur_queue_handle_t queue, ur_mem_handle_t from, bool blocking,
@@ -149,7 +141,7 @@ ur_result_t urEnqueueMemBufferCopyRect(ur_queue_handle_t queue, ur_mem_handle_t 
 
 ur_result_t urEnqueueMemBufferFill(ur_queue_handle_t queue, ur_mem_handle_t to, const void *pattern,
                                    size_t pattern_bytes, size_t offset, size_t bytes, EVENTS) {
-    return fill(ENQUEUE(queue, false), in(to, offset), pattern, pattern_bytes, row_of(bytes));
+    return fill(ENQUEUE(queue, false), in(to, offset), pattern, pattern_bytes, bytes);
 }
 
 static side in_variable(ur_queue_handle_t queue, ur_program_handle_t program, const char *name,
@@ -187,7 +179,7 @@ ur_result_t urCommandBufferAppendUSMMemcpyExp(BUFFER, void *to, const void *from
 
 ur_result_t urCommandBufferAppendUSMFillExp(BUFFER, void *to, const void *pattern,
                                             size_t pattern_bytes, size_t bytes, POINTS) {
-    return fill(APPEND(buffer), at(to), pattern, pattern_bytes, row_of(bytes));
+    return fill(APPEND(buffer), at(to), pattern, pattern_bytes, bytes);
 }
 
 ur_result_t urCommandBufferAppendMemBufferReadExp(BUFFER, ur_mem_handle_t from, size_t offset,
@@ -224,5 +216,5 @@ ur_result_t urCommandBufferAppendMemBufferCopyRectExp(BUFFER, ur_mem_handle_t fr
 ur_result_t urCommandBufferAppendMemBufferFillExp(BUFFER, ur_mem_handle_t to, const void *pattern,
                                                   size_t pattern_bytes, size_t offset, size_t bytes,
                                                   POINTS) {
-    return fill(APPEND(buffer), in(to, offset), pattern, pattern_bytes, row_of(bytes));
+    return fill(APPEND(buffer), in(to, offset), pattern, pattern_bytes, bytes);
 }

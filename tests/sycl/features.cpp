@@ -73,6 +73,16 @@ TEST(usm) {
     free(host, q);
 }
 
+TEST(rectangles) {
+    int *x = shared(q), *y = shared(q);
+    q.ext_oneapi_fill2d(x, 16, 3, 8, 2).wait();
+    q.ext_oneapi_copy2d(x, 16, y, 12, 9, 3).wait();
+    for (int i = 0; i < 64; i++) {
+        CHECK(x[i] == (i < 32 && i % 16 < 8 ? 3 : 0));
+        CHECK(y[i] == (i < 24 && i % 12 < 8 ? 3 : 0));
+    }
+}
+
 TEST(order_and_times) {
     queue timed{q.get_device(), {property::queue::enable_profiling{}}};
     int *x = shared(q);
