@@ -45,6 +45,8 @@ endif()
 if(ONEAPI_ROOT)
   add_sycl_program(example_sycl sycl.cpp ${folder}/sycl)
   falx_add_test(example_sycl falx_cli exec ${folder}/sycl)
+  # To libsycl, the tests' "!opencl:*" would hide all of falx's devices.
+  set_tests_properties(example_sycl PROPERTIES ENVIRONMENT_MODIFICATION ONEAPI_DEVICE_SELECTOR=unset:)
 endif()
 
 add_subdirectory(sharing)
