@@ -60,7 +60,7 @@ foreach(name binaries kernels linking states variables)
 endforeach()
 add_driver_test(language_printf newest ONEAPI_DEVICE_SELECTOR=set:level_zero:0)
 
-foreach(name commands interop faults strictness)
+foreach(name commands interop faults strictness across)
   add_executable(level_zero_${name} ${name}.c)
   target_link_libraries(level_zero_${name} PRIVATE falx_test_support falx)
   target_compile_definitions(level_zero_${name} PRIVATE TEST_DRIVER="$<TARGET_FILE:ze_test_driver>")
@@ -77,6 +77,14 @@ foreach(configuration oldest newest)
   add_driver_test(level_zero_commands ${configuration})
   add_driver_test(level_zero_interop ${configuration})
   add_driver_test(level_zero_faults ${configuration}
-                  "ONEAPI_DEVICE_SELECTOR=set:!cuda:*")
+                  ONEAPI_DEVICE_SELECTOR=set:!opencl:*)
 endforeach()
 add_driver_test(level_zero_strictness newest ONEAPI_DEVICE_SELECTOR=set:level_zero:0)
+
+add_driver_test(level_zero_across newest ONEAPI_DEVICE_SELECTOR=unset: TEST_DRIVER_GPUS=set:2
+                LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:cuda_stand_in>
+                OCL_ICD_VENDORS=set:$<TARGET_FILE:falx_test_icd> TEST_ICD=set:mixed
+                "POCL_DEVICES=set:pthread pthread"
+                POCL_CACHE_DIR=set:${PROJECT_BINARY_DIR}/test-cache/pocl
+                LSAN_OPTIONS=set:suppressions=opencl/leaks.supp:print_suppressions=0)
+add_dependencies(level_zero_across cuda_stand_in falx_test_icd)

@@ -2,6 +2,7 @@
  *
  * TEST_ICD lists what to pretend:
  *     gpu       a discrete GPU
+ *     mixed     likewise, all but the first device
  *     coarse    NVIDIA's, with coarse-grained SVM only
  *     buffers   with no SVM
  *     old       a device of OpenCL 1.1

@@ -136,14 +136,20 @@ HOOKS(DEFINE_HOOK)
 
 static cl_api_clGetDeviceInfo true_device_info;
 
+static bool is_gpu(cl_device_id device) {
+    cl_device_id first = device;
+    if (pretends("mixed")) real.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &first, NULL);
+    return pretends("gpu") || device != first;
+}
+
 static cl_int device_info(cl_device_id device, cl_device_info name, size_t room, void *value,
                           size_t *bytes) {
     cl_int status = true_device_info(device, name, room, value, bytes);
     if (status != CL_SUCCESS || !value) return status;
     if (name == CL_DEVICE_VERSION && pretends("old")) strncpy(value, "OpenCL 1.1 old", room);
-    if (name == CL_DEVICE_TYPE && pretends("gpu")) *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
+    if (name == CL_DEVICE_TYPE && is_gpu(device)) *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
     if (name == CL_DEVICE_VENDOR_ID && pretends("coarse")) *(cl_uint *)value = 0x10de;
-    if (name == CL_DEVICE_HOST_UNIFIED_MEMORY && pretends("gpu")) *(cl_bool *)value = CL_FALSE;
+    if (name == CL_DEVICE_HOST_UNIFIED_MEMORY && is_gpu(device)) *(cl_bool *)value = CL_FALSE;
     if (name == CL_DEVICE_SVM_CAPABILITIES && pretends("buffers")) return CL_INVALID_VALUE;
     if (name == CL_DEVICE_SVM_CAPABILITIES && pretends("coarse"))
         *(cl_device_svm_capabilities *)value = CL_DEVICE_SVM_COARSE_GRAIN_BUFFER;
