@@ -48,7 +48,11 @@ bool stream_issue(falx_queue *queue, native_stream *stream, const command *c,
         return false;
     if (c->kind != COMMAND_EMPTY && !ops->issue(stream, c, err)) return false;
     if (!event) return true;
-    if (!event->lazy && !(event->fence = ops->mark(stream, queue->profiling, err))) return false;
+    if (!event->lazy && !(event->fence = ops->mark(stream, queue->profiling, err))) {
+        /* The command will count as over, so it must not still be running. */
+        ops->drain(stream, NULL);
+        return false;
+    }
     event->stream = stream;
     return true;
 }

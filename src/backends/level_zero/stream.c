@@ -193,7 +193,10 @@ static bool issue(native_stream *native, const command *c, falx_error **err) {
     lock_acquire(&stream->lock);
     bool ok = order_after_application(stream, err) && list_append(&stream->list, c, err) &&
               list_order(&stream->list, err);
+    bool capturing = !ok && stream_is_capturing(stream);
     lock_release(&stream->lock);
+    /* A part of it may have been appended, and a command that fails counts as over. */
+    if (!ok && !capturing) drain(native, NULL);
     return ok;
 }
 
