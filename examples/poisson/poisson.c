@@ -7,15 +7,17 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "example.h"
 #include "problem.h"
 
 static const double tolerance = 1e-6; /* for |b - A x| / |b| */
-enum { ITERATIONS_PER_CHECK = 50, MAX_SIDE = 16384 };
+enum { ITERATIONS_PER_CHECK = 50, MAX_SIDE = 16384, DEFAULT_SIDE = 1024, SMALL_SIDE = 256 };
 
 typedef struct problem {
     unsigned side;
+    bool side_given;
     double *b, *x, *r; /* grids in ordinary memory */
 } problem;
 
@@ -130,6 +132,22 @@ static void solve_both_ways(falx_device *device, void *user, falx_error **err) {
     const falx_device_info *info = falx_device_describe(device, err);
     printf("\n%s (%s)\n", info->id, info->name);
 
+    /* An OpenCL runtime for CPUs can take minutes over the default size. */
+    bool slow = info->backend == FALX_BACKEND_OPENCL && info->type == FALX_DEVICE_CPU;
+    unsigned side = task->side_given ? task->side : slow ? SMALL_SIDE : DEFAULT_SIDE;
+    if (side != task->side) {
+        printf("    on a grid of %u unknowns\n", side * side);
+        double *b = problem_charges(side);
+        if (!b) {
+            falx_error_set(err, FALX_NO_MEMORY, "there is no room for the grid");
+            return;
+        }
+        free(task->b);
+        task->b = b;
+        task->side = side;
+        memset(task->r, 0, GRID_CELLS(side) * sizeof *task->r);
+    }
+
     solver s = solver_create(device, task->side, err);
     solve_and_check(&s, task, err);
     record_iteration(&s, err);
@@ -157,13 +175,14 @@ static void draw(unsigned side, const double *x) {
 
 int main(int argc, char **argv) {
     char *rest = "";
-    unsigned long side = argc > 1 ? strtoul(argv[1], &rest, 10) : 1024;
+    unsigned long side = argc > 1 ? strtoul(argv[1], &rest, 10) : DEFAULT_SIDE;
     if (argc > 2 || *rest || side == 0 || side % GROUP != 0 || side > MAX_SIDE) {
         fprintf(stderr, "usage: poisson [SIDE], a multiple of %d up to %d\n", GROUP, MAX_SIDE);
         return 2;
     }
 
     problem task = {.side = (unsigned)side,
+                    .side_given = argc > 1,
                     .b = problem_charges((unsigned)side),
                     .x = calloc(GRID_CELLS(side), sizeof(double)),
                     .r = calloc(GRID_CELLS(side), sizeof(double))};
