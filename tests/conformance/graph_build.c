@@ -130,6 +130,7 @@ TEST(graph_5_queries) {
 }
 
 TEST(graph_6_plans_are_independent_of_their_graph) {
+    test_require_memory(FALX_MEMORY_HOST);
     falx_graph *graph = falx_graph_create(fixture.device, NULL, &err);
     int *x = ints(2);
     falx_plan *empty = test_plan(graph, 0);

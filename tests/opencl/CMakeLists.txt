@@ -45,8 +45,9 @@ foreach(program ${programs} opencl_commands opencl_interop)
   endif()
 endforeach()
 
+# It starts a process for each call of discovery, and ThreadSanitizer would linger in every one.
 foreach(pretence gpu,coarse gpu,buffers)
-  add_opencl_test(opencl_faults PRETEND ${pretence})
+  add_opencl_test(opencl_faults PRETEND ${pretence} SET TSAN_OPTIONS=atexit_sleep_ms=0)
 endforeach()
 add_opencl_test(conformance_buffer_model AS and_cpu SET ONEAPI_DEVICE_SELECTOR=!cuda:*)
 add_opencl_test(conformance_buffer_model PRETEND gpu AS two_devices

@@ -36,6 +36,8 @@ static const exclusion cannot[] = {
     {"a_cpu_can_be_partitioned", ANY_OPENCL, "the driver decides; see opencl/commands.c"},
     {"a_waiting_caller_does_not_take_up_kernels_of_other_queues", 0, "Intel(R) OpenCL",
      "on two cores the driver has one worker, which the spinning kernel keeps"},
+    {"gen_5_fork_is_safe_before_and_after_first_use", 0, "Intel(R) OpenCL",
+     "as a forked child exits, the driver may wait for its parent's commands"},
     {"buf_9c_ordinary_memory_is_imported_and_can_be_again", 0, "PoCL 3.",
      "the driver does not offer kernels ordinary memory"},
 };
