@@ -97,11 +97,10 @@ static bool read_limits(cl_device_id id, falx_device_info *info, falx_error **er
         !CL_GET(err, &info->max_allocation_bytes, clGetDeviceInfo, id,
                 CL_DEVICE_MAX_MEM_ALLOC_SIZE))
         return false;
-    size_t *extents = CL_GET_ALL(err, clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_ITEM_SIZES);
-    if (!extents) return false;
+    size_t extents[8] = {0}; /* A device has at least three dimensions. */
+    if (!CL_GET(err, &extents, clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_ITEM_SIZES)) return false;
     for (int d = 0; d < 3; d++)
         info->max_group_extent[d] = (uint32_t)MIN(extents[d], MAX_GROUP_SIZE);
-    free(extents);
     info->max_group_size = (uint32_t)MIN(group, MAX_GROUP_SIZE);
     info->max_argument_bytes = (uint32_t)MIN(parameters, MAX_ARGUMENT_BYTES);
     info->base_alignment = MAX(alignment_bits / 8, LOCAL_ALIGNMENT);
