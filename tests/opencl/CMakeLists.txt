@@ -32,6 +32,8 @@ function(add_opencl_test program)
                 POCL_WORK_GROUP_SPECIALIZATION=0
                 LSAN_OPTIONS=suppressions=opencl/leaks.supp:print_suppressions=0
                 ${arg_SET} $<TARGET_FILE:${program}>)
+  # Variants of a program build the same sources, so they take turns at PoCL's cache.
+  set_tests_properties(${name} PROPERTIES RESOURCE_LOCK pocl_${program})
 endfunction()
 
 file(GLOB programs CONFIGURE_DEPENDS ../conformance/*.c)
