@@ -165,14 +165,30 @@ bool falx_device_set_visible(const char *filter, falx_error **err) {
     return in_time || fail(err, FALX_INVALID, "the visible devices have been chosen already");
 }
 
-/* The caller frees `found`. `absent`, if given, gets a source that the selector wanted in vain. */
+static int preference_of(const falx_device *device) {
+    if (device->info.type == FALX_DEVICE_GPU) return sources[device->info.backend].preference;
+    return device->info.type == FALX_DEVICE_CPU ? 0 : -1;
+}
+
+static falx_device *best_found(const search *s) {
+    falx_device *best = s->count ? s->found[0] : NULL;
+    for (size_t i = 1; i < s->count; i++)
+        if (preference_of(s->found[i]) > preference_of(best)) best = s->found[i];
+    return best;
+}
+
+/* The caller frees `found`. With `absent`, only the best device is wanted, so a driver that cannot
+ * have it stays closed; `absent` gets a source that the selector wanted in vain. */
 static search find_devices(const char *filter, const source **absent, falx_error **err) {
     search s = {0};
     selector *wanted = call_allowed(err) ? selector_parse(filter, err) : NULL;
     if (wanted && begin_discovery(err)) {
         s.wanted = wanted;
         for (source *from = sources; from < sources + COUNT_OF(sources); from++) {
-            if (!selector_depth(wanted, from->name)) continue;
+            const falx_device *best = absent ? best_found(&s) : NULL;
+            if (!selector_depth(wanted, from->name) ||
+                (best && preference_of(best) > from->preference))
+                continue;
             if (!open_source(from) && absent) *absent = from;
             for (const falx_platform *p = from->absence ? NULL : from->platforms; p; p = p->next)
                 search_platform(&s, p);
@@ -217,17 +233,10 @@ size_t falx_device_list(const char *filter, falx_device **devices, size_t capaci
     return s.count;
 }
 
-static int preference_of(const falx_device *device) {
-    if (device->info.type == FALX_DEVICE_GPU) return sources[device->info.backend].preference;
-    return device->info.type == FALX_DEVICE_CPU ? 0 : -1;
-}
-
 falx_device *falx_device_open(const char *filter, falx_error **err) {
     const source *absent = NULL;
     search s = find_devices(filter, &absent, err);
-    falx_device *best = s.count ? s.found[0] : NULL;
-    for (size_t i = 1; i < s.count; i++)
-        if (preference_of(s.found[i]) > preference_of(best)) best = s.found[i];
+    falx_device *best = best_found(&s);
     free(s.found);
     if (best || failed(err)) return best;
 

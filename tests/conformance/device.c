@@ -38,8 +38,8 @@ TEST(sel_6_an_id_selects_exactly_its_device) {
 
 TEST_ONCE(sel_6_the_default_is_the_first_gpu_else_the_first_cpu) {
     falx_device *expected = NULL;
-    if (!falx_device_list("*:gpu", &expected, 1, &err))
-        falx_device_list("*:cpu", &expected, 1, &err);
+    static const char *const order[] = {"level_zero:gpu", "cuda:gpu", "opencl:gpu", "*:cpu"};
+    for (size_t i = 0; i < 4 && !expected; i++) falx_device_list(order[i], &expected, 1, &err);
     falx_device *device = falx_device_open(NULL, &err);
     assert_non_null(device);
     assert_ptr_equal(device, expected);

@@ -143,7 +143,7 @@ static void find_functions(ze_driver_handle_t driver, const extensions *list, ne
 }
 
 bool newer_resolve(ze_driver_handle_t driver, newer_calls *calls, falx_error **err) {
-    ze_api_version_t version = 0;
+    ze_api_version_t version = ZE_API_VERSION_1_0;
     if (!ZE(err, zeDriverGetApiVersion, driver, &version)) return false;
     if (version < ZE_MAKE_VERSION(1, OLDEST_MINOR))
         return fail(err, FALX_UNSUPPORTED, "the driver is for Level Zero %d.%d; " UPGRADE_ADVICE,
