@@ -5,7 +5,7 @@ static void assert_absent(falx_code code, const char *reason) {
     unsetenv("ONEAPI_DEVICE_SELECTOR");
     assert_refused(falx_backend_probe(FALX_BACKEND_CUDA, &err), code, reason);
     assert_int_equal(falx_device_list("cuda:*", NULL, 0, &err), 0);
-    assert_int_equal(falx_device_list("*:cpu", NULL, 0, &err), 1);
+    assert_int_equal(falx_device_list("native_cpu:*", NULL, 0, &err), 1);
 }
 
 SCENARIO(old_driver) { assert_absent(FALX_UNSUPPORTED, "is for CUDA 11.8; falx needs CUDA 12.2"); }
