@@ -129,12 +129,15 @@ TEST(random_graphs_match_plain_submission) {
     const char *chosen = getenv("FALX_TEST_SEED");
     uint64_t seed = chosen ? strtoull(chosen, NULL, 10) : 0;
     mix = test_runs_kernels(fixture.device) ? test_kernel(source, "mix") : NULL;
-    uint32_t *replayed = test_alloc(FALX_MEMORY_SHARED, ARRAYS, LENGTH * sizeof *replayed);
-    uint32_t *plain = test_alloc(FALX_MEMORY_SHARED, ARRAYS, LENGTH * sizeof *plain);
+    /* Host tasks need memory that the host can reach. */
+    falx_memory_kind memory =
+        test_has_memory(FALX_MEMORY_SHARED) ? FALX_MEMORY_SHARED : FALX_MEMORY_DEVICE;
+    uint32_t *replayed = test_alloc(memory, ARRAYS, LENGTH * sizeof *replayed);
+    uint32_t *plain = test_alloc(memory, ARRAYS, LENGTH * sizeof *plain);
     falx_queue *loose = test_queue(FALX_QUEUE_OUT_OF_ORDER);
     for (int g = 0; g < GRAPHS; g++) {
         sample s = {0};
-        invent(&s, g % 2, &seed);
+        invent(&s, g % 2 && memory == FALX_MEMORY_SHARED, &seed);
         falx_plan *plan = test_plan(build(&s, replayed), FALX_PLAN_UPDATABLE);
         for (int round = 0; round < ROUNDS; round++) {
             for (int twice = 0; twice < 2; twice++) {
@@ -149,8 +152,9 @@ TEST(random_graphs_match_plain_submission) {
                 falx_plan_update_from(plan, build(&s, replayed), &err);
             }
             assert_drains(loose);
-            assert_drains(fixture.queue);
-            assert_true(memcmp(replayed, plain, sizeof *plain * ARRAYS * LENGTH) == 0);
+            size_t bytes = sizeof *plain * ARRAYS * LENGTH;
+            assert_true(
+                memcmp(test_download(replayed, bytes), test_download(plain, bytes), bytes) == 0);
         }
     }
 }

@@ -57,12 +57,12 @@ static void assert_covers(falx_launch_desc d, uint32_t dimensions) {
     size_t size[3] = {d.global[0], dimensions > 1 ? d.global[1] : 1,
                       dimensions > 2 ? d.global[2] : 1};
     size_t items = size[0] * size[1] * size[2];
-    uint32_t (*out)[4] = test_alloc(FALX_MEMORY_SHARED, items + 4096, sizeof *out);
+    uint32_t (*out)[4] = test_alloc(FALX_MEMORY_DEVICE, items + 4096, sizeof *out);
     d.struct_size = sizeof d;
     d.args = (falx_arg[]){falx_ptr(out)};
     d.arg_count = 1;
     launch(&d);
-    assert_drains(fixture.queue);
+    out = test_download(out, (items + 4096) * sizeof *out);
     for (size_t i = items; i < items + 4096; i++) assert_int_equal(out[i][3], 0);
     for (size_t i = 0; i < items; i++) {
         uint32_t expected[4] = {i % size[0] + d.offset[0], i / size[0] % size[1] + d.offset[1],
@@ -113,7 +113,7 @@ TEST(arguments_of_every_type_arrive_and_are_copied_at_submission) {
         double d;
         short s;
     } record = {5, 6.5, -7};
-    double *out = test_alloc(FALX_MEMORY_SHARED, 12, sizeof *out);
+    double *out = test_alloc(FALX_MEMORY_DEVICE, 12, sizeof *out);
     falx_kernel *mixed = kernel("mixed");
     gate *g = gate_submit(fixture.queue);
     LAUNCH(.kernel = mixed, .global = {1},
@@ -123,23 +123,24 @@ TEST(arguments_of_every_type_arrive_and_are_copied_at_submission) {
                      falx_ptr(NULL), falx_ptr(out)));
     memset(&record, 0, sizeof record);
     gate_open(g);
-    assert_drains(fixture.queue);
+    out = test_download(out, 12 * sizeof *out);
     assert_memory_equal(out, ((double[]){-1, 0x1p40, -3, 4.5, 5, 6.5, -7, 200, 9.25, 10, 11, 1}),
                         12 * sizeof *out);
 }
 
 TEST(local_arguments_and_variables_do_not_overlap) {
-    int *out = test_alloc(FALX_MEMORY_SHARED, 500, sizeof *out);
+    int *out = test_alloc(FALX_MEMORY_DEVICE, 500, sizeof *out);
     test_run(.kernel = kernel("sums"), .global = {500 * 64}, .local = {64},
              FALX_ARGS(falx_ptr(out), falx_local(65), falx_local(64 * sizeof(int))));
+    out = test_download(out, 500 * sizeof *out);
     for (int g = 0; g < 500; g++) assert_int_equal(out[g], 64 + (g * 64 * 64 + 63 * 32) + 1000);
 }
 
 TEST(a_required_group_size_is_the_default_and_the_only_choice) {
-    int *out = test_alloc(FALX_MEMORY_SHARED, 1, sizeof *out);
+    int *out = test_alloc(FALX_MEMORY_DEVICE, 1, sizeof *out);
     falx_kernel *shaped = kernel("shaped");
     test_run(.kernel = shaped, .global = {32, 4}, FALX_ARGS(falx_ptr(out)));
-    assert_int_equal(*out, 32 * 4 * 8);
+    assert_int_equal(*(int *)test_download(out, sizeof *out), 32 * 4 * 8);
     assert_refused(
         LAUNCH(.kernel = shaped, .global = {32, 4}, .local = {4, 4}, FALX_ARGS(falx_ptr(out))),
         FALX_INVALID, "requires work-groups of 8 x 2 x 1");
@@ -148,7 +149,7 @@ TEST(a_required_group_size_is_the_default_and_the_only_choice) {
 }
 
 TEST(bad_launches_are_refused_and_the_queue_stays_usable) {
-    float *x = test_alloc(FALX_MEMORY_SHARED, 4096, sizeof *x);
+    float *x = test_alloc(FALX_MEMORY_DEVICE, 4096, sizeof *x);
     falx_kernel *k = kernel("scale");
     falx_kernel *sums = kernel("sums");
 #define GOOD .kernel = k, FALX_ARGS(falx_ptr(x), falx_f32(2))
@@ -191,9 +192,9 @@ TEST(bad_launches_are_refused_and_the_queue_stays_usable) {
     falx_queue_release(elsewhere);
     falx_context_release(other);
 
-    x[0] = 21;
+    falx_fill(fixture.queue, x, &(float){21}, sizeof *x, 1, NULL, &err);
     test_run(GOOD, .global = {1});
-    assert_true(x[0] == 42);
+    assert_true(*(float *)test_download(x, sizeof *x) == 42);
 }
 
 TEST(que_3_a_kernel_that_waits_for_the_host_does_not_hold_up_its_submitter) {
@@ -260,8 +261,8 @@ static void count_often(size_t index, void *user) {
 }
 
 TEST(que_2_launches_from_many_threads_never_overlap_in_order) {
-    counting c = {kernel("count"), test_alloc(FALX_MEMORY_SHARED, WIDE, sizeof(int))};
+    counting c = {kernel("count"), test_alloc(FALX_MEMORY_DEVICE, WIDE, sizeof(int))};
     test_in_parallel(THREADS, count_often, &c);
-    assert_drains(fixture.queue);
+    c.x = test_download(c.x, WIDE * sizeof *c.x);
     for (int i = 0; i < WIDE; i++) assert_int_equal(c.x[i], THREADS * LAUNCHES / (i < 8 ? 1 : 10));
 }

@@ -91,6 +91,14 @@ void *test_alloc(falx_memory_kind kind, size_t count, size_t size) {
     return memory;
 }
 
+void *test_download(const void *memory, size_t bytes) {
+    void *copy = test_keep(malloc(bytes), free);
+    falx_copy(fixture.queue, copy, memory, bytes, NULL, &err);
+    falx_queue_wait(fixture.queue, &err);
+    assert_ok();
+    return copy;
+}
+
 /* SplitMix64 */
 uint64_t test_random(uint64_t *seed) {
     uint64_t x = *seed += 0x9e3779b97f4a7c15U;

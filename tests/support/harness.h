@@ -71,6 +71,9 @@ void test_check_exclusions(const char *name);
 /* True if the fixture's device has this kind of unified memory. */
 bool test_has_memory(falx_memory_kind kind);
 
+/* A copy in ordinary memory, made behind what the fixture's queue has been given. */
+void *test_download(const void *memory, size_t bytes);
+
 /* Launches on the fixture's queue and waits. Takes the fields of a falx_launch_desc. */
 #define test_run(...)                                                                     \
     do {                                                                                  \
