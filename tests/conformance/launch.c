@@ -91,6 +91,7 @@ TEST(nd_ranges_use_the_given_groups) {
     falx_kernel *kernels[] = {kernel("ids"), kernel("groups")};
     for (size_t i = 0; i < 2 * sizeof groups / sizeof *groups; i++) {
         const size_t *l = groups[i / 2];
+        if (l[0] > falx_kernel_describe(kernels[i % 2], &err)->max_group_size) continue;
         assert_covers((falx_launch_desc){.kernel = kernels[i % 2],
                                          .global = {l[0] * 11, l[1] * 3, l[2] * 2},
                                          .local = {l[0], l[1], l[2]},
