@@ -138,6 +138,7 @@ static bool update(native_graph *native, size_t item, const command *cmd) {
     updater u = {{graph->context, check_fit}, graph->executable, &graph->slots[item]};
     if (!translate(&u.base, cmd, NULL) || !u.operations) return false;
     u.base.take = set_node;
+    /* The driver needs a current context even for a kernel, although its manual names none. */
     return context_enter(graph->context, NULL) &&
            context_leave(host_part_in(cmd) == HOST_NO_PART && translate(&u.base, cmd, NULL));
 }
