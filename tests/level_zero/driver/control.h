@@ -20,7 +20,8 @@
 
 #pragma GCC visibility push(default)
 
-/* How many calls there have been of one function, or of all if the name is null. */
+/* How many calls there have been of one function. With a null name, how many this thread has made
+ * of any, which leaves out what falx's own threads clean up after earlier tests. */
 uint64_t test_driver_calls(const char *name);
 /* Objects and allocations that exist. */
 size_t test_driver_live(void);

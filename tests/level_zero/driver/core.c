@@ -15,6 +15,7 @@ static struct {
     uint64_t calls;
 } tallies[MAX_FUNCTIONS];
 static uint64_t calls, doomed_call;
+static _Thread_local uint64_t own_calls;
 static ze_result_t doom;
 static const char *failed_call;
 static bool lost;
@@ -81,6 +82,7 @@ ze_result_t call_begin(const char *name) {
     while (tallies[i].name && tallies[i].name != name) i++;
     tallies[i].name = name;
     tallies[i].calls++;
+    own_calls++;
     if (++calls != doomed_call) return lost ? ZE_RESULT_ERROR_DEVICE_LOST : ZE_RESULT_SUCCESS;
     failed_call = name;
     return doom;
@@ -98,7 +100,7 @@ uint64_t test_driver_calls(const char *name) {
     LOCKED();
     for (size_t i = 0; name && tallies[i].name; i++)
         if (strcmp(tallies[i].name, name) == 0) return tallies[i].calls;
-    return name ? 0 : calls;
+    return name ? 0 : own_calls;
 }
 
 size_t test_driver_live(void) {
