@@ -77,6 +77,76 @@ LLVMValueRef global_metadata(LLVMValueRef global, const char *kind) {
     return node;
 }
 
+/* ---- Replacing variables --------------------------------------------------------------------- */
+
+typedef struct replacer {
+    LLVMBuilderRef builder;
+    LLVMValueRef (*replace)(void *user, LLVMValueRef variable);
+    void *user;
+    struct {
+        LLVMValueRef key, value;
+    } *done;
+} replacer;
+
+/* Instructions that compute what the constant would be with these operands. */
+static LLVMValueRef rebuild(LLVMBuilderRef builder, LLVMValueRef constant, LLVMValueRef *operands) {
+    LLVMTypeRef type = LLVMTypeOf(constant);
+    unsigned count = (unsigned)arrlenu(operands);
+    if (LLVMIsAConstantExpr(constant)) {
+        LLVMOpcode opcode = LLVMGetConstOpcode(constant);
+        if (opcode == LLVMGetElementPtr)
+            return LLVMBuildGEP2(builder, LLVMGetGEPSourceElementType(constant), operands[0],
+                                 operands + 1, count - 1, "");
+        return count == 1 ? LLVMBuildCast(builder, opcode, operands[0], type, "")
+                          : LLVMBuildBinOp(builder, opcode, operands[0], operands[1], "");
+    }
+    LLVMValueRef whole = LLVMGetPoison(type);
+    LLVMTypeRef index = LLVMInt32TypeInContext(LLVMGetTypeContext(type));
+    for (unsigned i = 0; i < count; i++)
+        whole = LLVMIsAConstantVector(constant)
+                    ? LLVMBuildInsertElement(builder, whole, operands[i],
+                                             LLVMConstInt(index, i, false), "")
+                    : LLVMBuildInsertValue(builder, whole, operands[i], i, "");
+    return whole;
+}
+
+static LLVMValueRef replace_within(replacer *r, LLVMValueRef value) {
+    if (!LLVMIsAGlobalVariable(value) && !has_constant_parts(value)) return value;
+    LLVMValueRef result = hmget(r->done, value);
+    if (result) return result;
+
+    if (LLVMIsAGlobalVariable(value)) {
+        result = r->replace(r->user, value);
+    } else {
+        LLVMValueRef *operands = NULL;
+        bool changed = false;
+        for (int i = 0; i < LLVMGetNumOperands(value); i++) {
+            LLVMValueRef operand = replace_within(r, LLVMGetOperand(value, i));
+            changed |= operand != LLVMGetOperand(value, i);
+            arrput(operands, operand);
+        }
+        result = changed ? rebuild(r->builder, value, operands) : value;
+        arrfree(operands);
+    }
+    hmput(r->done, value, result);
+    return result;
+}
+
+void replace_variables(LLVMValueRef function, LLVMBuilderRef builder,
+                       LLVMValueRef (*replace)(void *user, LLVMValueRef variable), void *user) {
+    replacer r = {builder, replace, user, NULL};
+    FOR_EACH_INSTRUCTION(instruction, function) {
+        for (int i = 0; i < LLVMGetNumOperands(instruction); i++) {
+            LLVMValueRef operand = LLVMGetOperand(instruction, i);
+            LLVMValueRef replaced = replace_within(&r, operand);
+            if (replaced != operand) LLVMSetOperand(instruction, i, replaced);
+        }
+    }
+    hmfree(r.done);
+}
+
+/* ---- Passes and machines --------------------------------------------------------------------- */
+
 /* Turns a message of LLVM's into an error, and disposes of it. */
 static bool fail_llvm(falx_error **err, const char *what, char *message) {
     error_format(err, FALX_BUILD, "internal compiler error: %s: %s", what, message);

@@ -46,6 +46,11 @@ static inline unsigned bits_of(LLVMTypeRef type) {
     }
 }
 
+/* A constant that is made of other constants. */
+static inline bool has_constant_parts(LLVMValueRef value) {
+    return LLVMIsAConstant(value) && !LLVMIsAGlobalValue(value) && LLVMGetNumOperands(value) > 0;
+}
+
 /* "" for a value without a name. */
 const char *value_name(LLVMValueRef value);
 void value_rename(LLVMValueRef value, const char *name);
@@ -68,6 +73,11 @@ LLVMAttributeRef attribute_find(LLVMValueRef holder, LLVMAttributeIndex index, c
 
 /* The node of this kind on a function or variable, or null. */
 LLVMValueRef global_metadata(LLVMValueRef global, const char *kind);
+
+/* Replaces the global variables that a function mentions, also inside constants, which then become
+ * instructions at the builder. `replace` is asked once about each, and may return it as it is. */
+void replace_variables(LLVMValueRef function, LLVMBuilderRef builder,
+                       LLVMValueRef (*replace)(void *user, LLVMValueRef variable), void *user);
 
 /* A fault here is the compiler's own, and the error says so. */
 bool module_verify(LLVMModuleRef module, falx_error **err);

@@ -198,14 +198,11 @@ typedef struct local_placer {
     LLVMBuilderRef builder;
     uint64_t bytes;
     unsigned alignment;
-    struct {
-        LLVMValueRef key, value;
-    } *rewritten;
 } local_placer;
 
-static LLVMValueRef rewrite_constant(local_placer *p, LLVMValueRef constant);
-
-static LLVMValueRef place_local(local_placer *p, LLVMValueRef variable) {
+static LLVMValueRef place_local(void *user, LLVMValueRef variable) {
+    local_placer *p = user;
+    if (LLVMGetPointerAddressSpace(LLVMTypeOf(variable)) != SPACE_LOCAL) return variable;
     LLVMTargetDataRef layout = p->source->layout;
     LLVMTypeRef type = LLVMGlobalGetValueType(variable);
     uint64_t bytes = LLVMABISizeOfType(layout, type);
@@ -219,66 +216,14 @@ static LLVMValueRef place_local(local_placer *p, LLVMValueRef variable) {
                    constant64(variable, offset));
 }
 
-/* Builds as an instruction a constant whose operands have become `operands`. */
-static LLVMValueRef rebuild_constant(LLVMBuilderRef builder, LLVMValueRef constant,
-                                     LLVMValueRef *operands, unsigned count) {
-    LLVMTypeRef type = LLVMTypeOf(constant);
-    if (!LLVMIsAConstantExpr(constant)) {
-        LLVMValueRef whole = LLVMGetPoison(type);
-        for (unsigned i = 0; i < count; i++)
-            whole =
-                LLVMIsAConstantVector(constant)
-                    ? LLVMBuildInsertElement(builder, whole, operands[i], constant64(whole, i), "")
-                    : LLVMBuildInsertValue(builder, whole, operands[i], i, "");
-        return whole;
-    }
-    LLVMOpcode opcode = LLVMGetConstOpcode(constant);
-    if (opcode == LLVMGetElementPtr)
-        return LLVMBuildGEP2(builder, LLVMGetGEPSourceElementType(constant), operands[0],
-                             operands + 1, count - 1, "");
-    return count == 1 ? LLVMBuildCast(builder, opcode, operands[0], type, "")
-                      : LLVMBuildBinOp(builder, opcode, operands[0], operands[1], "");
-}
-
-/* The constant itself unless it mentions a local variable. */
-static LLVMValueRef rewrite_constant(local_placer *p, LLVMValueRef constant) {
-    bool is_local = LLVMIsAGlobalVariable(constant) &&
-                    LLVMGetPointerAddressSpace(LLVMTypeOf(constant)) == SPACE_LOCAL;
-    bool has_parts = LLVMIsAConstant(constant) && !LLVMIsAGlobalValue(constant) &&
-                     LLVMGetNumOperands(constant) > 0;
-    if (!is_local && !has_parts) return constant;
-    LLVMValueRef result = hmget(p->rewritten, constant);
-    if (result) return result;
-
-    result = is_local ? place_local(p, constant) : constant;
-    LLVMValueRef *operands = NULL;
-    bool changed = false;
-    for (int i = 0; has_parts && i < LLVMGetNumOperands(constant); i++) {
-        LLVMValueRef operand = LLVMGetOperand(constant, (unsigned)i);
-        LLVMValueRef rewritten = rewrite_constant(p, operand);
-        changed |= rewritten != operand;
-        arrput(operands, rewritten);
-    }
-    if (changed)
-        result = rebuild_constant(p->builder, constant, operands, (unsigned)arrlenu(operands));
-    arrfree(operands);
-    hmput(p->rewritten, constant, result);
-    return result;
-}
-
 bool place_memory(source *s, LLVMBuilderRef builder, falx_error **err) {
     LLVMValueRef *variables = NULL;
     local_placer p = {.source = s, .builder = builder};
     position_at_start(builder, s);
+    replace_variables(s->function, builder, place_local, &p);
     FOR_EACH_INSTRUCTION(instruction, s->function) {
         if (LLVMIsAAllocaInst(instruction)) arrput(variables, instruction);
-        for (unsigned i = 0; i < operand_count(instruction); i++) {
-            LLVMValueRef operand = LLVMGetOperand(instruction, i);
-            LLVMValueRef rewritten = rewrite_constant(&p, operand);
-            if (rewritten != operand) LLVMSetOperand(instruction, i, rewritten);
-        }
     }
-    hmfree(p.rewritten);
     s->facts->local_bytes = MAX(s->facts->local_bytes, p.bytes);
 
     bool ok = true;
