@@ -2,10 +2,10 @@ cmake_minimum_required(VERSION 3.25)
 
 file(STRINGS include/falx/falx.h version_line REGEX "define FALX_VERSION ")
 string(REGEX MATCH "[0-9.]+" version "${version_line}")
-project(falx VERSION ${version} LANGUAGES C)
+project(falx VERSION ${version} DESCRIPTION "the SYCL runtime model as one C library" LANGUAGES C)
 
 option(FALX_WERROR "Treat warnings as errors" OFF)
-option(FALX_EXTRAS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(FALX_EXTRAS "Build the tests, examples, benchmarks and man page" ${PROJECT_IS_TOP_LEVEL})
 set(FALX_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
 set(ONEAPI_ROOT "$ENV{ONEAPI_ROOT}" CACHE PATH "DPC++ 2025.3, for which to build the SYCL door")
 
@@ -41,3 +41,4 @@ if(FALX_EXTRAS)
   add_subdirectory(examples)
   add_subdirectory(bench)
 endif()
+include(cmake/install.cmake)

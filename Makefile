@@ -3,10 +3,12 @@
 #   make                     build/bin/falx, build/lib/libfalx.so and all else
 #   make demo                install missing packages, build, and run the demo on every device
 #   make test                install missing packages, build, and run the tests
-#   make install PREFIX=DIR  install the library, its header and the command
-#   make lint                run the formatters' and analysers' checks
-#   make peers               install the runtimes that `falx bench` compares with
+#   make install PREFIX=DIR  install the library, its headers, the command and the manual
+#   make package             make a Debian package of the same, in the build tree
 #   make sycl                install DPC++ unless ONEAPI_ROOT names it, and build the SYCL door
+#   make peers               install the runtimes that `falx bench` compares with
+#   make reference           write docs/api.md from the headers
+#   make lint                run the formatters' and analysers' checks
 #   make clean               remove the build tree, peers included
 
 BUILD = build
@@ -17,7 +19,7 @@ MAKEFLAGS += --no-print-directory
 configure = cmake -S . -B "$(BUILD)" -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 build = $(configure) && cmake --build "$(BUILD)"
 
-.PHONY: all demo test install lint peers sycl clean
+.PHONY: all demo test install package sycl peers reference lint clean
 .NOTPARALLEL:
 
 all:
@@ -26,31 +28,43 @@ all:
 
 demo:
 	@scripts/need-packages build
-	@$(build) --target poisson falx_cli
+	@$(build) --target falx_cli falx_demo
 	@echo
-	@"$(BUILD)/examples/poisson"
+	@"$(BUILD)/bin/falx" demo
 
 test:
-	@scripts/need-packages build test
+	@scripts/need-packages build test package
 	@$(build)
 	@ctest --test-dir "$(BUILD)" --parallel "$$(nproc)" --output-on-failure --no-tests=error
 
-install: all
-	@cmake --install "$(BUILD)" --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
+install:
+	@scripts/need-packages --check build
+	@$(build) --target falx_product
+	@umask 022 && cmake --install "$(BUILD)" --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
+	@if [ -z "$(DESTDIR)" ] && [ "$$(id -u)" = 0 ]; then ldconfig; fi
 
-lint:
-	@scripts/need-packages build lint
-	@$(build)
-	@scripts/lint "$(BUILD)"
-
-peers:
-	@scripts/install-peers "$(BUILD)/peers"
+package:
+	@scripts/need-packages build package
+	@$(build) --target falx_product
+	@umask 022 && cd "$(BUILD)" && cpack
 
 sycl:
 	@scripts/need-packages build
 	@$(if $(ONEAPI_ROOT),,scripts/install-conda "$(BUILD)/dpcpp" bin/icpx dpcpp_impl_linux-64=2025.3 intel-opencl-rt=2025.3)
 	@$(configure) -DONEAPI_ROOT="$(or $(ONEAPI_ROOT),$(abspath $(BUILD))/dpcpp)"
 	@cmake --build "$(BUILD)" --target falx_door all
+
+peers:
+	@scripts/install-peers "$(BUILD)/peers"
+
+reference:
+	@scripts/need-packages reference
+	@page=$$(scripts/reference.py) && printf '%s\n' "$$page" >docs/api.md
+
+lint:
+	@scripts/need-packages build lint reference
+	@$(build)
+	@scripts/lint "$(BUILD)"
 
 clean:
 	rm -rf -- "$(BUILD)"

@@ -11,12 +11,16 @@ target_compile_options(falx_runtime PRIVATE -fno-semantic-interposition -mtls-di
 # gcc would clear small structs with `rep stos`, which takes longer than the rest of a submission.
 target_compile_options(falx_runtime PRIVATE $<$<C_COMPILER_ID:GNU>:-mstringop-strategy=libcall>)
 
+set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 add_library(falx SHARED)
+add_library(falx::falx ALIAS falx)
 target_link_libraries(falx PRIVATE falx_runtime)
-target_include_directories(falx PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(falx PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 # Its threads outlive a dlclose.
-target_link_options(falx PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
-set_target_properties(falx PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+target_link_options(falx PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions
+                    LINKER:--version-script=${exports})
+set_target_properties(falx PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                      LINK_DEPENDS ${exports})
 
 add_subdirectory(compiler)
 add_subdirectory(cli)

@@ -29,6 +29,18 @@ function(falx_add_test_programs)
   endforeach()
 endfunction()
 
+# Makes a test of each bats file in the current folder. Without bats they fail, and all else builds.
+function(falx_add_test_scripts)
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
+  file(GLOB suites CONFIGURE_DEPENDS *.bats)
+  foreach(suite ${suites})
+    cmake_path(GET suite STEM stem)
+    falx_add_test(${folder}_${stem} ${CMAKE_COMMAND} -E env BUILD=${PROJECT_BINARY_DIR}
+                  CC=${CMAKE_C_COMPILER} CFLAGS=$<${sanitized}:-fsanitize=${FALX_SANITIZE}>
+                  bats --print-output-on-failure ${suite})
+  endforeach()
+endfunction()
+
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(folder ${folders})
   cmake_path(GET folder PARENT_PATH folder)

@@ -10,5 +10,3 @@ list(FILTER sources EXCLUDE REGEX "/cli\\.c$")
 add_executable(falx_cli ${sources})
 target_link_libraries(falx_cli PRIVATE falx_cli_support)
 set_target_properties(falx_cli PROPERTIES OUTPUT_NAME falx)
-
-include(${PROJECT_SOURCE_DIR}/cmake/install.cmake)

@@ -20,10 +20,8 @@ static void print_info(falx_error **err) {
 }
 
 int command_cache(int argc, char **argv) {
-    static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
-    int option = cli_option(argc, argv, "h", options);
-    if (option == 'h') puts(help);
-    if (option != -1) return option == 'h' ? EXIT_SUCCESS : EXIT_USAGE;
+    int status = cli_help_only(argc, argv, help);
+    if (status != CLI_GO_ON) return status;
     if (optind != argc - 1) return cli_usage(argv[0], "give one of 'info' and 'clear'");
 
     falx_error *err = NULL;

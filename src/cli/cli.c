@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 __attribute__((format(printf, 1, 0))) static void complain(const char *format, va_list values) {
     fputs("falx: ", stderr);
@@ -50,12 +51,26 @@ int cli_option(int argc, char **argv, const char *letters, const struct option *
     return option;
 }
 
+int cli_help_only(int argc, char **argv, const char *help) {
+    static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
+    int option = cli_option(argc, argv, "h", options);
+    if (option == 'h') puts(help);
+    return option == -1 ? CLI_GO_ON : option == 'h' ? EXIT_SUCCESS : EXIT_USAGE;
+}
+
 bool cli_private_path(const char *name, char path[PATH_MAX]) {
     char self[PATH_MAX];
     if (!realpath("/proc/self/exe", self))
         return !cli_fail("cannot find the falx program: %s", strerror(errno));
     return snprintf(path, PATH_MAX, "%s/lib/falx/%s", dirname(dirname(self)), name) < PATH_MAX ||
            !cli_fail("the path of the falx program is too long");
+}
+
+int cli_become(const char *name, char **argv) {
+    char path[PATH_MAX];
+    if (!cli_private_path(name, path)) return EXIT_FAILURE;
+    execv(path, argv);
+    return cli_fail("cannot run %s: %s", path, strerror(errno));
 }
 
 int cli_finish(int status) {

@@ -21,8 +21,6 @@ static const char help[] =
     "  -w, -Werror          hide warnings, or make them errors\n"
     "  -cl-OPTION           OpenCL's build options, such as -cl-std=CL1.2";
 
-enum { GO_ON = -1 };
-
 typedef struct arguments {
     falx_translate_desc desc;
     const char *output;
@@ -60,7 +58,7 @@ static int parse(int argc, char **argv, arguments *args) {
         else return cli_usage(argv[0], "-%c has an empty value", option);
     }
     while (optind < argc) add_input(args, argv[optind++]);
-    return args->desc.input_count ? GO_ON : cli_usage(argv[0], "no input files");
+    return args->desc.input_count ? CLI_GO_ON : cli_usage(argv[0], "no input files");
 }
 
 static bool same_file(const char *a, const char *b) {
@@ -125,7 +123,7 @@ int command_compile(int argc, char **argv) {
     int status =
         args.options && args.inputs && list ? parse(argc, argv, &args) : cli_fail("out of memory");
     if (args.options && fclose(args.options) != 0) status = cli_fail("out of memory");
-    if (status == GO_ON) status = compile(argv[0], &args, options, list);
+    if (status == CLI_GO_ON) status = compile(argv[0], &args, options, list);
     free((void *)list);
     free(args.inputs);
     free(options);

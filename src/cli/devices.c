@@ -27,6 +27,9 @@ static json_t *describe_features(falx_features features) {
         {FALX_FEATURE_SHARED_MEMORY, "shared_memory"},
         {FALX_FEATURE_INTEGRATED, "integrated"},
         {FALX_FEATURE_ERROR_CORRECTION, "error_correction"},
+        {FALX_FEATURE_NATIVE_RECORDING, "native_recording"},
+        {FALX_FEATURE_IPC_MEMORY, "ipc_memory"},
+        {FALX_FEATURE_IPC_SIGNALS, "ipc_signals"},
         {FALX_FEATURE_SPIRV, "spirv"},
         {FALX_FEATURE_VARIABLES, "variables"},
     };

@@ -9,6 +9,7 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"devices", command_devices, "list the devices, and say why a back end has none"},
+    {"demo", command_demo, "solve a Poisson problem on every device, checked and timed"},
     {"compile", command_compile, "compile and link OpenCL C and SPIR-V files"},
     {"exec", command_exec, "run an unmodified SYCL program on falx"},
     {"cache", command_cache, "show or clear the kernel cache"},
@@ -27,7 +28,8 @@ static void print_help(void) {
         "\nEnvironment:\n"
         "  ONEAPI_DEVICE_SELECTOR  the visible devices, such as cuda:0 or native_cpu:*\n"
         "  FALX_CACHE_DIR          the kernel cache's folder\n"
-        "  FALX_THREADS            how many threads the CPU device uses");
+        "  FALX_THREADS            how many threads the CPU device uses\n"
+        "  FALX_TRACE              a file to write a trace to, for Perfetto");
 }
 
 static int dispatch(int argc, char **argv) {

@@ -3,7 +3,8 @@ foreach(what includedir libdir)
   execute_process(COMMAND ${FALX_LLVM_CONFIG} --${what} OUTPUT_VARIABLE llvm_${what}
                   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 endforeach()
-find_library(FALX_LLVM LLVM-22 HINTS ${llvm_libdir} REQUIRED)
+# The system's folders come first, so that an install needs no run path into a development package.
+find_library(FALX_LIBLLVM LLVM-22 PATHS ${llvm_libdir} REQUIRED)
 
 # The library and the compiler both speak the protocol.
 add_library(falx_protocol STATIC protocol.c)
@@ -29,7 +30,7 @@ target_link_libraries(falx_compiler PRIVATE falx_compiler_common)
 file(GLOB_RECURSE stage_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 list(REMOVE_ITEM stage_sources protocol.c ${common_sources} ${front_sources})
 add_library(falx_stages OBJECT ${stage_sources})
-target_link_libraries(falx_stages PUBLIC falx_compiler_common ${FALX_LLVM} m)
+target_link_libraries(falx_stages PUBLIC falx_compiler_common ${FALX_LIBLLVM} m)
 add_library(falx_stages_module MODULE)
 target_link_libraries(falx_stages_module PRIVATE falx_stages)
 

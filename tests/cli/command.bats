@@ -18,7 +18,7 @@ refused() {
 }
 
 @test "--help lists the commands, and each has help of its own" {
-    for command in devices compile exec cache bench; do
+    for command in devices demo compile exec cache bench; do
         run -0 --separate-stderr falx --help
         [[ $output == *$'\n'"  $command "* ]]
         run -0 --separate-stderr falx "$command" --help

@@ -1,40 +1,10 @@
 #!/usr/bin/env bats
-# The install, and the scripts behind the Makefile.
+# The scripts behind the Makefile.
 bats_require_minimum_version 1.5.0
 
 setup() {
     root=$(realpath "$BATS_TEST_DIRNAME/../..")
     cd "$BATS_TEST_TMPDIR" || return
-}
-
-# An empty cache makes the copy use its own compiler.
-install_and_move() {
-    cmake --install "$BUILD" --prefix first >/dev/null
-    mv first "$1"
-    export FALX_CACHE_DIR=$PWD/cache
-}
-
-@test "a moved install serves pkg-config, and its command runs" {
-    install_and_move moved
-    read -ra flags <<<"$CFLAGS $(PKG_CONFIG_PATH=moved/lib/pkgconfig pkg-config --cflags --libs falx)"
-    "$CC" "$root/examples/first.c" "${flags[@]}" -o first
-    [[ $(LD_LIBRARY_PATH=moved/lib:$LD_LIBRARY_PATH ./first) == *"says 42" ]]
-    [[ $(ldd moved/bin/falx) == *"$PWD/moved/"* ]]
-    moved/bin/falx devices
-}
-
-@test "a moved install serves find_package" {
-    install_and_move "moved here"
-    cat >CMakeLists.txt <<END
-cmake_minimum_required(VERSION 3.16)
-project(user C)
-find_package(falx 0.1 REQUIRED)
-add_executable(first "$root/examples/first.c")
-target_link_libraries(first falx::falx)
-END
-    cmake -B user -G Ninja -DCMAKE_PREFIX_PATH="$PWD/moved here"
-    cmake --build user
-    [[ $(user/first) == *"says 42" ]]
 }
 
 @test "check-layers passes includes that point down, and names those that do not" {
@@ -51,14 +21,18 @@ END
     [[ $output == *"src/cli/private.c:1: "*"only the public API"* ]]
 }
 
-# pretend USER_ID: makes a PATH on which only bats and jq are lacking, and apt-get only echoes.
+# pretend USER_ID [LACKING]: makes a PATH on which only these packages are lacking, by default bats
+# and jq. There apt has the suites in $SUITES and no LLVM 22, and apt-get and sh only echo.
 pretend() {
     mkdir bin
     for tool in awk dirname echo env grep sort xargs; do ln -s "$(type -P $tool)" bin; done
-    printf '#!/bin/sh\necho %s\n' "$1" >bin/id
-    printf '#!/bin/sh\necho "ran apt-get $*"\n' >bin/apt-get
-    printf '#!/bin/sh\ncase "$*" in *bats | *jq) exit 1 ;; esac; echo installed\n' >bin/dpkg-query
-    chmod +x bin/{id,apt-get,dpkg-query}
+    stub() { printf '#!/bin/sh\n%s\n' "$2" >"bin/$1" && chmod +x "bin/$1"; }
+    stub id "echo $1"
+    stub sh 'echo "ran sh $*"'
+    stub apt-cache 'exit 100'
+    # shellcheck disable=SC2016
+    stub apt-get 'if [ $1 = indextargets ]; then printf "%s\n" $SUITES; else echo "ran apt-get $*"; fi'
+    stub dpkg-query "case \"\$*\" in ${2:-*bats | *jq}) exit 1 ;; esac; echo installed"
 }
 
 @test "need-packages installs only what is lacking" {
@@ -74,4 +48,20 @@ pretend() {
     run -1 env PATH="$PWD/bin" "$root/scripts/need-packages" build test
     [[ $output == *"apt-get install --no-install-recommends bats jq" ]]
     [[ $output != *"ran apt-get"* ]]
+}
+
+@test "need-packages adds the archive that has LLVM 22 only where it is lacking" {
+    pretend 0 '*clang-22'
+    run -0 env PATH="$PWD/bin" SUITES=bookworm "$root/scripts/need-packages" build
+    [[ $output == *"ran sh -c echo 'deb "*" bookworm-security main' > "*"ran apt-get install "* ]]
+    for suites in "bookworm bookworm-security" trixie; do
+        run -0 env PATH="$PWD/bin" SUITES="$suites" "$root/scripts/need-packages" build
+        [[ $output == "Installing: clang-22"* && $output != *security* ]]
+    done
+}
+
+@test "without root or sudo, need-packages names that archive too" {
+    pretend 1000 '*clang-22'
+    run -1 env PATH="$PWD/bin" SUITES=bookworm "$root/scripts/need-packages" build
+    [[ ${lines[1]} == *" bookworm-security main' > /etc/apt/"* && $output != *ran* ]]
 }
