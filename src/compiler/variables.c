@@ -13,16 +13,12 @@ typedef struct value_map {
     LLVMValueRef value;
 } value_map;
 
-static bool is_compound(LLVMValueRef value) {
-    return LLVMIsAConstant(value) && !LLVMIsAGlobalValue(value) && LLVMGetNumOperands(value) > 0;
-}
-
 /* Adds each variable whose initializer holds the address of `constant`. */
 static void find_holders(LLVMValueRef constant, LLVMValueRef **holders) {
     FOR_EACH_USE(use, constant) {
         LLVMValueRef user = LLVMGetUser(use);
         if (LLVMIsAGlobalVariable(user)) arrput(*holders, user);
-        else if (is_compound(user)) find_holders(user, holders);
+        else if (has_constant_parts(user)) find_holders(user, holders);
     }
 }
 
@@ -128,7 +124,6 @@ void variables_export(LLVMModuleRef module) {
 typedef struct redirection {
     LLVMBuilderRef builder; /* at the start of the function */
     value_map *slots;
-    value_map *replacements; /* within the function */
 } redirection;
 
 static LLVMValueRef load_slot(LLVMBuilderRef builder, LLVMValueRef variable, LLVMValueRef slot) {
@@ -139,64 +134,21 @@ static LLVMValueRef load_slot(LLVMBuilderRef builder, LLVMValueRef variable, LLV
     return address;
 }
 
-/* Instructions that compute what the constant would be with these operands. */
-static LLVMValueRef rebuild(LLVMBuilderRef builder, LLVMValueRef constant, LLVMValueRef *operands) {
-    LLVMTypeRef type = LLVMTypeOf(constant);
-    unsigned count = (unsigned)arrlenu(operands);
-    if (LLVMIsAConstantExpr(constant)) {
-        LLVMOpcode opcode = LLVMGetConstOpcode(constant);
-        if (opcode == LLVMGetElementPtr)
-            return LLVMBuildGEP2(builder, LLVMGetGEPSourceElementType(constant), operands[0],
-                                 operands + 1, count - 1, "");
-        return count == 1 ? LLVMBuildCast(builder, opcode, operands[0], type, "")
-                          : LLVMBuildBinOp(builder, opcode, operands[0], operands[1], "");
-    }
-    LLVMValueRef whole = LLVMGetPoison(type);
-    LLVMTypeRef index = LLVMInt32TypeInContext(LLVMGetTypeContext(type));
-    for (unsigned i = 0; i < count; i++)
-        whole = LLVMIsAConstantVector(constant)
-                    ? LLVMBuildInsertElement(builder, whole, operands[i],
-                                             LLVMConstInt(index, i, false), "")
-                    : LLVMBuildInsertValue(builder, whole, operands[i], i, "");
-    return whole;
-}
-
-static LLVMValueRef redirect(redirection *r, LLVMValueRef value) {
-    if (!LLVMIsAGlobalVariable(value) && !is_compound(value)) return value;
-    LLVMValueRef result = hmget(r->replacements, value);
-    if (result) return result;
-
-    if (LLVMIsAGlobalVariable(value)) {
-        LLVMValueRef slot = hmget(r->slots, value);
-        result = slot ? load_slot(r->builder, value, slot) : value;
-    } else {
-        LLVMValueRef *operands = NULL;
-        bool changed = false;
-        for (int i = 0; i < LLVMGetNumOperands(value); i++) {
-            LLVMValueRef operand = redirect(r, LLVMGetOperand(value, i));
-            changed |= operand != LLVMGetOperand(value, i);
-            arrput(operands, operand);
-        }
-        result = changed ? rebuild(r->builder, value, operands) : value;
-        arrfree(operands);
-    }
-    hmput(r->replacements, value, result);
-    return result;
+static LLVMValueRef redirect(void *user, LLVMValueRef variable) {
+    redirection *r = user;
+    LLVMValueRef slot = hmget(r->slots, variable);
+    return slot ? load_slot(r->builder, variable, slot) : variable;
 }
 
 static void redirect_function(redirection *r, LLVMValueRef function) {
     LLVMValueRef first = LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function));
     while (LLVMIsAAllocaInst(first)) first = LLVMGetNextInstruction(first);
     LLVMPositionBuilderBefore(r->builder, first);
-    hmfree(r->replacements);
-    FOR_EACH_INSTRUCTION(instruction, function) {
-        for (int i = 0; i < LLVMGetNumOperands(instruction); i++)
-            LLVMSetOperand(instruction, i, redirect(r, LLVMGetOperand(instruction, i)));
-    }
+    replace_variables(function, r->builder, redirect, r);
 }
 
 void variables_add_slots(LLVMModuleRef module, const variable_facts *variables) {
-    redirection r = {LLVMCreateBuilderInContext(LLVMGetModuleContext(module)), NULL, NULL};
+    redirection r = {LLVMCreateBuilderInContext(LLVMGetModuleContext(module)), NULL};
     for (size_t i = 0; i < arrlenu(variables); i++) {
         if (!*variables[i].slot) continue;
         LLVMValueRef variable = LLVMGetNamedGlobal(module, variables[i].storage);
