@@ -41,11 +41,13 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
+/* The version of this header. */
 #define FALX_VERSION "0.1.0"
 
 /* The version of the library that is loaded. */
 const char *falx_version(void);
 
+/* Objects are opaque. Two pointers are equal only if they are the same object. */
 typedef struct falx_error falx_error;
 typedef struct falx_platform falx_platform;
 typedef struct falx_device falx_device;
@@ -61,7 +63,8 @@ typedef struct falx_input falx_input;
 typedef struct falx_plan falx_plan;
 typedef struct falx_signal falx_signal;
 
-/* A pointer to a descriptor that lives until the end of the enclosing block. */
+/* A pointer to a descriptor that lives until the end of the enclosing block. This macro and those
+ * built like it are for C; C++ fills the structs itself. */
 #define FALX_DESC(type, ...) (&(const type){.struct_size = sizeof(type), __VA_ARGS__})
 
 /* Two initializers: a pointer to the listed items, and their count in the field that follows. */
@@ -71,6 +74,7 @@ typedef struct falx_signal falx_signal;
 
 /* ---- Errors ---------------------------------------------------------------------------------- */
 
+/* The class of an error. */
 typedef uint32_t falx_code;
 enum {
     FALX_OK,
@@ -90,6 +94,7 @@ falx_code falx_error_code(const falx_error *error);
 const char *falx_error_message(const falx_error *error);
 /* Stores a new error unless *err is set. This is how a host task fails. */
 void falx_error_set(falx_error **err, falx_code code, const char *message);
+/* Accepts null. Clear the slot before using it again. */
 void falx_error_free(falx_error *error);
 
 /* Receives the errors of commands that failed while running. The error is lent. */
@@ -114,6 +119,7 @@ bool falx_backend_probe(falx_backend id, falx_error **err);
 typedef uint32_t falx_device_type;
 enum { FALX_DEVICE_CPU = 1, FALX_DEVICE_GPU };
 
+/* What a device can do, as bits. */
 typedef uint64_t falx_features;
 enum {
     FALX_FEATURE_FP16 = 1 << 0,
@@ -127,8 +133,12 @@ enum {
     FALX_FEATURE_NATIVE_RECORDING = 1 << 8,
     FALX_FEATURE_IPC_MEMORY = 1 << 9,
     FALX_FEATURE_IPC_SIGNALS = 1 << 10,
-    FALX_FEATURE_SPIRV = 1 << 11,     /* without it, programs come from OpenCL C alone */
-    FALX_FEATURE_VARIABLES = 1 << 12, /* program-scope variables have addresses for the host */
+    FALX_FEATURE_SPIRV = 1 << 11,      /* without it, programs come from OpenCL C alone */
+    FALX_FEATURE_VARIABLES = 1 << 12,  /* program-scope variables have addresses for the host */
+    FALX_FEATURE_SUBNORMALS = 1 << 13, /* float arithmetic keeps them */
+    FALX_FEATURE_HOST_ATOMICS =
+        1 << 14, /* atomics on host memory hold while the host uses it too */
+    FALX_FEATURE_ORDINARY_MEMORY = 1 << 15, /* kernels can use any memory of the process */
 };
 
 /* Info structs are lent for the life of their object, never change, and grow only at the end. */
@@ -178,14 +188,16 @@ size_t falx_device_list(const char *filter, falx_device **devices, size_t capaci
  * its own meaning. Only before any other call has looked for devices. */
 bool falx_device_set_visible(const char *filter, falx_error **err);
 
-/* The first GPU that `filter` admits, else the first CPU, else FALX_NOT_FOUND. */
+/* Opens the first GPU that `filter` admits, else the first CPU, else fails with FALX_NOT_FOUND. */
 falx_device *falx_device_open(const char *filter, falx_error **err);
 falx_device *falx_device_retain(falx_device *device);
 void falx_device_release(falx_device *device);
 
+/* These lend the info structs above. */
 const falx_platform_info *falx_platform_describe(falx_platform *platform, falx_error **err);
 const falx_device_info *falx_device_describe(falx_device *device, falx_error **err);
 
+/* What the compute units of a sub-device have in common. */
 typedef uint32_t falx_domain;
 enum {
     FALX_DOMAIN_NEXT = 1, /* the first of those below that splits the device */
@@ -246,6 +258,7 @@ void falx_context_release(falx_context *context);
 
 /* The default context, which holds every visible device of the platform. */
 falx_context *falx_device_context(falx_device *device, falx_error **err);
+/* Returns how many devices the context has, and lends the first `capacity`. */
 size_t falx_context_devices(falx_context *context, falx_device **devices, size_t capacity,
                             falx_error **err);
 
@@ -274,7 +287,7 @@ typedef struct falx_alloc_desc {
     falx_alloc_flags flags;
 } falx_alloc_desc;
 
-/* Uninitialized memory from a pool. A size of zero gives null and no error. */
+/* Uninitialized memory from a pool, for falx_free. A size of zero gives null and no error. */
 void *falx_alloc(falx_device *device, falx_memory_kind kind, size_t count, size_t size,
                  falx_error **err);
 void *falx_alloc_with(falx_device *device, const falx_alloc_desc *desc, falx_error **err);
@@ -325,6 +338,7 @@ bool falx_buffer_release(falx_buffer *buffer, falx_error **err);
 
 /* Where the last release puts the contents, if anything had write access; null for nowhere. */
 bool falx_buffer_set_write_back(falx_buffer *buffer, void *destination, falx_error **err);
+/* In bytes. */
 size_t falx_buffer_size(falx_buffer *buffer, falx_error **err);
 
 /* What a device works on. Only with the last two are bytes ever copied. */
@@ -338,6 +352,7 @@ enum {
     FALX_STORAGE_DEVICE_COPY, /* device memory */
 };
 
+/* Where the buffer is for this device. */
 falx_storage falx_buffer_storage(falx_buffer *buffer, falx_device *device, falx_error **err);
 /* The bytes that have been, or are about to be, moved between the buffer's copies. */
 uint64_t falx_buffer_bytes_moved(falx_buffer *buffer, falx_error **err);
@@ -362,8 +377,8 @@ typedef struct falx_access {
     size_t bytes; /* or FALX_TO_END */
 } falx_access;
 
-/* Waits, and returns the start of the range with its current contents. Until it is closed,
- * commands and host accesses that conflict with it are held. */
+/* Opening waits, and returns the start of the range with its current contents. Until that pointer
+ * is closed, commands and host accesses that conflict with it are held. */
 void *falx_buffer_open(const falx_access *access, falx_error **err);
 bool falx_buffer_close(falx_buffer *buffer, void *pointer, falx_error **err);
 
@@ -409,6 +424,7 @@ typedef struct falx_link_desc {
 /* Creates and builds in one step. A program that does not build gives null. */
 falx_program *falx_build(falx_device *device, const falx_program_desc *desc, falx_error **err);
 
+/* Creating only takes the code, and leaves the program in the IL or native state. */
 falx_program *falx_program_create(falx_device *device, const falx_program_desc *desc,
                                   falx_error **err);
 falx_program *falx_program_retain(falx_program *program);
@@ -435,7 +451,8 @@ const void *falx_program_binary(falx_program *program, size_t *bytes, falx_error
 void *falx_program_variable(falx_program *program, const char *name, size_t *bytes,
                             falx_error **err);
 
-/* Kernels live as long as their program. They hold no arguments, so threads can share them. */
+/* Kernels live as long as their program. They hold no arguments, so threads can share them. An
+ * unknown name is FALX_NOT_FOUND. */
 falx_kernel *falx_program_kernel(falx_program *program, const char *name, falx_error **err);
 size_t falx_program_kernels(falx_program *program, falx_kernel **kernels, size_t capacity,
                             falx_error **err);
@@ -465,6 +482,7 @@ typedef struct falx_parameter {
     uint32_t offset; /* in the kernel's packed arguments */
 } falx_parameter;
 
+/* What a built kernel takes, and its limits on its device. */
 typedef struct falx_kernel_info {
     const char *name;
     falx_program *program;
@@ -501,7 +519,8 @@ typedef struct falx_translation {
 falx_translation *falx_translate(const falx_translate_desc *desc, falx_error **err);
 void falx_translation_free(falx_translation *translation);
 
-/* Any output may be null. The folder's name is lent for the life of the process. */
+/* The cache of compiled programs on disk. Any output may be null. The folder's name is lent for the
+ * life of the process. */
 bool falx_cache_usage(const char **folder, uint64_t *entries, uint64_t *bytes, uint64_t *limit,
                       falx_error **err);
 bool falx_cache_clear(falx_error **err);
@@ -528,10 +547,12 @@ typedef struct falx_queue_info {
     falx_queue_flags flags;
 } falx_queue_info;
 
+/* By default a queue is in order: each command starts when the one before it has finished. */
 falx_queue *falx_queue_create(falx_device *device, const falx_queue_desc *desc, falx_error **err);
 falx_queue *falx_queue_retain(falx_queue *queue);
 /* Neither waits nor cancels: what was submitted still runs. */
 void falx_queue_release(falx_queue *queue);
+/* Lent for the life of the queue. */
 const falx_queue_info *falx_queue_describe(falx_queue *queue, falx_error **err);
 
 /* Waits for every command submitted so far, then does as falx_queue_check. */
@@ -553,11 +574,15 @@ enum { FALX_EVENT_SUBMITTED = 1, FALX_EVENT_RUNNING, FALX_EVENT_COMPLETE, FALX_E
 typedef uint32_t falx_moment;
 enum { FALX_TIME_SUBMIT, FALX_TIME_START, FALX_TIME_END };
 
+/* An event stands for one command, and comes from its falx_sync. Releasing it cancels nothing. */
 falx_event *falx_event_retain(falx_event *event);
 void falx_event_release(falx_event *event);
 
 /* Waits for the event's command. If that failed, reports it as falx_queue_check would. */
 bool falx_event_wait(falx_event *event, falx_error **err);
+/* Waits, and says how the command ended. A failure is left for the queue to report. */
+falx_event_state falx_event_await(falx_event *event, falx_error **err);
+/* These two never wait. The queue is lent. */
 falx_event_state falx_event_get_state(falx_event *event, falx_error **err);
 falx_queue *falx_event_queue(falx_event *event, falx_error **err);
 /* Nanoseconds on CLOCK_MONOTONIC. Needs a profiling queue, and waits until the time is known. */
@@ -588,6 +613,7 @@ typedef struct falx_sync {
 
 #define FALX_AFTER_NODES(...) FALX_LIST(after_nodes, after_node_count, falx_node *, __VA_ARGS__)
 
+/* An argument of a kernel. The helpers at the end of this header fill one. */
 typedef struct falx_arg {
     falx_type type;
     falx_access_mode mode; /* for a buffer, like the next two */
@@ -637,6 +663,7 @@ typedef struct falx_strided_desc {
     size_t from_offset;
 } falx_strided_desc;
 
+/* Copies a rectangle or a box, to and from pointers or buffers. */
 bool falx_copy_strided(falx_queue *queue, const falx_strided_desc *desc, const falx_sync *sync,
                        falx_error **err);
 
@@ -655,6 +682,7 @@ typedef struct falx_fill_desc {
     size_t offset;
 } falx_fill_desc;
 
+/* Fills a rectangle or a box, at a pointer or in a buffer. */
 bool falx_fill_strided(falx_queue *queue, const falx_fill_desc *desc, const falx_sync *sync,
                        falx_error **err);
 
@@ -709,6 +737,7 @@ typedef struct falx_host_task_desc {
 
 #define FALX_ACCESSES(...) FALX_LIST(accesses, access_count, falx_access, __VA_ARGS__)
 
+/* Runs a function of the host's as a command, in order with the others. */
 bool falx_host_task(falx_queue *queue, const falx_host_task_desc *desc, const falx_sync *sync,
                     falx_error **err);
 
@@ -739,6 +768,7 @@ bool falx_ipc_close(void *pointer, falx_error **err);
 falx_signal *falx_signal_create(falx_device *device, falx_error **err);
 /* Not for a signal that was opened. */
 bool falx_signal_export(falx_signal *signal, falx_ipc_handle *handle, falx_error **err);
+/* Opens a signal that falx_signal_export gave a handle for. */
 falx_signal *falx_signal_open(falx_device *device, const void *handle, size_t handle_bytes,
                               falx_error **err);
 falx_signal *falx_signal_retain(falx_signal *signal);
@@ -872,6 +902,7 @@ static inline falx_arg falx_scalar(falx_type type, uint64_t bits) {
     falx_arg arg = {type, 0, 0, 0, {bits}};
     return arg;
 }
+/* Values. Signed and unsigned integers of one width are the same type to a kernel. */
 static inline falx_arg falx_i8(int8_t x) { return falx_scalar(FALX_TYPE_I8, (uint8_t)x); }
 static inline falx_arg falx_u8(uint8_t x) { return falx_scalar(FALX_TYPE_I8, x); }
 static inline falx_arg falx_i16(int16_t x) { return falx_scalar(FALX_TYPE_I16, (uint16_t)x); }
@@ -894,15 +925,17 @@ static inline falx_arg falx_f64(double x) {
 static inline falx_arg falx_ptr(const void *pointer) {
     return falx_scalar(FALX_TYPE_POINTER, (uintptr_t)pointer);
 }
+/* So much local memory for each work-group. */
 static inline falx_arg falx_local(size_t bytes) {
     falx_arg arg = {FALX_TYPE_LOCAL, 0, 0, bytes, {0}};
     return arg;
 }
+/* A struct or vector, which is copied when the command is submitted. */
 static inline falx_arg falx_bytes(const void *value, size_t bytes) {
     falx_arg arg = {FALX_TYPE_BYTES, 0, 0, bytes, {(uintptr_t)value}};
     return arg;
 }
-/* The kernel gets a pointer to the start of the range. */
+/* An access to a buffer. The kernel gets a pointer to the start of the range. */
 static inline falx_arg falx_use_range(falx_buffer *buffer, falx_access_mode mode, size_t offset,
                                       size_t bytes) {
     falx_arg arg = {FALX_TYPE_BUFFER, mode, offset, bytes, {(uintptr_t)buffer}};
@@ -911,6 +944,7 @@ static inline falx_arg falx_use_range(falx_buffer *buffer, falx_access_mode mode
 static inline falx_arg falx_use(falx_buffer *buffer, falx_access_mode mode) {
     return falx_use_range(buffer, mode, 0, FALX_TO_END);
 }
+/* An input of a graph, whose value can be changed later. */
 static inline falx_arg falx_bind(falx_input *input) {
     return falx_scalar(FALX_TYPE_INPUT, (uintptr_t)input);
 }

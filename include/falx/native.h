@@ -1,5 +1,5 @@
-/* A driver's own handles, as integers. C programs use the typed forms in falx/cuda.h; bindings can
- * call these.
+/* A driver's own handles, as integers. C programs use the typed forms in falx/cuda.h,
+ * falx/level_zero.h and falx/opencl.h; bindings can call these.
  *
  * Yielding a handle changes no ownership. Wrapping one says who destroys it. A failed wrap leaves
  * it with the application. Each call names the back end that it expects, and any other is

@@ -86,7 +86,7 @@ static inline falx_context *falx_opencl_wrap_context(falx_device *device,
     falx_wrap_desc desc = falx_opencl_wrapping(device, NULL, handle, destroyer);
     return falx_native_wrap_context(&desc, err);
 }
-/* The queue is in order. */
+/* A wrapped queue must be in order. */
 static inline falx_queue *falx_opencl_wrap_queue(falx_device *device, falx_context *context,
                                                  struct _cl_command_queue *handle,
                                                  falx_destroyer destroyer, falx_error **err) {

@@ -32,6 +32,9 @@ static json_t *describe_features(falx_features features) {
         {FALX_FEATURE_IPC_SIGNALS, "ipc_signals"},
         {FALX_FEATURE_SPIRV, "spirv"},
         {FALX_FEATURE_VARIABLES, "variables"},
+        {FALX_FEATURE_SUBNORMALS, "subnormals"},
+        {FALX_FEATURE_HOST_ATOMICS, "host_atomics"},
+        {FALX_FEATURE_ORDINARY_MEMORY, "ordinary_memory"},
     };
     json_t *names = json_array();
     for (size_t i = 0; i < sizeof known / sizeof *known; i++)
