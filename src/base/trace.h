@@ -56,6 +56,11 @@ trace_point trace_here(void);
 
 uint32_t trace_track_new(const char *name);
 
+typedef struct trace_number {
+    const char *key; /* null for none */
+    uint64_t value;
+} trace_number;
+
 /* Slices of one track must nest. */
 typedef struct trace_slice {
     const char *category;
@@ -64,10 +69,7 @@ typedef struct trace_slice {
     uint64_t end;
     const char *detail; /* these two may be null */
     const char *error;
-    struct {
-        const char *key; /* null for none */
-        uint64_t value;
-    } numbers[3];
+    trace_number numbers[3];
 } trace_slice;
 
 void trace_write_slice(const trace_slice *slice);

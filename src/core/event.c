@@ -6,6 +6,7 @@
 #include "core/lease.h"
 #include "core/reclaim.h"
 #include "core/task.h"
+#include "core/tracer.h"
 
 enum { SLEEPER = 1 << 8 };
 
@@ -40,7 +41,7 @@ falx_event *event_create(falx_queue *queue, falx_error **err) {
 falx_event *event_succeed(falx_event **last, falx_queue *queue, falx_error **err) {
     falx_event *event = *last;
     if (!event || event->queue != queue || event->header.references > 1 ||
-        !event_is_over(event, false) || event->fence || event->error)
+        !event_is_over(event, false) || event->fence || event->error || event->entry)
         return event_create(queue, err);
     *last = NULL;
     return event_init(event, queue);
@@ -102,6 +103,7 @@ native_fence *event_fence(falx_event *event, falx_error **err) {
 bool event_land(falx_event *event, falx_error **err) {
     if (!event->stream || event->progress == PROGRESS_DONE) return true;
     if (event->lazy && !event_is_in_flight(event)) return true;
+    TRACE_SPAN("wait");
     native_fence *fence = event_fence(event, err);
     bool landed = fence && event->queue->stream_ops->await(fence, err);
     note_progress(event, landed ? PROGRESS_DONE : PROGRESS_FAILED);
@@ -131,6 +133,7 @@ void event_drop(falx_event *event) {
     if (event->fence) queue->stream_ops->release(event->fence);
     if (event->start_fence) queue->stream_ops->release(event->start_fence);
     if (event->error) falx_error_free(event->error);
+    if (event->entry) tracer_drop(event->entry);
     free(event);
     queue_drop(queue);
 }

@@ -24,6 +24,7 @@ struct falx_event {
     _Atomic(native_fence *) fence; /* null until needed if the event is `lazy` */
     native_fence *start_fence;
     uint64_t times[3];
+    log_entry *entry; /* set before another thread knows of the event */
 };
 
 /* Tasks that can take their next step. */

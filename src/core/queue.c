@@ -8,6 +8,7 @@
 #include "core/lease.h"
 #include "core/reclaim.h"
 #include "core/task.h"
+#include "core/tracer.h"
 
 static timeline no_timeline;
 falx_queue no_queue = {
@@ -33,6 +34,7 @@ static void destroy(job *teardown, crew *on) {
         if (queue->timeline->completed < queue->timeline->passed) queue_drain(queue, NULL);
         timeline_release(queue->timeline);
     }
+    if (queue->log) tracer_close(queue);
     drop_checkpoint(queue);
     for (uint32_t i = 0; i < queue->stream_count; i++)
         queue->stream_ops->destroy(queue->streams[i]);
@@ -49,7 +51,7 @@ static bool open_streams(falx_queue *queue, falx_error **err) {
     uint32_t wanted = !queue->stream_ops ? 0 : queue->in_order ? 1 : MAX_STREAMS;
     for (const stream_ops *ops = queue->stream_ops; queue->stream_count < wanted;
          queue->stream_count++) {
-        bool timed = queue->profiling && ops->create_timed;
+        bool timed = (queue->profiling || queue->log) && ops->create_timed;
         queue->streams[queue->stream_count] =
             (timed ? ops->create_timed : ops->create)(queue->place->native, err);
         if (!queue->streams[queue->stream_count]) return false;
@@ -77,7 +79,9 @@ falx_queue *queue_new(place *p, const falx_queue_desc *desc, native_stream *stre
     };
     object_init(&queue->header, OBJECT_QUEUE);
     TAILQ_INIT(&queue->unpassed);
-    if (open_streams(queue, err) && (queue->timeline = timeline_acquire(queue, err))) return queue;
+    if (tracer_open(queue, err) && open_streams(queue, err) &&
+        (queue->timeline = timeline_acquire(queue, err)))
+        return queue;
     destroy(&queue->teardown, NULL);
     return NULL;
 }
@@ -168,11 +172,13 @@ void queue_poll(falx_queue *queue) {
 }
 
 bool queue_drain(falx_queue *queue, falx_error **err) {
+    TRACE_SPAN("wait");
     uint64_t passed = queue->timeline->passed;
     bool ok = true;
     for (uint32_t i = 0; i < queue->stream_count; i++)
         ok &= queue->stream_ops->drain(queue->streams[i], ok ? err : NULL);
     timeline_complete(queue->timeline, passed);
+    if (queue->log) tracer_settle(queue);
     return ok;
 }
 
@@ -222,6 +228,7 @@ bool queue_await(falx_queue *queue, const waiter *w, falx_error **err) {
     if (own && w->awaits(w, own))
         return fail(err, FALX_INVALID,
                     "a host task cannot wait for itself, or for what follows it");
+    TRACE_SPAN("wait");
     if (queue->executor) queue->executor->assist(queue->place->native, w);
     else w->sleep(w);
     return true;

@@ -11,6 +11,8 @@
 enum { MAX_STREAMS = 5 };
 
 typedef struct task task;
+typedef struct queue_log queue_log;
+typedef struct log_entry log_entry;
 
 /* A place in the line of an in-order queue. */
 typedef struct turn {
@@ -36,6 +38,7 @@ struct falx_queue {
     _Alignas(CACHE_LINE) falx_queue_info info;
     place *place;
     timeline *timeline;
+    queue_log *log; /* null unless there is a trace */
     bool in_order;
     bool profiling;
     bool internal; /* the application never sees it */

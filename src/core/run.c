@@ -13,6 +13,7 @@
 #include "core/print.h"
 #include "core/reclaim.h"
 #include "core/task.h"
+#include "core/tracer.h"
 
 /* How many tasks an application's thread takes on before it leaves the rest to falx's own. */
 enum { CALLER_BUDGET = 1024 };
@@ -39,14 +40,16 @@ static bool follow_stream(falx_queue *queue, native_stream *stream, native_strea
 }
 
 bool stream_issue(falx_queue *queue, native_stream *stream, const command *c,
-                  falx_event *const *after, size_t after_count, falx_event *event,
+                  falx_event *const *after, size_t after_count, falx_event *event, log_entry *entry,
                   falx_error **err) {
     const stream_ops *ops = queue->stream_ops;
     for (size_t i = 0; i < after_count; i++)
         if (!follow_event(queue, stream, after[i], err)) return false;
     if (event && queue->profiling && !(event->start_fence = ops->mark(stream, true, err)))
         return false;
+    if (entry) tracer_mark(entry, stream);
     if (c->kind != COMMAND_EMPTY && !ops->issue(stream, c, err)) return false;
+    if (entry) tracer_mark(entry, stream);
     if (!event) return true;
     if (!event->lazy && !(event->fence = ops->mark(stream, queue->profiling, err))) {
         /* The command will count as over, so it must not still be running. */
@@ -77,7 +80,8 @@ static bool run_on_stream(task *t, falx_error **err) {
     native_stream *stream = choose_stream(t);
     for (uint32_t i = 1; t->after_all && i < queue->stream_count; i++)
         if (!follow_stream(queue, stream, queue->streams[i], err)) return false;
-    if (!stream_issue(queue, stream, &t->work.command, t->after, t->after_count, t->event, err))
+    if (!stream_issue(queue, stream, &t->work.command, t->after, t->after_count, t->event, t->entry,
+                      err))
         return false;
     for (uint32_t i = 1; t->is_barrier && t->event && i < queue->stream_count; i++)
         if (!follow_event(queue, queue->streams[i], t->event, err)) return false;
@@ -124,7 +128,11 @@ static void conclude(task *t, falx_error *error, agenda *ready) {
     retire_failed(t, error, ready);
 }
 
-static void begin_work(work *w) { event_begin(((task *)w)->event); }
+static void begin_work(work *w) {
+    const task *t = (task *)w;
+    if (t->event) event_begin(t->event);
+    if (t->entry) tracer_begin(t->entry);
+}
 
 static void finish_work(work *w, falx_error *error) {
     agenda ready = {0};
@@ -133,6 +141,7 @@ static void finish_work(work *w, falx_error *error) {
 }
 
 void host_task_call(const task *t, const host_command *host, falx_error **err) {
+    TRACE_SPAN(t->is_barrier ? "barrier" : "host task");
     running_here = &t->work;
     host_holds++;
     host->run(host->user, err);
@@ -170,10 +179,10 @@ static bool run(task *t, const crew *on, falx_error **err) {
 
     t->work.finish = finish_work;
     if (!is_hosted(t) && queue->executor->weigh(c) > BRIEF_WEIGHT) {
-        t->work.begin = t->event ? begin_work : NULL;
+        t->work.begin = t->event || t->entry ? begin_work : NULL;
         return !queue->executor->start(queue->place->native, &t->work, err);
     }
-    if (t->event) event_begin(t->event);
+    begin_work(&t->work);
     if (c->kind == COMMAND_PLAN) return plan_start(t, on, err);
     if (c->kind == COMMAND_HOST_TASK) host_task_call(t, &c->host, err);
     else queue->executor->run(c, err);

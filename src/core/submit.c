@@ -2,6 +2,8 @@
  * commands that need nothing more. */
 #include <stdlib.h>
 
+#include "backends/command_name.h"
+#include "base/trace.h"
 #include "core/graph/entry.h"
 
 enum { MAX_AFTER = 1 << 24 };
@@ -54,7 +56,7 @@ bool submission_use(submission *s, const falx_access *access, bool by_host, void
     return use_resolve(&s->uses[s->use_count++], access, s->queue->place, by_host, pointer, err);
 }
 
-static bool route(submission *s, falx_error **err) {
+static inline bool route(submission *s, falx_error **err) {
     if (s->queue->recording || s->follows_recording) {
         bool taken = false;
         bool ok = graph_submit(s, &taken, err);
@@ -67,8 +69,18 @@ static bool route(submission *s, falx_error **err) {
     return s->use_count ? uses_submit(s, err) : queue_run(s->queue, s, err);
 }
 
+const char *submission_name(const submission *s) {
+    if (s->type == FALX_NODE_BARRIER) return "barrier";
+    return s->type == FALX_NODE_SUBGRAPH ? "graph" : command_name(&s->command);
+}
+
+__attribute__((cold)) static bool route_traced(submission *s, falx_error **err) {
+    TRACE_SPAN("submit", submission_name(s));
+    return route(s, err);
+}
+
 bool submission_end(submission *s, bool prepared, falx_error **err) {
-    bool ok = prepared && route(s, err);
+    bool ok = prepared && (s->queue->log ? route_traced(s, err) : route(s, err));
     if (s->use_room > COUNT_OF(s->few_uses)) free(s->uses);
     return ok;
 }

@@ -8,6 +8,8 @@
 
 #include <stdlib.h>
 
+#include "core/tracer.h"
+
 enum { MAX_SPARES = 1024, LEAST_ROOM = 64, MAX_SPARE_ROOM = 4096 };
 
 /* ---- Tasks ----------------------------------------------------------------------------------- */
@@ -72,12 +74,14 @@ task *task_create(falx_queue *queue, const submission *s, const task_order *orde
     if (t->keeps.counted) ((object *)t->keeps.thing)->references++;
     t->queue = queue_hold(queue);
     t->event = event;
+    if (queue->log) t->entry = tracer_submit(queue, s, order->after, order->count, event);
     return t;
 }
 
 void task_retire(task *t, falx_error *error, agenda *ready) {
     falx_queue *queue = t->queue;
     falx_event *event = t->event;
+    if (t->entry) tracer_end(t->entry, error);
     if (t->keeps.drop) t->keeps.drop(t->keeps.thing);
     for (uint32_t i = 0; i < t->after_count; i++) event_drop(t->after[i]);
     event_drop(t->barrier);
@@ -120,15 +124,19 @@ static bool take_stream_turn(falx_queue *queue) {
 static bool submit_at_once(falx_queue *queue, const submission *s, falx_error **err) {
     falx_event *event = s->event ? event_create(queue, err) : NULL;
     bool ok = event || !s->event;
+    log_entry *entry =
+        queue->log && ok ? tracer_submit(queue, s, s->after, s->after_count, event) : NULL;
     if (queue->executor) {
+        if (entry) tracer_begin(entry);
         ok = ok && queue->executor->run(&s->command, err);
     } else {
         uint64_t number = queue->timeline->passed + 1;
         if (event) event->number = number;
         ok = ok && stream_issue(queue, queue->streams[0], &s->command, s->after, s->after_count,
-                                event, err);
+                                event, entry, err);
         order_count_passed(queue, number);
     }
+    if (entry) tracer_end(entry, err ? *err : NULL);
     if (ok && event) {
         event_pass_unseen(event);
         *s->event = event_publish(event);

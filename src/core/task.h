@@ -20,6 +20,7 @@ struct task {
     turn turn;
     TAILQ_ENTRY(task) in_unpassed;
     job job;
+    log_entry *entry;
     keepsake keeps;
     falx_event **after;
     uint32_t after_count;
@@ -70,6 +71,9 @@ bool submission_begin(submission *s, falx_queue *queue, falx_node_type type, con
 /* Adds a use as use_resolve makes it. */
 bool submission_use(submission *s, const falx_access *access, bool by_host, void **pointer,
                     falx_error **err);
+
+/* What the trace calls the command. */
+const char *submission_name(const submission *s);
 
 /* The one way by which commands reach a queue or a graph. Only cleans up unless `prepared`. */
 bool submission_end(submission *s, bool prepared, falx_error **err);
@@ -138,7 +142,7 @@ static inline bool host_must_await(const falx_queue *queue, const falx_event *ev
 
 /* Hands a command to a stream, behind the events, which have passed. */
 bool stream_issue(falx_queue *queue, native_stream *stream, const command *c,
-                  falx_event *const *after, size_t after_count, falx_event *event,
+                  falx_event *const *after, size_t after_count, falx_event *event, log_entry *entry,
                   falx_error **err);
 
 /* Give a launch that prints a buffer for its output, and write that out once it has finished. */

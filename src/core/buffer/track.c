@@ -9,8 +9,10 @@
 bool precedent_add(event_list *list, falx_event *event, const falx_queue *queue, falx_error **err) {
     if (!event || (event->queue == queue && queue->in_order)) return true;
     if (list->count && list->at[list->count - 1] == event) return true;
-    /* A failure that the application has heard of does not spoil the buffer for good. */
-    if (event_is_over(event, false) && !(event->error && failure_is_unreported(event->queue)))
+    /* A failure that the application has heard of does not spoil the buffer for good. A trace shows
+     * what a command follows even when that is over. */
+    if (event_is_over(event, false) &&
+        !(event->error ? failure_is_unreported(event->queue) : queue && queue->log))
         return true;
     if (!array_reserve(list, 1, err)) return false;
     list->at[list->count++] = event;
