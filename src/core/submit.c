@@ -74,7 +74,7 @@ const char *submission_name(const submission *s) {
     return s->type == FALX_NODE_SUBGRAPH ? "graph" : command_name(&s->command);
 }
 
-__attribute__((cold)) static bool route_traced(submission *s, falx_error **err) {
+__attribute__((cold, noinline)) static bool route_traced(submission *s, falx_error **err) {
     TRACE_SPAN("submit", submission_name(s));
     return route(s, err);
 }

@@ -47,6 +47,8 @@ foreach(program ${programs} opencl_commands opencl_interop)
   endif()
 endforeach()
 
+add_opencl_test(trace_commands)
+
 # It starts a process for each call of discovery, and ThreadSanitizer would linger in every one.
 foreach(pretence gpu,coarse gpu,buffers)
   add_opencl_test(opencl_faults PRETEND ${pretence} SET TSAN_OPTIONS=atexit_sleep_ms=0)
