@@ -397,6 +397,9 @@ enum {
 typedef uint32_t falx_build_flags;
 enum {
     FALX_BUILD_OPEN_SYMBOLS = 1 << 0, /* leave imports for falx_program_link_dynamic */
+    /* Lets falx leave the kernels to be built one by one, each when falx_program_kernel first asks
+     * for it. It does so if they are many, or if one is unsupported. Not with the flag above. */
+    FALX_BUILD_KERNELS_APART = 1 << 1,
 };
 
 /* The code is given by exactly one of `opencl_c`, `code` and `path`. */
@@ -454,6 +457,7 @@ void *falx_program_variable(falx_program *program, const char *name, size_t *byt
 /* Kernels live as long as their program. They hold no arguments, so threads can share them. An
  * unknown name is FALX_NOT_FOUND. */
 falx_kernel *falx_program_kernel(falx_program *program, const char *name, falx_error **err);
+/* Builds none: of one that is yet to be built apart, only the name and the program are known. */
 size_t falx_program_kernels(falx_program *program, falx_kernel **kernels, size_t capacity,
                             falx_error **err);
 

@@ -52,7 +52,8 @@ static LLVMModuleRef read_unit(job *j, const unit *u, falx_error **err) {
     LLVMModuleRef module = u->format == FORMAT_SOURCE || u->bitcode.bytes
                                ? read_bitcode(j, u->bitcode, err)
                                : read_spirv(j, u, err);
-    if (module && check_types(module, err)) return module;
+    if (module && (j->asked->flags & REQUEST_KERNELS_APART || check_types(module, err)))
+        return module;
     error_prefix(err, "%s", u->name);
     return NULL;
 }
@@ -161,6 +162,8 @@ static bool write_native(job *j, LLVMModuleRef module, build_stop stop, FILE *ou
         return false;
     made->kernel_count = (uint32_t)arrlenu(made->kernels);
     variables_add_slots(module, made->variables);
+    if (j->asked->kernel_count && !j->asked->parts->shares_constants)
+        variables_drop_storage(module, made->variables);
     if (stop == STOP_PREPARED) return print_module(module, out) && module_verify(module, err);
 
     size_t written = made->import_count ? 0 : made->kernel_count;
@@ -173,11 +176,13 @@ static bool write_native(job *j, LLVMModuleRef module, build_stop stop, FILE *ou
                                                              out, err);
 }
 
-static bool build(const request *asked, build_stop stop, answer *reply, falx_error **err) {
+static bool attempt(const request *asked, build_stop stop, size_t most_together, answer *reply,
+                    falx_error **err) {
     job j = {asked, reply, LLVMContextCreate(), false};
     LLVMContextSetDiagnosticHandler(j.context, on_diagnostic, &j);
     LLVMModuleRef module = link_program(&j, err);
     if (!module || (asked->flags & REQUEST_OBJECT)) return module != NULL;
+    if (!choose_kernels(module, asked, most_together, &reply->made, err)) return false;
 
     FILE *out = open_memstream(&reply->made.code.data, &reply->made.code.bytes);
     bool ok = false;
@@ -187,6 +192,21 @@ static bool build(const request *asked, build_stop stop, answer *reply, falx_err
     else ok = write_native(&j, module, stop, out, err);
     fclose(out);
     return ok && (!j.llvm_complained || fail(err, FALX_BUILD, "code generation failed"));
+}
+
+/* Kernels that may be built apart are built together if they are few and falx can run them all.
+ * Starting the compiler costs about as much as one kernel, and few programs use all of many. */
+static bool build(const request *asked, build_stop stop, answer *reply, falx_error **err) {
+    enum { MOST_KERNELS_TOGETHER = 16 };
+    falx_error *error = NULL;
+    if (attempt(asked, stop, MOST_KERNELS_TOGETHER, reply, &error)) return true;
+    if (!(asked->flags & REQUEST_KERNELS_APART) || asked->kernel_count ||
+        falx_error_code(error) != FALX_UNSUPPORTED) {
+        error_move(err, error);
+        return false;
+    }
+    reply->made = (product){0};
+    return attempt(asked, stop, 1, reply, err);
 }
 
 static void warm_up(target goal) {

@@ -49,6 +49,15 @@ bool variables_collect(LLVMModuleRef module, uint32_t part_index, bool shares_co
 void variables_export(LLVMModuleRef module);
 /* Makes kernels go through the slots. */
 void variables_add_slots(LLVMModuleRef module, const variable_facts *variables);
+/* Leaves only the slots, for code whose variables all have their home in an earlier form. */
+void variables_drop_storage(LLVMModuleRef module, const variable_facts *variables);
+
+/* ---- choose.c -------------------------------------------------------------------------------- */
+
+/* Leaves the kernels that are to be built now, and checks them. If the request allows it and there
+ * are more than `most_together`, that is none, and they are listed as deferred. */
+bool choose_kernels(LLVMModuleRef module, const request *asked, size_t most_together, product *made,
+                    falx_error **err);
 
 /* ---- source.c -------------------------------------------------------------------------------- */
 
@@ -59,6 +68,8 @@ bool source_write(const request *asked, const answer *reply, FILE *out, falx_err
 
 /* Refuses images, samplers, pipes and their like. */
 bool check_types(LLVMModuleRef module, falx_error **err);
+/* Refuses what the SPIR-V reader could not translate, unless nothing can reach it. */
+bool check_features(LLVMModuleRef module, falx_error **err);
 /* Refuses calls that cannot be inlined: recursive, indirect, mistyped or too many. */
 bool check_calls(LLVMModuleRef module, falx_error **err);
 

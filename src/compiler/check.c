@@ -6,6 +6,13 @@ enum {
     MAX_CALL_DEPTH = 1000,               /* inlining copies a function once for each level */
 };
 
+/* A function that calls this one, or else itself. */
+static LLVMValueRef first_caller(LLVMValueRef function) {
+    LLVMUseRef use = LLVMGetFirstUse(function);
+    LLVMValueRef call = use ? LLVMIsAInstruction(LLVMGetUser(use)) : NULL;
+    return call ? LLVMGetBasicBlockParent(LLVMGetInstructionParent(call)) : function;
+}
+
 static const char *unsupported_feature(LLVMTypeRef type) {
     static const struct {
         const char *type, *feature;
@@ -46,14 +53,35 @@ bool check_types(LLVMModuleRef module, falx_error **err) {
     FOR_EACH_FUNCTION(function, module) {
         const char *feature = feature_of(function);
         if (!feature) continue;
-        LLVMUseRef use = LLVMIsDeclaration(function) ? LLVMGetFirstUse(function) : NULL;
-        LLVMValueRef call = use ? LLVMIsAInstruction(LLVMGetUser(use)) : NULL;
-        LLVMValueRef user =
-            call ? LLVMGetBasicBlockParent(LLVMGetInstructionParent(call)) : function;
+        LLVMValueRef user = LLVMIsDeclaration(function) ? first_caller(function) : function;
         return fail(err, FALX_UNSUPPORTED, "\"%s\" uses %s, which falx does not support",
                     shown_name(user), feature);
     }
     return true;
+}
+
+/* Where a producer has no instruction for one of its built-ins, it leaves a call to this name. */
+#define PRODUCERS_BUILTIN "__spirv_"
+
+static LLVMValueRef find_lacking(LLVMModuleRef module) {
+    FOR_EACH_FUNCTION(function, module) {
+        const char *name = value_name(function);
+        if (LLVMIsDeclaration(function) &&
+            (starts_with(name, LACKING_PREFIX) || strstr(name, PRODUCERS_BUILTIN)))
+            return function;
+    }
+    return NULL;
+}
+
+bool check_features(LLVMModuleRef module, falx_error **err) {
+    if (find_lacking(module) && !run_passes(module, "globaldce", NULL, err)) return false;
+    LLVMValueRef lacking = find_lacking(module);
+    if (!lacking) return true;
+    const char *name = value_name(lacking), *user = shown_name(first_caller(lacking));
+    return starts_with(name, LACKING_PREFIX)
+               ? fail(err, FALX_UNSUPPORTED, "in \"%s\": %s", user, name + strlen(LACKING_PREFIX))
+               : fail(err, FALX_UNSUPPORTED, "\"%s\" uses %s, which falx does not support", user,
+                      name);
 }
 
 /* Of a function with its calls inlined. The size is zero while they are being followed. */

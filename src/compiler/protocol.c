@@ -47,6 +47,7 @@ void layout_request(wire *w, void *item) {
     WIRE_FIELD(w, r->goal);
     WIRE_FIELD(w, r->flags);
     WIRE_ARRAY(w, r->parts, r->part_count, layout_part);
+    WIRE_ARRAY(w, r->kernels, r->kernel_count, layout_name);
 }
 
 static void layout_parameter(wire *w, void *item) {
@@ -90,6 +91,7 @@ void layout_product(wire *w, void *item) {
     WIRE_ARRAY(w, made->variables, made->variable_count, layout_variable);
     WIRE_ARRAY(w, made->imports, made->import_count, layout_name);
     WIRE_ARRAY(w, made->exports, made->export_count, layout_name);
+    WIRE_ARRAY(w, made->deferred, made->deferred_count, layout_name);
 }
 
 static void layout_dependency(wire *w, void *item) {

@@ -48,6 +48,9 @@ typedef struct part {
 enum {
     REQUEST_OBJECT = 1 << 0, /* stop after the front end */
     REQUEST_OPEN_SYMBOLS = 1 << 1,
+    /* Only what the kernels reach must build. If the request names none, the answer may hold just
+     * the variables and the names of the kernels, for later requests to ask for. */
+    REQUEST_KERNELS_APART = 1 << 2,
 };
 
 /* The first part is the program to build. The others provide what it imports dynamically. */
@@ -56,6 +59,8 @@ typedef struct request {
     uint32_t flags;
     part *parts;
     uint32_t part_count;
+    uint32_t kernel_count;
+    const char **kernels; /* of those that were deferred */
 } request;
 
 /* ---- The answer ------------------------------------------------------------------------------ */
@@ -78,6 +83,8 @@ typedef struct product {
     variable_facts *variables; /* these three are sorted by name, within a part */
     const char **imports;
     const char **exports;
+    const char **deferred; /* the names of all the kernels, if `kernels` has none of them */
+    uint32_t deferred_count;
     uint32_t kernel_count;
     uint32_t variable_count;
     uint32_t import_count;

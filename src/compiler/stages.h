@@ -9,7 +9,9 @@
 #include "compiler/dialect.h"
 #include "compiler/interface.h"
 
-/* Reads a SPIR-V module that nothing has checked. */
+/* Reads a SPIR-V module that nothing has checked. A function that uses what falx lacks only calls
+ * an undefined one, which is named this prefix and then the error's message. */
+#define LACKING_PREFIX "falx.lacks: "
 LLVMModuleRef spirv_read(LLVMContextRef context, const void *code, size_t bytes,
                          const spec_constant *constants, size_t constant_count, falx_error **err);
 

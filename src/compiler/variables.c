@@ -164,3 +164,12 @@ void variables_add_slots(LLVMModuleRef module, const variable_facts *variables) 
     }
     LLVMDisposeBuilder(r.builder);
 }
+
+void variables_drop_storage(LLVMModuleRef module, const variable_facts *variables) {
+    for (size_t i = 0; i < arrlenu(variables); i++) {
+        if (!*variables[i].slot) continue;
+        LLVMValueRef variable = LLVMGetNamedGlobal(module, variables[i].storage);
+        LLVMReplaceAllUsesWith(variable, LLVMConstNull(LLVMTypeOf(variable)));
+        LLVMDeleteGlobal(variable);
+    }
+}

@@ -241,7 +241,10 @@ static bool prepare(submission *s, const falx_launch_desc *desc, char *block, fa
     if (kernel->place->context != p->context)
         return fail(err, FALX_INVALID, "it was built in another context");
     const function *f = atomic_load_explicit(&kernel->function, memory_order_acquire);
-    if (!f) return fail(err, FALX_INVALID, "its program has open symbols; link it dynamically");
+    if (!f)
+        return fail(err, FALX_INVALID,
+                    "its program has open symbols and must be linked dynamically, or builds its "
+                    "kernels apart and falx_program_kernel must ask for it");
 
     launch_command *launch = &s->command.launch;
     launch->function = f;

@@ -43,7 +43,10 @@ ur_result_t urKernelCreate(ur_program_handle_t program, const char *name,
         kernel->kernels[i] = falx_program_kernel(program->programs[i], name, &err);
         kernel->info = falx_kernel_describe(kernel->kernels[i], &err);
     }
+    /* The kernel may only now have been built. libsycl shows a message for just one code. */
+    bool unbuilt = falx_error_code(err) == FALX_BUILD || falx_error_code(err) == FALX_UNSUPPORTED;
     ur_result_t result = RESULT(err, INVALID_KERNEL_NAME);
+    if (unbuilt) result = UR_RESULT_ERROR_ADAPTER_SPECIFIC;
     if (!result && !kernel->info) result = UR_RESULT_ERROR_INVALID_PROGRAM_EXECUTABLE;
     if (!result && !make_arguments(kernel)) result = UR_RESULT_ERROR_OUT_OF_HOST_MEMORY;
     if (result) destroy_kernel(kernel);

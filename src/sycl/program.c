@@ -61,7 +61,7 @@ static void add_code(ur_program_handle_t program, int index, const void *code, s
     program->programs[index] =
         falx_program_create(context->devices[index]->device,
                             FALX_DESC(falx_program_desc, .context = context->context, .code = code,
-                                      .code_bytes = bytes),
+                                      .code_bytes = bytes, .flags = FALX_BUILD_KERNELS_APART),
                             err);
 }
 
@@ -176,8 +176,10 @@ ur_result_t urProgramLinkExp(ur_context_handle_t context, uint32_t device_count,
         int index = context_index(context, devices[d]);
         for (uint32_t i = 0; i < count; i++) objects[i] = inputs[i]->programs[index];
         if (program->programs[index]) continue;
-        program->programs[index] = falx_program_link(
-            FALX_DESC(falx_link_desc, .inputs = objects, .input_count = count), &err);
+        program->programs[index] =
+            falx_program_link(FALX_DESC(falx_link_desc, .inputs = objects, .input_count = count,
+                                        .flags = FALX_BUILD_KERNELS_APART),
+                              &err);
         assertions_watch(program->programs[index], context, index, &err);
     }
     free(objects);

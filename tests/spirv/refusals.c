@@ -43,13 +43,6 @@ TEST(other_environments_are_unsupported) {
                    FALX_UNSUPPORTED, "Vulkan");
     assert_refused(built(ASSEMBLED(.annotations = "OpMemoryModel Physical32 OpenCL")),
                    FALX_UNSUPPORTED, "64-bit");
-    assert_refused(built(ASSEMBLED(.globals = "%pipe = OpTypePipe ReadOnly")), FALX_UNSUPPORTED,
-                   "OpTypePipe");
-    /* OpAsmTargetINTEL as icpx writes it, with no result type. */
-    assert_refused(built(ASSEMBLED(.globals = "!0x315e9 %target !0")), FALX_UNSUPPORTED,
-                   "inline assembly");
-    assert_refused(built(ASSEMBLED(.annotations = "OpExecutionMode %k RoundingModeRTZ 32")),
-                   FALX_UNSUPPORTED, "round");
 }
 
 TEST(prg_5_faults_in_code_are_named) {

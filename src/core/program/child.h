@@ -14,5 +14,6 @@ bool child_build(unit *units, uint32_t count, target goal, uint32_t request_flag
                  answer *reply, falx_error **err);
 
 static inline uint32_t request_flags_of(falx_build_flags flags) {
-    return flags & FALX_BUILD_OPEN_SYMBOLS ? REQUEST_OPEN_SYMBOLS : 0;
+    return (flags & FALX_BUILD_OPEN_SYMBOLS ? REQUEST_OPEN_SYMBOLS : 0) |
+           (flags & FALX_BUILD_KERNELS_APART ? REQUEST_KERNELS_APART : 0);
 }

@@ -206,7 +206,10 @@ static bool read_code(const falx_program_desc *desc, const char *name, arena *me
 }
 
 bool build_flags_check(falx_build_flags flags, falx_error **err) {
-    return flags_check(flags, FALX_BUILD_OPEN_SYMBOLS, err);
+    const falx_build_flags both = FALX_BUILD_OPEN_SYMBOLS | FALX_BUILD_KERNELS_APART;
+    return flags_check(flags, both, err) &&
+           (flags != both ||
+            fail(err, FALX_INVALID, "a program with open symbols cannot build its kernels apart"));
 }
 
 bool input_read(const falx_program_desc *desc, arena *memory, input *in, falx_error **err) {

@@ -170,7 +170,8 @@ static bool make_executable(falx_program *program, unit *units, form *f, falx_er
     uint32_t flags = request_flags_of(program->given.flags);
     bool ready = container_product(&program->given.content, i->place->device->target, &f->memory,
                                    &f->made) &&
-                 (!f->made.import_count || (flags & REQUEST_OPEN_SYMBOLS));
+                 (!f->made.import_count || (flags & REQUEST_OPEN_SYMBOLS)) &&
+                 (!f->made.deferred_count || (flags & REQUEST_KERNELS_APART));
     return (ready || run_compiler(program, units, flags, f, err)) &&
            form_load(f, &program->image, err);
 }
@@ -334,6 +335,8 @@ falx_program *program_wrap(place *where, native_module *module, falx_error **err
 
 native_module *program_module(falx_program *program, falx_error **err) {
     if (!program_check_executable(program, err)) return NULL;
+    if (program->image->original->made.deferred_count)
+        return fail(err, FALX_UNSUPPORTED, "the program's kernels are built apart"), NULL;
     native_module *module = program->image->newest->module;
     if (!module) error_format(err, FALX_INVALID, "the program has no kernels and no variables");
     return module;

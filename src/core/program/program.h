@@ -2,6 +2,7 @@
  *
  * A form is one loading of the code. A program gets another when it is linked dynamically, or when
  * the host asks for a constant that was built in; commands may still be running the earlier ones.
+ * Where the original form deferred the kernels, each that is asked for gets a form of its own.
  * Each variable lives in the first form that had storage for it.
  *
  * An image is what other programs need of this one once they import from it: its units and its
@@ -47,6 +48,7 @@ struct falx_program {
     input given;
     blob binary;
     falx_kernel *kernels;
+    uint32_t kernel_count;
     image **held; /* the other images that its code reaches */
     size_t held_count;
 };
@@ -77,6 +79,11 @@ bool form_reflect(form *f, const place *where, falx_error **err);
 
 /* The index of one of the form's own variables, or -1. */
 ptrdiff_t form_find_variable(const form *f, const char *name);
+
+/* ---- relink.c -------------------------------------------------------------------------------- */
+
+/* Builds a kernel that was deferred, unless another thread has. */
+bool relink_kernel(falx_kernel *kernel, falx_error **err);
 
 /* ---- kernels.c ------------------------------------------------------------------------------- */
 

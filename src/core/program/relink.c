@@ -1,4 +1,5 @@
-/* Giving an executable a new form: to link it dynamically, or to let the host at its constants.
+/* Giving an executable a new form: to link it dynamically, to let the host at its constants, or to
+ * build a kernel that was deferred.
  *
  * Everything is inlined, so a dynamic link builds the program again together with the units of its
  * providers. Only variables are really shared. */
@@ -15,6 +16,8 @@ typedef struct relink {
     falx_program *program;
     image **reached; /* the program's own image, then all that it imports from, at any remove */
     size_t count;
+    const char **kernels; /* which to build, if they were deferred */
+    uint32_t kernel_count;
     form *form;
 } relink;
 
@@ -52,9 +55,15 @@ static bool relink_prepare(relink *r, falx_error **err) {
             if (!reach(r, i->providers[m], err)) return false;
     }
     bool open = own->original->made.import_count && !own->providers;
-    request asked = {own->place->device->target, open ? REQUEST_OPEN_SYMBOLS : 0,
-                     arena_alloc(&r->form->memory, r->count, sizeof(part), err),
-                     (uint32_t)r->count};
+    request asked = {
+        .goal = own->place->device->target,
+        .flags = open ? REQUEST_OPEN_SYMBOLS
+                      : request_flags_of(r->program->given.flags & FALX_BUILD_KERNELS_APART),
+        .parts = arena_alloc(&r->form->memory, r->count, sizeof(part), err),
+        .part_count = (uint32_t)r->count,
+        .kernels = r->kernels,
+        .kernel_count = r->kernel_count,
+    };
     if (!asked.parts) return false;
     for (size_t n = 0; n < r->count; n++)
         if (!describe_part(r, r->reached[n], &asked.parts[n], err)) return false;
@@ -166,14 +175,32 @@ bool falx_program_link_dynamic(falx_program *const *programs, size_t count, falx
     return ok;
 }
 
+/* ---- Deferred kernels ------------------------------------------------------------------------ */
+
+bool relink_kernel(falx_kernel *kernel, falx_error **err) {
+    relink r = {.program = kernel->info.program, .kernels = &kernel->info.name, .kernel_count = 1};
+    lock_acquire(&relinking);
+    bool ok = kernel->function || relink_prepare(&r, err);
+    if (ok && r.form) relink_commit(&r);
+    relink_end(&r);
+    lock_release(&relinking);
+    return ok || fail_while(err, "building \"%s\"", kernel->info.name);
+}
+
 /* ---- Variables ------------------------------------------------------------------------------- */
 
 static bool share_constants(falx_program *program, falx_error **err) {
     relink r = {.program = program};
+    r.kernels = (const char **)calloc(program->kernel_count + 1, sizeof *r.kernels);
+    if (!r.kernels) return fail_memory(err);
+    for (uint32_t i = 0; i < program->image->original->made.deferred_count; i++)
+        if (program->kernels[i].function)
+            r.kernels[r.kernel_count++] = program->kernels[i].info.name;
     program->image->shares_constants = true;
     bool ok = relink_prepare(&r, err);
     if (ok) relink_commit(&r);
     program->image->shares_constants = ok;
+    free((void *)r.kernels);
     relink_end(&r);
     return ok;
 }

@@ -51,8 +51,9 @@ static bool translate(const falx_translate_desc *desc, owned_translation *t, fal
     if (!build_flags_check(desc->flags, err) ||
         !list_check((const void *)desc->inputs, desc->input_count, "inputs", err) ||
         !choose_target(desc->target, &goal, err) || !read_inputs(desc, &t->memory, &whole, err) ||
-        !child_build(whole.units, whole.unit_count, goal, request_flags_of(desc->flags), &t->memory,
-                     &reply, err))
+        !child_build(whole.units, whole.unit_count, goal,
+                     request_flags_of(desc->flags & FALX_BUILD_OPEN_SYMBOLS), &t->memory, &reply,
+                     err))
         return false;
 
     blob code = reply.made.code;

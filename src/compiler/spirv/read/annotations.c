@@ -41,6 +41,7 @@ static const note_row execution_modes[] = {
     {SpvExecutionModeLocalSize, NOTE_GROUP_SIZE, "www"},
     {SpvExecutionModeLocalSizeId, NOTE_GROUP_SIZE_ID, "www"},
     {SpvExecutionModeSubgroupSize, NOTE_SUB_GROUP_SIZE, "w"},
+    {SpvExecutionModeRoundingModeRTZ, NOTE_TOWARDS_ZERO, ""},
     {0},
 };
 
@@ -83,10 +84,7 @@ static LLVMValueRef read_group_decoration(reader *r) {
 
 static LLVMValueRef read_execution_mode(reader *r) {
     entry *id = next_id(r);
-    uint32_t mode = next_word(r);
-    if (mode == SpvExecutionModeRoundingModeRTZ)
-        return refuse(r, "kernels that round towards zero throughout are not supported");
-    add_listed_note(r, id, mode, execution_modes);
+    add_listed_note(r, id, next_word(r), execution_modes);
     return NULL;
 }
 

@@ -10,22 +10,14 @@
 
 /* ---- Functions ------------------------------------------------------------------------------- */
 
-static bool takes_image(reader *r, LLVMTypeRef type) {
-    LLVMTypeRef parameters[MAX_FUNCTION_PARAMETERS];
-    LLVMGetParamTypes(type, parameters);
-    for (unsigned i = 0; i < LLVMCountParamTypes(type); i++)
-        if (parameters[i] == r->image) return true;
-    return false;
-}
-
 static void declare_function(reader *r) {
     next_word(r); /* hints about inlining */
     LLVMTypeRef type = next_entry(r, ID_TYPE)->type;
     SpvLinkageType linkage = SpvLinkageTypeExport;
     const char *name = linkage_name(r, r->result, &linkage);
     if (!require_types(r, LLVMGetTypeKind(type) == LLVMFunctionTypeKind)) return;
-    entry *result = define(r, takes_image(r, type) ? ID_IMAGE_FUNCTION : ID_FUNCTION);
-    if (result->kind != ID_FUNCTION) return;
+    entry *result = define(r, ID_FUNCTION);
+    if (!ok(r)) return;
 
     LLVMValueRef function = function_declare(r->module, name ? name : "", type);
     if (name &&
@@ -43,34 +35,39 @@ static void declare_function(reader *r) {
     arrput(r->symbols, result);
 }
 
-static void declare_functions(reader *r) {
-    uint32_t first = r->at;
-    for (uint32_t at = first; ok(r) && at < r->word_count;
+void declare_functions(reader *r) {
+    for (uint32_t at = r->at; ok(r) && at < r->word_count;
          at += r->words[at] >> SpvWordCountShift) {
         if ((r->words[at] & SpvOpCodeMask) != SpvOpFunction) continue;
         seek(r, at);
         declare_function(r);
+        confine_refusal(r);
     }
     r->functions_declared = true;
-    seek(r, first);
 }
 
-static LLVMValueRef skip_function(reader *r) {
-    for (bool ended = false;
+static void leave_function(reader *r) {
+    arrfree(r->phis);
+    arrfree(r->edges);
+    r->function = r->block = NULL;
+}
+
+void skip_function(reader *r) {
+    for (bool ended = (r->words[r->at] & SpvOpCodeMask) == SpvOpFunctionEnd;
          !ended && require(r, r->end < r->word_count, "the function has no end");) {
         ended = (r->words[r->end] & SpvOpCodeMask) == SpvOpFunctionEnd;
         r->end += r->words[r->end] >> SpvWordCountShift;
     }
-    return NULL;
+    leave_function(r);
 }
 
 static LLVMValueRef read_function(reader *r) {
     if (!require(r, !r->function, "the function before it has no end")) return NULL;
-    if (!r->functions_declared) declare_functions(r);
-    if (r->result->kind != ID_FUNCTION) return skip_function(r);
     r->function = r->result;
     r->parameter_count = 0;
     r->has_body = false;
+    if (note(r, r->function, NOTE_TOWARDS_ZERO))
+        return refuse(r, "kernels that round towards zero throughout are not supported");
     return NULL;
 }
 
@@ -273,9 +270,7 @@ static LLVMValueRef read_function_end(reader *r) {
     uint32_t at = r->at;
     for (ptrdiff_t i = 0; ok(r) && i < arrlen(r->phis); i++) finish_phi(r, r->phis[i]);
     seek(r, at);
-    arrfree(r->phis);
-    arrfree(r->edges);
-    r->function = NULL;
+    if (ok(r)) leave_function(r);
     return NULL;
 }
 

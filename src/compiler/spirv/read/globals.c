@@ -60,8 +60,7 @@ static LLVMTypeRef simple_type(reader *r) {
     case SpvOpTypeVector: return vector_type(r);
     case SpvOpTypeFunction: return function_type(r);
     case SpvOpTypeOpaque: return LLVMStructCreateNamed(r->context, "opaque");
-    case SpvOpTypeEvent: return event_type(r->context);
-    default: return r->image;
+    default: return event_type(r->context);
     }
 }
 
@@ -78,6 +77,8 @@ static LLVMTypeRef next_pointer_type(reader *r) {
         storage = SpvStorageClassCrossWorkgroup;
     for (unsigned space = 0; space < COUNT_OF(storage_classes); space++)
         if (storage_classes[space] == storage) return LLVMPointerTypeInContext(r->context, space);
+    if (storage == SpvStorageClassCodeSectionINTEL)
+        return refuse(r, "function pointers are not supported");
     return refuse(r, "storage class %u is not supported", storage);
 }
 
@@ -290,9 +291,6 @@ handler *global_handler(SpvOp op) {
     case SpvOpTypeVector:
     case SpvOpTypeFunction:
     case SpvOpTypeOpaque:
-    case SpvOpTypeImage:
-    case SpvOpTypeSampler:
-    case SpvOpTypeSampledImage:
     case SpvOpTypeEvent: return read_simple_type;
     case SpvOpTypeForwardPointer: return read_forward_pointer;
     case SpvOpTypePointer: return read_pointer_type;
@@ -304,7 +302,6 @@ handler *global_handler(SpvOp op) {
     case SpvOpSpecConstantFalse: return read_boolean;
     case SpvOpConstant:
     case SpvOpSpecConstant: return read_number;
-    case SpvOpConstantSampler:
     case SpvOpConstantNull:
     case SpvOpUndef: return read_null_or_undefined;
     case SpvOpConstantComposite:

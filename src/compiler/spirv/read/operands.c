@@ -60,10 +60,10 @@ const char *next_string(reader *r) {
 }
 
 static entry *within_bound(reader *r, uint32_t id) {
-    return require(r, id && id < r->bound, "id %u is outside the module's bound of %u", id,
-                   r->bound)
-               ? &r->entries[id]
-               : &r->stand_in;
+    require(r, id && id < r->bound, "id %u is outside the module's bound of %u", id, r->bound);
+    if (ok(r) && r->entries[id].kind == ID_REFUSED)
+        (void)fail_like(&r->error, r->entries[id].refusal);
+    return ok(r) ? &r->entries[id] : &r->stand_in;
 }
 
 entry *entry_of(reader *r, uint32_t id, id_kind kind) {
@@ -74,13 +74,10 @@ entry *entry_of(reader *r, uint32_t id, id_kind kind) {
         [ID_FUNCTION] = "a function",
         [ID_LABEL] = "a label",
         [ID_BUILTIN] = "a built-in variable",
-        [ID_IMAGE_FUNCTION] = "a function",
         [ID_OPENCL_SET] = "an instruction set",
         [ID_IGNORED] = "an annotation",
     };
     entry *found = within_bound(r, id);
-    if (found->kind == ID_IMAGE_FUNCTION)
-        report(r, FALX_UNSUPPORTED, "images and samplers are not supported");
     require(r, found->kind == kind, "id %u should be %s, and is %s", id, kinds[kind],
             kinds[found->kind]);
     require(r, !found->owner || found->owner == r->function, "id %u is another function's", id);

@@ -63,9 +63,7 @@ static handler *find_handler(reader *r) {
         if (i >= FIRST_WITHIN_BLOCKS && r->op != SpvOpExtInst) require_block(r);
         return found;
     }
-    if (r->op == SpvOpAsmTargetINTEL)
-        report(r, FALX_UNSUPPORTED, "inline assembly is not supported");
-    else report(r, FALX_UNSUPPORTED, "instruction %u is not supported", r->op);
+    refuse_instruction(r);
     return NULL;
 }
 
@@ -87,6 +85,7 @@ static void read_instruction(reader *r, uint32_t at) {
     r->at = at;
     r->op = r->words[at] & SpvOpCodeMask;
     handler *read = find_handler(r);
+    if (r->op == SpvOpFunction && !r->functions_declared) declare_functions(r);
     seek(r, at);
     LLVMValueRef value = ok(r) ? read(r) : NULL;
     if (!value || !r->result_type ||
@@ -100,10 +99,12 @@ static void read_instruction(reader *r, uint32_t at) {
 static void verify(reader *r) {
     char *message = NULL;
     if (LLVMVerifyModule(r->module, LLVMReturnStatusAction, &message)) {
-        for (uint32_t at = HEADER_WORDS; at < r->word_count; at = r->end) {
-            seek(r, at);
-            if (r->op == SpvOpFunction && r->result->value &&
-                LLVMVerifyFunction(r->result->value, LLVMReturnStatusAction))
+        for (r->at = HEADER_WORDS; r->at < r->word_count;
+             r->at += r->words[r->at] >> SpvWordCountShift) {
+            r->op = r->words[r->at] & SpvOpCodeMask;
+            const entry *id = r->op == SpvOpFunction ? &r->entries[r->words[r->at + 2]] : NULL;
+            if (id && id->kind == ID_FUNCTION &&
+                LLVMVerifyFunction(id->value, LLVMReturnStatusAction))
                 break;
         }
         report(r, FALX_BUILD, "the code is malformed: %.*s", (int)strcspn(message, "\n"), message);
@@ -113,8 +114,10 @@ static void verify(reader *r) {
 
 static void read_module(reader *r) {
     if (!check_lengths(r)) return;
-    for (uint32_t at = HEADER_WORDS; ok(r) && at < r->word_count; at = r->end)
+    for (uint32_t at = HEADER_WORDS; ok(r) && at < r->word_count; at = r->end) {
         read_instruction(r, at);
+        if (!ok(r)) confine_refusal(r);
+    }
     if (!ok(r)) return;
     r->at = r->word_count;
     /* A library may be empty, but then has no use for many ids. */
@@ -122,6 +125,7 @@ static void read_module(reader *r) {
     if (!require(r, is_whole, "the module is cut short")) return;
     LLVMDeleteFunction(r->scratch);
     finish_symbols(r);
+    if (ok(r)) replace_refused(r);
     if (ok(r)) verify(r);
 }
 
@@ -134,8 +138,6 @@ static void start_module(reader *r) {
     r->i1 = LLVMInt1TypeInContext(r->context);
     r->i32 = LLVMInt32TypeInContext(r->context);
     r->i64 = LLVMInt64TypeInContext(r->context);
-    r->image = LLVMStructCreateNamed(r->context, "image");
-    LLVMStructSetBody(r->image, &r->i64, 1, false);
     r->stand_in = (entry){.type = r->i32, .value = LLVMGetPoison(r->i32), .inner = &r->stand_in};
     r->scratch = LLVMAddFunction(r->module, "", LLVMFunctionType(r->void_type, NULL, 0, false));
     LLVMPositionBuilderAtEnd(r->builder, LLVMAppendBasicBlockInContext(r->context, r->scratch, ""));
@@ -155,12 +157,14 @@ LLVMModuleRef spirv_read(LLVMContextRef context, const void *code, size_t bytes,
     else fail_memory(&r.error);
 
     LLVMDisposeBuilder(r.builder);
-    free(r.entries);
     arrfree(r.words);
     arrfree(r.edges);
     arrfree(r.phis);
     arrfree(r.entry_points);
     arrfree(r.symbols);
+    for (size_t i = 0; i < arrlenu(r.refused); i++) falx_error_free(r.refused[i]->refusal);
+    arrfree(r.refused);
+    free(r.entries);
     if (error_move(err, r.error)) return r.module;
     LLVMDisposeModule(r.module);
     return NULL;

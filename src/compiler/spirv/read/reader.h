@@ -6,6 +6,10 @@
  * operands, and then passes `ok` or `require` before it builds anything. The driver checks each
  * result against its declared type, and LLVM's verifier checks control flow at the end.
  *
+ * What falx lacks harms only the code that uses it. A declaration that is refused keeps its error,
+ * and passes it to whatever names its id. A function that is refused becomes one that calls
+ * LACKING_PREFIX and the message, which is an error only if a kernel can reach it.
+ *
  * Pointers are opaque in LLVM, and producers guess their pointees. Only the instructions that need
  * a pointee look at it.
  */
@@ -35,10 +39,10 @@ typedef enum id_kind {
     ID_VALUE,
     ID_FUNCTION,
     ID_LABEL,
-    ID_BUILTIN,        /* a pointer to a built-in variable or to one of its components */
-    ID_IMAGE_FUNCTION, /* takes an image or a sampler, and does no harm unless it is used */
+    ID_BUILTIN, /* a pointer to a built-in variable or to one of its components */
     ID_OPENCL_SET,
     ID_IGNORED, /* debug information and hints */
+    ID_REFUSED, /* is, or needs, something that falx lacks */
 } id_kind;
 
 /* The names, decorations and execution modes that matter. */
@@ -62,6 +66,7 @@ typedef enum note_kind {
     NOTE_GROUP_SIZE,
     NOTE_GROUP_SIZE_ID,
     NOTE_SUB_GROUP_SIZE,
+    NOTE_TOWARDS_ZERO,
     NOTE_COUNT,
 } note_kind;
 
@@ -73,6 +78,7 @@ typedef struct entry {
     LLVMValueRef value;         /* of a label, its block; of a built-in, the component or null */
     struct entry *inner;        /* of a value, its type; of a pointer type, its pointee */
     struct entry *owner;        /* the function that it belongs to */
+    falx_error *refusal;        /* of a refused id, or of a function whose code is refused */
     union {
         struct {
             uint32_t depth, parts, scalars;
@@ -106,6 +112,7 @@ typedef struct reader {
     const spec_constant *constants;
     size_t constant_count;
     falx_error *error;
+    entry **refused; /* those that have a refusal */
 
     /* The instruction: where it starts, its next operand, and where it ends. */
     uint32_t at, next, end;
@@ -130,7 +137,6 @@ typedef struct reader {
     LLVMBuilderRef builder;
     LLVMValueRef scratch; /* the function in which the builder folds constant operations */
     LLVMTypeRef void_type, i1, i32, i64;
-    LLVMTypeRef image; /* stands for samplers too */
     entry stand_in;
 } reader;
 
@@ -161,6 +167,17 @@ static inline bool ok(const reader *r) { return !r->error; }
 #define require_types(r, condition) require(r, condition, "the types do not fit the instruction")
 #define require_block(r) require(r, (r)->block, "it is outside any block")
 #define refuse(r, ...) (report(r, FALX_UNSUPPORTED, __VA_ARGS__), (void *)NULL)
+
+/* ---- What falx lacks (lacking.c) ------------------------------------------------------------- */
+
+/* Refuses the current instruction, for which there is no handler. */
+void refuse_instruction(reader *r);
+/* If the error is a refusal that belongs to the current function or declaration, moves it there. */
+void confine_refusal(reader *r);
+/* Gives a function that has no code yet the code that stands for a refusal. */
+void build_refusal(reader *r, LLVMValueRef function, const falx_error *refusal);
+/* Replaces the functions whose code was refused part-way. No id may be used afterwards. */
+void replace_refused(reader *r);
 
 /* ---- Operands -------------------------------------------------------------------------------- */
 
@@ -240,6 +257,11 @@ LLVMValueRef read_builtin_pointer(reader *r);
 
 /* The name and the linkage that an id is decorated with, or null if it is private. */
 const char *linkage_name(reader *r, const entry *id, SpvLinkageType *type);
+
+/* Declares the function that starts at the current instruction, and all after it. */
+void declare_functions(reader *r);
+/* Goes on to the end of the current function, unread. */
+void skip_function(reader *r);
 
 /* After the last instruction: adds the kernels, and names what is private. */
 void finish_symbols(reader *r);

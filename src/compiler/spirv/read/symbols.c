@@ -71,9 +71,12 @@ static void forward_parameters(reader *r, LLVMValueRef kernel, LLVMValueRef body
 
 static void add_kernel(reader *r) {
     next_word(r);
-    const entry *body = next_entry(r, ID_FUNCTION);
+    uint32_t id = next_word(r); /* in bounds, as read_entry_point saw */
+    bool is_refused = r->entries[id].kind == ID_REFUSED;
+    const entry *body = is_refused ? &r->entries[id] : entry_of(r, id, ID_FUNCTION);
+    LLVMTypeRef type = is_refused ? LLVMFunctionType(r->void_type, NULL, 0, false) : body->type;
     const char *name = checked_name(r, next_string(r));
-    if (!ok(r) || !require(r, LLVMGetReturnType(body->type) == r->void_type, "it returns a value"))
+    if (!ok(r) || !require(r, LLVMGetReturnType(type) == r->void_type, "it returns a value"))
         return;
 
     /* Producers also export a kernel's code as a plain function of the same name. */
@@ -84,13 +87,17 @@ static void add_kernel(reader *r) {
         LLVMSetLinkage(twin, LLVMInternalLinkage);
         value_rename(twin, "");
     }
-    LLVMValueRef kernel = LLVMAddFunction(r->module, name, body->type);
+    LLVMValueRef kernel = LLVMAddFunction(r->module, name, type);
     if (!require(r, strcmp(value_name(kernel), name) == 0, "\"%s\" is declared twice", name))
         return;
     LLVMSetLinkage(kernel, linkage);
     LLVMSetFunctionCallConv(kernel, LLVMSPIRKERNELCallConv);
     attribute_add(kernel, LLVMAttributeFunctionIndex, "convergent", 0);
     attribute_add(kernel, LLVMAttributeFunctionIndex, "nounwind", 0);
+    if (is_refused) {
+        build_refusal(r, kernel, body->refusal);
+        return;
+    }
     add_modes(r, kernel, body);
     forward_parameters(r, kernel, body->value);
 }
