@@ -206,12 +206,26 @@ static bool check_real(const falx_event *event, falx_error **err) {
                 "the event was recorded, so it has no state or times, and cannot be waited for");
 }
 
-bool falx_event_wait(falx_event *event, falx_error **err) {
+/* Waits for the command's end. A failure that only the driver knew of goes to *fault. */
+static bool await_end(falx_event *event, falx_error **fault, falx_error **err) {
     if (!check_real(event, err) || !await_stage(event, STAGE_PASSED, err)) return false;
-    falx_error *fault = NULL;
-    if (!event->error && !event_land(event, &fault))
-        failure_record(event->queue, event->number, fault, true);
+    if (!event->error && !event_land(event, fault))
+        failure_record(event->queue, event->number, *fault, true);
     reclaim_collect();
+    return true;
+}
+
+falx_event_state falx_event_await(falx_event *event, falx_error **err) {
+    falx_error *fault = NULL;
+    if (!await_end(event, &fault, err)) return 0;
+    bool failed = event->error || fault;
+    falx_error_free(fault);
+    return failed ? FALX_EVENT_FAILED : FALX_EVENT_COMPLETE;
+}
+
+bool falx_event_wait(falx_event *event, falx_error **err) {
+    falx_error *fault = NULL;
+    if (!await_end(event, &fault, err)) return false;
     const falx_error *error = event->error ? event->error : fault;
     bool ok = !error || failure_report_one(event->queue, event->number, error, err);
     falx_error_free(fault);

@@ -96,3 +96,14 @@ TEST(que_7_a_time_is_given_as_soon_as_it_is_known) {
     assert_in_range(opened, submitted, started);
     assert_int_equal(falx_event_get_state(second->event, &err), FALX_EVENT_RUNNING);
 }
+
+TEST(que_8_awaiting_leaves_a_failure_to_be_reported) {
+    gate *passing = gate_submit(fixture.queue), *failing = gate_submit(fixture.queue);
+    failing->fails = true;
+    gate_open(passing);
+    assert_int_equal(falx_event_await(passing->event, &err), FALX_EVENT_COMPLETE);
+    gate_open(failing);
+    assert_int_equal(falx_event_await(failing->event, &err), FALX_EVENT_FAILED);
+    assert_refused(falx_queue_check(fixture.queue, &err), FALX_PERMISSION, "the gate stays shut");
+    assert_refused(falx_event_await(NULL, &err), FALX_INVALID, "event");
+}

@@ -72,6 +72,7 @@ static bool describe_kernels(zero_device *d, falx_error **err) {
     if (m.flags & ZE_DEVICE_MODULE_FLAG_FP16) info->features |= FALX_FEATURE_FP16;
     if (m.flags & ZE_DEVICE_MODULE_FLAG_FP64) info->features |= FALX_FEATURE_FP64;
     if (m.flags & ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS) info->features |= FALX_FEATURE_ATOMIC64;
+    if (m.fp32flags & ZE_DEVICE_FP_FLAG_DENORM) info->features |= FALX_FEATURE_SUBNORMALS;
     return true;
 }
 
@@ -101,6 +102,9 @@ static bool describe_memory(zero_device *d, falx_error **err) {
     if (access.deviceAllocCapabilities) info->features |= FALX_FEATURE_DEVICE_MEMORY;
     if (access.hostAllocCapabilities) info->features |= FALX_FEATURE_HOST_MEMORY;
     if (access.sharedSingleDeviceAllocCapabilities) info->features |= FALX_FEATURE_SHARED_MEMORY;
+    if (access.sharedSystemAllocCapabilities) info->features |= FALX_FEATURE_ORDINARY_MEMORY;
+    if (access.hostAllocCapabilities & ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT_ATOMIC)
+        info->features |= FALX_FEATURE_HOST_ATOMICS;
     d->passes_descriptors = external.memoryAllocationExportTypes &
                             external.memoryAllocationImportTypes &
                             ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF;

@@ -71,8 +71,12 @@ static falx_features memory_features(const opencl_device *device) {
     memory_model model = device->platform->model;
     if (model < MODEL_FINE_SVM) return model == MODEL_BUFFERS ? 0 : FALX_FEATURE_DEVICE_MEMORY;
     bool integrated = opencl_device_number(device->handle, CL_DEVICE_HOST_UNIFIED_MEMORY);
+    bool atomics = model == MODEL_USM &&
+                   opencl_device_number(device->handle, CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL) &
+                       CL_UNIFIED_SHARED_MEMORY_CONCURRENT_ATOMIC_ACCESS_INTEL;
     return FALX_FEATURE_DEVICE_MEMORY | FALX_FEATURE_HOST_MEMORY | FALX_FEATURE_SHARED_MEMORY |
-           (integrated ? FALX_FEATURE_INTEGRATED : 0);
+           (integrated ? FALX_FEATURE_INTEGRATED : 0) | (atomics ? FALX_FEATURE_HOST_ATOMICS : 0) |
+           (device->reaches_host ? FALX_FEATURE_ORDINARY_MEMORY : 0);
 }
 
 static falx_features other_features(cl_device_id id, const char *extensions) {
@@ -80,6 +84,8 @@ static falx_features other_features(cl_device_id id, const char *extensions) {
     if (lists(extensions, "cl_khr_fp16")) features |= FALX_FEATURE_FP16;
     if (lists(extensions, "cl_khr_fp64")) features |= FALX_FEATURE_FP64;
     if (lists(extensions, "cl_khr_int64_base_atomics")) features |= FALX_FEATURE_ATOMIC64;
+    if (opencl_device_number(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_DENORM)
+        features |= FALX_FEATURE_SUBNORMALS;
     if (opencl_device_number(id, CL_DEVICE_ERROR_CORRECTION_SUPPORT))
         features |= FALX_FEATURE_ERROR_CORRECTION;
     return features;
