@@ -4,18 +4,18 @@
  * over side.h, linked with that side's implementation of it (sides/). The driver starts a worker
  * for every sample, so no two runtimes share a process, and none can crash another:
  *
- *     WORKER DEVICE                                    prints the side's name
- *     WORKER DEVICE ROW SETTING THREADS START SOURCE   prints "COST SETTING SETTING'S NAME"
+ *     WORKER DEVICE                                          prints the side's name
+ *     WORKER DEVICE ROW SETTING THREADS START SOURCE SCALE   prints "COST SETTING SETTING'S NAME"
  *
  * SETTING is an index, or ANY_SETTING to try all and keep the best. THREADS is how many the CPU
- * offers, START is when the driver started the worker, and SOURCE is the path of the row's kernels.
- * The answer goes to ANSWER_FD, as peers print on standard output. A worker that fails says why on
- * standard error.
+ * offers, START is when the driver started the worker, SOURCE is the path of the row's kernels,
+ * and SCALE multiplies a workload's size. The answer goes to ANSWER_FD, as peers print on standard
+ * output. A worker that fails says why on standard error.
  *
- * To add a row, list it here and define measure_NAME in worker/. */
+ * To add a row, list it here and define measure_NAME in worker/, or describe_NAME in workloads/. */
 #pragma once
 
-enum { ANY_SETTING = -1, ANSWER_FD = 3, EXIT_NOT_OFFERED = 3 };
+enum { WORKER_WORDS = 8, ANY_SETTING = -1, ANSWER_FD = 3, EXIT_NOT_OFFERED = 3 };
 
 typedef enum row_trait {
     ROW_TUNED = 1 << 0,    /* every setting is tried; otherwise the first serves */
@@ -33,7 +33,12 @@ typedef enum row_trait {
     ROW_UPDATES = 1 << 12, /* and updates it */
     ROW_SHARING = 1 << 13, /* between two processes, against a pipe: see sharing/ */
     ROW_THIN = 1 << 14,    /* also for falx on OpenCL, against the same driver */
-    ROW_SYCL = 1 << 16,    /* one SYCL binary, on falx and on Intel's runtime: see sides/sycl.cpp */
+    ROW_SYCL = 1 << 15,    /* one SYCL binary, on falx and on Intel's runtime */
+    ROW_GPU = 1 << 16,     /* for GPUs only */
+    ROW_WORK = 1 << 17,    /* a workload: see workloads/ */
+    ROW_SMALL = 1 << 18,   /* which fits the cache */
+    ROW_STEPS = 1 << 19,   /* or whose launches form a graph, which falx also replays plainly */
+    ROW_STREAM = 1 << 20,  /* or whose peer is tuned C */
 } row_trait;
 
 /* clang-format off */
@@ -92,7 +97,59 @@ typedef enum row_trait {
     ROW(cached_build, "ms",   "poisson.cl", ROW_PER_FILE | ROW_WARM, \
         "building one that is") \
     ROW(solver,       "us",   "poisson.cl", ROW_TUNED, \
-        "an iteration of the demo's solver, on a million unknowns")
+        "an iteration of the demo's solver, on a million unknowns") \
+    ROW(upload,       "ms",   "count.cl",   ROW_GPU, \
+        "copying 512 MiB from ordinary memory to the device") \
+    ROW(download,     "ms",   "count.cl",   ROW_GPU, \
+        "and back")
+
+/* WORKLOAD(name, ROW, cache size, memory size, summary). Its describe_NAME says what a size counts. */
+#define WORKLOADS(WORKLOAD, ROW) \
+    WORKLOAD(triad,      ROW, 200e3, 16e6,  "a = b + s c") \
+    WORKLOAD(dot,        ROW, 250e3, 16e6,  "a dot product, by groups that stride") \
+    WORKLOAD(cg,         ROW, 62500, 4e6,   "an iteration of conjugate gradients") \
+    WORKLOAD(heat,       ROW, 250e3, 16e6,  "two steps of a five-point stencil") \
+    WORKLOAD(jacobi,     ROW, 125e3, 8e6,   "two sweeps of a seven-point stencil") \
+    WORKLOAD(matmul,     ROW, 256,   32768, "a tiled matrix product") \
+    WORKLOAD(nbody,      ROW, 1e6,   64e6,  "gravity between all pairs") \
+    WORKLOAD(options,    ROW, 100e3, 6e6,   "Black-Scholes prices") \
+    WORKLOAD(histogram,  ROW, 500e3, 24e6,  "256 bins, with local and global atomics") \
+    WORKLOAD(scan,       ROW, 250e3, 12e6,  "a prefix sum in three passes") \
+    WORKLOAD(mandelbrot, ROW, 90e3,  4e6,   "an escape loop of up to 100 steps") \
+    WORKLOAD(spmv,       ROW, 20e3,  1e6,   "a sparse matrix times a vector") \
+    WORKLOAD(transpose,  ROW, 250e3, 16e6,  "a transpose through local memory") \
+    WORKLOAD(convolve,   ROW, 250e3, 9e6,   "a 5 x 5 image filter") \
+    WORKLOAD(kmeans,     ROW, 30e3,  1.5e6, "the nearest of 12 centres in 16 dimensions") \
+    WORKLOAD(softmax,    ROW, 250e3, 12e6,  "softmax over rows of 1,000")
+
+#define BOTH_SIZES(name, ROW, small, large, summary) \
+    ROW(name##_small, name, #name ".cl", small, ROW_WORK | ROW_SMALL, summary) \
+    ROW(name##_large, name, #name ".cl", large, ROW_WORK, summary)
+
+#define ROW_PLAN (ROW_WORK | ROW_STEPS | ROW_GRAPH)
+
+/* ROW(name, workload, source, size, traits, summary), in microseconds for a step or a replay. */
+#define GRAPH_ROWS(ROW) \
+    ROW(chain100_1k,   chain100, "chain.cl",   1 << 10, ROW_PLAN, "100 element-wise kernels") \
+    ROW(chain100_128k, chain100, "chain.cl",   1 << 17, ROW_PLAN, "100 element-wise kernels") \
+    ROW(chain100_16m,  chain100, "chain.cl",   1 << 24, ROW_PLAN, "100 element-wise kernels") \
+    ROW(chain10_1k,    chain10,  "chain.cl",   1 << 10, ROW_PLAN, "10 element-wise kernels") \
+    ROW(chain10_128k,  chain10,  "chain.cl",   1 << 17, ROW_PLAN, "10 element-wise kernels") \
+    ROW(chain10_16m,   chain10,  "chain.cl",   1 << 24, ROW_PLAN, "10 element-wise kernels") \
+    ROW(stencil_1k,    stencil,  "stencil.cl", 1 << 10, ROW_PLAN, "100 steps of a three-point stencil") \
+    ROW(stencil_16k,   stencil,  "stencil.cl", 1 << 14, ROW_PLAN, "100 steps of a three-point stencil") \
+    ROW(stencil_128k,  stencil,  "stencil.cl", 1 << 17, ROW_PLAN, "100 steps of a three-point stencil") \
+    ROW(stencil_1m,    stencil,  "stencil.cl", 1 << 20, ROW_PLAN, "100 steps of a three-point stencil") \
+    ROW(cg_step,       cg,       "cg.cl",      1 << 12, ROW_PLAN, "conjugate gradients: 8 kernels") \
+    ROW(adam_step,     adam,     "adam.cl",    1 << 12, ROW_PLAN, "AdamW on four tensors: 17 kernels") \
+    ROW(fdtd_step,     fdtd,     "fdtd.cl",    1 << 12, ROW_PLAN, "a time step of a wave: 5 kernels")
+
+/* Each also runs in SYCL, as sycl_NAME. */
+#define WORK_ROWS(ROW) WORKLOADS(BOTH_SIZES, ROW) GRAPH_ROWS(ROW)
+
+#define STREAM_ROWS(ROW) \
+    ROW(stream, triad, "triad.cl", 32e6, ROW_WORK | ROW_STREAM | ROW_CPU, \
+        "the triad on 384 MB, against tuned C")
 
 /* PAIR(row, base): two of falx's own costs, whose ratio is printed. */
 #define PAIRS(PAIR) \

@@ -2,7 +2,8 @@
  * allows, and offers a setting for each way that might be the fastest.
  *
  * There is one device and one queue, and commands take effect in the order of submission. A call
- * that fails ends the process through side_fail. */
+ * that fails ends the process through side_fail. A side may leave out what worker/optional.c has.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -16,22 +17,42 @@ typedef struct side_graph side_graph;
 
 enum { SIDE_MAX_ARGS = 8 };
 
+typedef enum side_type {
+    SIDE_END,
+    SIDE_MEMORY,
+    SIDE_READ_ONLY,
+    SIDE_U32,
+    SIDE_I32,
+    SIDE_F32
+} side_type;
+
 typedef struct side_arg {
-    enum { SIDE_END, SIDE_MEMORY, SIDE_READ_ONLY, SIDE_U32 } type;
+    side_type type;
     union {
         side_memory *memory;
         uint32_t u32;
+        int32_t i32;
+        float f32;
     } value;
 } side_arg;
 
 #define MEMORY(x) ((side_arg){SIDE_MEMORY, {.memory = (x)}})
 #define READ_ONLY(x) ((side_arg){SIDE_READ_ONLY, {.memory = (x)}})
 #define U32(x) ((side_arg){SIDE_U32, {.u32 = (x)}})
+#define I32(x) ((side_arg){SIDE_I32, {.i32 = (int32_t)(x)}})
+#define F32(x) ((side_arg){SIDE_F32, {.f32 = (float)(x)}})
+
+/* As in OpenCL. Zeros in `local` leave the choice to a side that has side_chooses_groups. */
+typedef struct side_range {
+    unsigned dimensions;
+    size_t global[3], local[3];
+} side_range;
+
+#define GROUPS(count, size) ((side_range){1, {(size_t)(count) * (size)}, {size}})
 
 typedef struct side_call_desc {
     const char *kernel;
-    size_t groups;
-    size_t group_size;
+    side_range range;
     side_arg args[SIDE_MAX_ARGS + 1];
 } side_call_desc;
 
@@ -39,6 +60,7 @@ typedef struct side_call_desc {
 const char *side_open(const char *device_id);
 
 extern const int side_setting_count;
+extern const bool side_chooses_groups;
 
 /* Makes a new queue, and returns the setting's name. Returns null if the device lacks the setting,
  * or it does not suit a row with these traits. Memory and calls do not outlive their setting. */
@@ -73,7 +95,8 @@ void side_wait(void);
 side_graph *side_record(side_call *const *calls, size_t count);
 /* In a row with ROW_UPDATES, takes over the present value of each call's last argument. */
 void side_update(side_graph *graph);
-/* A wait must follow before the graph's next use. */
+/* Waits until the graph has its fastest form, if the side has a call for that. */
+void side_settle(side_graph *graph);
 void side_replay(side_graph *graph);
 void side_forget(side_graph *graph);
 
@@ -82,6 +105,6 @@ void side_hold(void);
 void side_resume(void);
 
 /* The worker supplies these. */
-_Noreturn void side_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
-_Noreturn void side_not_offered(const char *reason);
+void side_fail(const char *format, ...) __attribute__((noreturn, format(printf, 1, 2)));
+void side_not_offered(const char *reason) __attribute__((noreturn));
 void *side_calloc(size_t bytes);

@@ -1,154 +1,126 @@
-/* falx bench: which rows to run, and how samples become results. */
+/* falx bench: which rows to run. */
 #include <errno.h>
-#include <math.h>
+#include <fnmatch.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "cli.h"
 #include "driver.h"
-#include "timing.h"
 
 #define LIST_ROW(name, ...) {#name, __VA_ARGS__},
-const bench_row rows[ROW_COUNT] = {ROWS(LIST_ROW) SHARING_ROWS(LIST_ROW) SYCL_ROWS(LIST_ROW)};
+#define LIST_WORK(name, work, source, size, traits, summary) \
+    {#name, "us", source, (traits) | ROW_TUNED | ROW_LONG, summary},
+#define LIST_SYCL_WORK(name, work, source, size, traits, summary) \
+    {"sycl_" #name, "us", source, (traits) | ROW_TUNED | ROW_LONG | ROW_SYCL, summary, #name},
+/* clang-format off */
+const bench_row rows[ROW_COUNT] = {
+    ROWS(LIST_ROW) SHARING_ROWS(LIST_ROW) SYCL_ROWS(LIST_ROW) WORK_ROWS(LIST_WORK)
+    WORK_ROWS(LIST_SYCL_WORK) STREAM_ROWS(LIST_WORK)
+};
+/* clang-format on */
 
-enum { ROUNDS = 3 };
+static const bench_suite suites[] = {
+    {"costs", 0, "what each operation costs"},
+    {"sharing", ROW_SHARING, "between two processes, against a pipe"},
+    {"workloads", ROW_WORK, "NAME_small fits the cache, and NAME_large does not"},
+    {"streaming", ROW_WORK | ROW_STREAM, "against tuned C"},
+    {"graphs", ROW_WORK | ROW_STEPS, "replays, also against falx with its optimiser off"},
+    {"sycl_costs", ROW_SYCL, "one SYCL binary, on falx and on DPC++"},
+    {"sycl_workloads", ROW_SYCL | ROW_WORK, "the workloads in SYCL, as sycl_ROW"},
+    {"sycl_graphs", ROW_SYCL | ROW_WORK | ROW_STEPS, "the graphs in SYCL, as sycl_ROW"},
+};
+enum { SUITES = sizeof suites / sizeof *suites };
 
-typedef struct bench_request {
-    bool json;
-    bool chosen[ROW_COUNT];
-    char **files; /* for the rows that time builds, as absolute paths */
-    size_t file_count;
-} bench_request;
+static const bench_suite *suite_of(const bench_row *row) {
+    const bench_suite *suite = suites;
+    while (suite->traits != (row->traits & SUITE_TRAITS)) suite++;
+    return suite;
+}
 
 static void print_help(void) {
     puts(
-        "Usage: falx bench [--json] [NAME...] [FILE.cl...]\n"
+        "Usage: falx bench [OPTION...] [NAME...] [FILE.cl...]\n"
         "\n"
-        "Times falx beside every peer that it finds, on every visible device. A NAME chooses a\n"
-        "row; by default all run. The two build rows time the files, if any are given.\n"
+        "Times falx beside every peer that it finds, on every visible device. A NAME is a suite,\n"
+        "a row, or a pattern such as 'heat_*'; by default all rows run. The two build rows time\n"
+        "the files, if any are given.\n"
         "\n"
-        "  --json  print an array of one object per row, device and peer\n"
+        "  --json       print an array of one object per row, device and peer\n"
+        "  --peer TEXT  run only the peers whose names hold TEXT\n"
+        "  --alone      run no peer\n"
+        "  --samples N  take each figure as the median of N processes\n"
+        "  --scale X    make workloads and graphs X times as large, and divide their times by X\n"
         "\n"
         "OpenCL peers come from the system, OCL_ICD_VENDORS, 'make peers', and the prefixes\n"
-        "that FALX_PEERS lists between colons.\n"
-        "\n"
-        "Rows:");
-    for (const bench_row *row = rows; row < rows + ROW_COUNT; row++)
-        printf("  %-14s %-5s %s\n", row->name, row->unit, row->summary);
-}
-
-/* Replaces `result` with one more sample, taken at the setting that it holds. */
-static void take_sample(const bench_sheet *sheet, const bench_side *side, const bench_row *row,
-                        const char *source, bench_result *result) {
-    report_progress(sheet->device->id, row->name, side->name);
-    char setting[16], threads[16], start[32];
-    snprintf(setting, sizeof setting, "%d", result->setting);
-    snprintf(threads, sizeof threads, "%u", sheet->device->compute_units);
-    snprintf(start, sizeof start, "%.1f", now_us());
-    const char *arguments[] = {sheet->device->id, row->name, setting, threads, start, source, NULL};
-    answer reply = worker_run(side, arguments, row->traits & ROW_COLD);
-
-    char *rest;
-    result->outcome = reply.outcome;
-    result->cost = strtod(reply.text, &rest);
-    if (reply.outcome == MEASURED && rest == reply.text) result->outcome = FAILED;
-    if (result->outcome != MEASURED) {
-        report_note("%s on %s: no figure for %s: %s", row->name, sheet->device->id, side->name,
-                    *reply.text ? reply.text : "it ended without a word");
-        return;
+        "that FALX_PEERS lists between colons.");
+    for (const bench_suite *suite = suites; suite < suites + SUITES; suite++) {
+        printf("\nSuite %s: %s\n", suite->name, suite->summary);
+        for (const bench_row *row = rows; row < rows + ROW_COUNT; row++)
+            if (suite_of(row) == suite && !row->worker_row)
+                printf("  %-17s %-7s %s\n", row->name, row->unit, row->summary);
     }
-    result->setting = (int)strtol(rest, &rest, 10);
-    snprintf(result->setting_name, sizeof result->setting_name, "%s", rest + (*rest == ' '));
 }
 
-/* The sides take turns, so that a change in the machine's speed falls on all of them. */
-static void measure(const bench_sheet *sheet, const bench_row *row, const char *source, int rounds,
-                    bench_result *results) {
-    double samples[MAX_SIDES][ROUNDS];
-    for (size_t i = 0; i < (row->traits & ROW_OWN ? 1 : sheet->side_count); i++)
-        results[i] = (bench_result){.outcome = MEASURED, .setting = ANY_SETTING};
-
-    for (int round = row->traits & ROW_WARM ? -1 : 0; round < rounds; round++)
-        for (size_t i = 0; i < sheet->side_count; i++) {
-            if (results[i].outcome != MEASURED) continue;
-            take_sample(sheet, &sheet->sides[i], row, source, &results[i]);
-            if (round >= 0) samples[i][round] = results[i].cost;
-        }
-
-    for (size_t i = 0; i < sheet->side_count; i++)
-        if (results[i].outcome == MEASURED) results[i].cost = median(samples[i], (size_t)rounds);
-}
-
-/* A geometric mean over the files that no side fails to build. False if falx fails at one. */
-static bool measure_files(const bench_sheet *sheet, const bench_row *row,
-                          const bench_request *request, bench_result *results) {
-    double logarithms[MAX_SIDES] = {0};
-    size_t counted = 0;
-    bool sound = true;
-    for (size_t file = 0; file < request->file_count; file++) {
-        bench_result one[MAX_SIDES] = {0};
-        measure(sheet, row, request->files[file], request->file_count > ROUNDS ? 1 : ROUNDS, one);
-        bool failed = false;
-        for (size_t i = 0; i < sheet->side_count; i++) failed |= one[i].outcome == FAILED;
-        sound &= one[0].outcome != FAILED;
-        if (!failed || counted == 0) memcpy(results, one, sizeof one);
-        if (failed) continue;
-        for (size_t i = 0; i < sheet->side_count; i++) logarithms[i] += log(one[i].cost);
-        counted++;
-    }
-    if (counted < request->file_count)
-        report_note("%s on %s: every side built %zu of the %zu files", row->name, sheet->device->id,
-                    counted, request->file_count);
-    for (size_t i = 0; counted && i < sheet->side_count; i++)
-        results[i].cost = exp(logarithms[i] / (double)counted);
-    return sound;
+static bool is_due(const bench_sheet *sheet, const bench_request *request, size_t index) {
+    unsigned traits = rows[index].traits;
+    const falx_device_info *device = sheet->device;
+    return request->chosen[index] && suite_of(&rows[index]) == sheet->suite &&
+           !(traits & (device->type == FALX_DEVICE_CPU ? ROW_GPU : ROW_CPU)) &&
+           (device->backend != FALX_BACKEND_OPENCL || traits & ROW_THIN) &&
+           (device->backend != FALX_BACKEND_LEVEL_ZERO || !(traits & ROW_SYCL));
 }
 
 /* False if falx failed a row. A peer's failure is only said. */
-static bool fill_sheet(bench_sheet *sheet, const bench_request *request) {
+static bool fill_sheets(bench_sheet *sheets, size_t count, const bench_request *request) {
+    size_t done = 0, total = 0;
+    for (size_t i = 0; i < count * ROW_COUNT; i++)
+        total += is_due(&sheets[i / ROW_COUNT], request, i % ROW_COUNT);
+
     bool sound = true;
-    for (size_t i = 0; i < ROW_COUNT; i++) {
-        const bench_row *row = &rows[i];
-        if (!request->chosen[i] || sheet->family != (row->traits & (ROW_SHARING | ROW_SYCL)) ||
-            (row->traits & ROW_CPU && sheet->device->type != FALX_DEVICE_CPU) ||
-            (sheet->device->backend == FALX_BACKEND_OPENCL && !(row->traits & ROW_THIN)))
-            continue;
-        if (!sheet->side_count) sheet_find_sides(sheet);
-        if (!sheet->side_count) break;
-        if (row->traits & ROW_PER_FILE && request->file_count > 0)
-            sound &= measure_files(sheet, row, request, sheet->results[i]);
-        else
-            measure(sheet, row, row->source, row->traits & ROW_LONG ? 1 : ROUNDS,
-                    sheet->results[i]);
-        sound &= sheet->results[i][0].outcome != FAILED;
+    for (bench_sheet *sheet = sheets; sheet < sheets + count; sheet++) {
+        bool searched = false;
+        for (size_t i = 0; i < ROW_COUNT; i++) {
+            if (!is_due(sheet, request, i)) continue;
+            report_count(done++, total);
+            if (!searched) sheet_find_sides(sheet, request->peers);
+            searched = true;
+            if (sheet->side_count) sound &= measure_row(sheet, i, request);
+        }
+        report_progress(NULL, NULL, NULL);
+        if (!request->json) report_table(sheet);
     }
-    report_progress(NULL, NULL, NULL);
     return sound;
 }
 
 static int run(const bench_request *request) {
-    static const unsigned families[] = {0, ROW_SHARING, ROW_SYCL};
-    enum { MAX_DEVICES = 64, FAMILIES = sizeof families / sizeof *families };
-    static bench_sheet sheets[FAMILIES * MAX_DEVICES];
+    enum { MAX_DEVICES = 64 };
     workers_prepare();
 
     falx_error *err = NULL;
     falx_device *devices[MAX_DEVICES];
     size_t count = falx_device_list(NULL, devices, MAX_DEVICES, &err);
     if (count == 0) return err ? cli_report(err) : cli_fail("no device is visible");
-    if (count > MAX_DEVICES) count = MAX_DEVICES;
+    count = SUITES * (count < MAX_DEVICES ? count : MAX_DEVICES);
 
-    bool sound = true;
-    count *= FAMILIES;
+    static bench_sheet *sheets;
+    if (!(sheets = calloc(count, sizeof *sheets))) return cli_fail("out of memory");
     for (size_t i = 0; i < count; i++) {
-        sheets[i].device = falx_device_describe(devices[i / FAMILIES], NULL);
-        sheets[i].family = families[i % FAMILIES];
-        sound &= fill_sheet(&sheets[i], request);
+        sheets[i].device = falx_device_describe(devices[i / SUITES], NULL);
+        sheets[i].suite = &suites[i % SUITES];
     }
-    if (request->json) report_json(sheets, count);
-    for (size_t i = 0; i < count && !request->json; i++) report_table(&sheets[i]);
+    bool sound = fill_sheets(sheets, count, request);
+    if (request->json) report_json(sheets, count, request->scale);
     return sound ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static bool choose_rows(bench_request *request, const char *name) {
+    bool any = false;
+    for (size_t i = 0; i < ROW_COUNT; i++)
+        if (fnmatch(name, rows[i].name, 0) == 0 || strcmp(name, suite_of(&rows[i])->name) == 0)
+            request->chosen[i] = any = true;
+    return any;
 }
 
 static int read_operands(bench_request *request, char **operands) {
@@ -159,28 +131,46 @@ static int read_operands(bench_request *request, char **operands) {
             char *path = realpath(*operands, NULL);
             if (!path) return cli_fail("cannot read %s: %s", *operands, strerror(errno));
             request->files[request->file_count++] = path;
-            continue;
+        } else if (!(named = choose_rows(request, *operands))) {
+            return cli_usage("bench", "unknown row '%s'", *operands);
         }
-        size_t i = 0;
-        while (i < ROW_COUNT && strcmp(rows[i].name, *operands) != 0) i++;
-        if (i == ROW_COUNT) return cli_usage("bench", "unknown row '%s'", *operands);
-        request->chosen[i] = named = true;
     }
     for (size_t i = 0; i < ROW_COUNT && !named; i++)
         request->chosen[i] = request->file_count == 0 || rows[i].traits & ROW_PER_FILE;
     return EXIT_SUCCESS;
 }
 
+/* Zero unless the whole text is a number within the bounds. */
+static double number_within(const char *text, double least, double most) {
+    char *end;
+    double number = strtod(text, &end);
+    return !*end && number >= least && number <= most ? number : 0;
+}
+
 int main(int argc, char **argv) {
     static const struct option options[] = {
         {"json", no_argument, NULL, 'j'},
+        {"peer", required_argument, NULL, 'p'},
+        {"alone", no_argument, NULL, 'a'},
+        {"samples", required_argument, NULL, 'n'},
+        {"scale", required_argument, NULL, 's'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    bench_request request = {0};
+    bench_request request = {.peers = "", .scale = 1};
     for (int option; (option = cli_option(argc, argv, "h", options)) != -1;) {
         switch (option) {
         case 'j': request.json = true; break;
+        case 'p': request.peers = optarg; break;
+        case 'a': request.peers = NULL; break;
+        case 'n':
+            request.samples = (int)number_within(optarg, 1, MAX_SAMPLES);
+            if (request.samples && !optarg[strspn(optarg, "0123456789")]) break;
+            return cli_usage("bench", "--samples takes a whole number from 1 to %d, not '%s'",
+                             MAX_SAMPLES, optarg);
+        case 's':
+            if ((request.scale = number_within(optarg, 0.001, 30)) > 0) break;
+            return cli_usage("bench", "--scale takes a number from 0.001 to 30, not '%s'", optarg);
         case 'h': print_help(); return cli_finish(EXIT_SUCCESS);
         default: return EXIT_USAGE;
         }

@@ -10,7 +10,7 @@
 /* Asks the worker who it is. `origin` names the peer in a message until then. */
 static void add_peer(bench_sheet *sheet, bench_side peer, const char *origin) {
     report_progress(sheet->device->id, "looking for peers", origin);
-    answer reply = worker_run(&peer, (const char *[]){sheet->device->id, NULL}, false);
+    answer reply = worker_run(&peer, (const char *[]){sheet->device->id, NULL}, 0);
     if (reply.outcome == FAILED) report_note("leaving out %s: %s", origin, reply.text);
     snprintf(peer.name, sizeof peer.name, "%.*s", NAME_BYTES - 1, reply.text);
 
@@ -88,32 +88,12 @@ static bool is_built(const char *worker) {
     return access(path, X_OK) == 0;
 }
 
-static void add_sycl_sides(bench_sheet *sheet) {
-    if (sheet->device->backend != FALX_BACKEND_CPU) return;
-    if (!is_built("side-sycl")) {
-        report_note("no SYCL rows: 'make sycl' builds them");
-        return;
-    }
-    sheet->sides[sheet->side_count++] =
-        (bench_side){.name = "falx", .worker = "./side-sycl", .through_door = true};
-    sheet->sides[sheet->side_count++] = (bench_side){.name = "DPC++ on Intel's CPU device",
-                                                     .worker = "./side-sycl",
-                                                     .vendors = "../../../sycl-vendors"};
+static void add_side(bench_sheet *sheet, bench_side side) {
+    sheet->sides[sheet->side_count++] = side;
 }
 
-void sheet_find_sides(bench_sheet *sheet) {
-    if (sheet->family == ROW_SYCL) {
-        add_sycl_sides(sheet);
-        return;
-    }
-    if (sheet->family == ROW_SHARING) {
-        sheet->sides[sheet->side_count++] =
-            (bench_side){.name = "falx", .worker = "./sharing-falx"};
-        sheet->sides[sheet->side_count++] =
-            (bench_side){.name = "pipe", .worker = "./sharing-pipe"};
-        return;
-    }
-    sheet->sides[sheet->side_count++] = (bench_side){.name = "falx", .worker = "./side-falx"};
+static void add_runtimes(bench_sheet *sheet) {
+    size_t before = sheet->side_count;
     const char *advice = "'make peers' installs PoCL and Intel's OpenCL";
     if (sheet->device->backend == FALX_BACKEND_CUDA) {
         advice = "falx must be built with nvcc on the PATH";
@@ -125,5 +105,48 @@ void sheet_find_sides(bench_sheet *sheet) {
     } else {
         advice = "falx must be built with the OpenCL headers and loader";
     }
-    if (sheet->side_count == 1) report_note("no peer for %s: %s", sheet->device->id, advice);
+    if (sheet->side_count == before) report_note("no peer for %s: %s", sheet->device->id, advice);
+}
+
+static void add_peers(bench_sheet *sheet) {
+    unsigned traits = sheet->suite->traits;
+    if (traits & ROW_SHARING)
+        add_side(sheet, (bench_side){.name = "pipe", .worker = "./sharing-pipe"});
+    else if (traits & ROW_STREAM)
+        add_side(sheet, (bench_side){.name = "tuned C", .worker = "./side-tuned"});
+    else if (traits & ROW_SYCL && sheet->device->backend == FALX_BACKEND_CPU)
+        add_side(sheet, (bench_side){.name = "DPC++",
+                                     .worker = sheet->sides->worker,
+                                     .vendors = "../../../sycl-vendors"});
+    else add_runtimes(sheet);
+}
+
+static const char *falx_worker(unsigned traits) {
+    if (traits & ROW_SYCL) return traits & ROW_WORK ? "./side-sycl-workloads" : "./side-sycl";
+    return traits & ROW_SHARING ? "./sharing-falx" : "./side-falx";
+}
+
+void sheet_find_sides(bench_sheet *sheet, const char *wanted) {
+    unsigned traits = sheet->suite->traits;
+    bench_side own = {
+        .name = "falx", .worker = falx_worker(traits), .through_door = traits & ROW_SYCL};
+    if (own.through_door && !is_built(own.worker)) {
+        report_note("no %s rows: 'make sycl' builds them", sheet->suite->name);
+        return;
+    }
+    add_side(sheet, own);
+    if (traits & ROW_STEPS) {
+        snprintf(own.name, sizeof own.name, "falx plain");
+        own.plain = true;
+        add_side(sheet, own);
+    }
+    if (!wanted) return;
+
+    size_t first = sheet->side_count, kept = first;
+    add_peers(sheet);
+    for (size_t i = first; i < sheet->side_count; i++)
+        if (strcasestr(sheet->sides[i].name, wanted)) sheet->sides[kept++] = sheet->sides[i];
+    if (kept == first && sheet->side_count > first)
+        report_note("no peer for %s has '%s' in its name", sheet->suite->name, wanted);
+    sheet->side_count = kept;
 }

@@ -15,7 +15,7 @@
 
 #include "driver.h"
 
-enum { TIME_LIMIT_S = 30 };
+enum { TIME_LIMIT_S = 30, WORKLOAD_LIMIT_S = 300 };
 
 static char scratch[PATH_MAX];
 static char *warm_caches;
@@ -86,6 +86,8 @@ static void set_environment(const bench_side *side, bool cold) {
         setenv(caches[i], folder, true);
     }
     free(fresh);
+    if (side->plain) setenv("FALX_OPTIMIZE", "0", true);
+    else unsetenv("FALX_OPTIMIZE");
     /* Intel's device keeps no kernels unless libsycl does so for it. */
     setenv("SYCL_CACHE_PERSISTENT", side->through_door ? "0" : "1", true);
     for (size_t i = 0; i < ICD_VARIABLES; i++) {
@@ -125,9 +127,9 @@ static pid_t start(const bench_side *side, const char *const *arguments, int ans
 }
 
 /* False if the child ran out of time. A signal that would end the driver ends both. */
-static bool await(pid_t child, int *status) {
+static bool await(pid_t child, int seconds, int *status) {
     while (waitpid(child, status, WNOHANG) == 0) {
-        int taken = sigtimedwait(&awaited, NULL, &(struct timespec){.tv_sec = TIME_LIMIT_S});
+        int taken = sigtimedwait(&awaited, NULL, &(struct timespec){.tv_sec = seconds});
         if (taken == SIGCHLD || (taken < 0 && errno == EINTR)) continue;
         kill(child, SIGKILL);
         waitpid(child, status, 0);
@@ -149,19 +151,20 @@ static void read_tail(int file, answer *reply) {
     for (char *end = reply->text; (end = strchr(end, '\n'));) *end = ' ';
 }
 
-answer worker_run(const bench_side *side, const char *const *arguments, bool cold) {
+answer worker_run(const bench_side *side, const char *const *arguments, unsigned traits) {
     int answer_file = memfd_create("answer", MFD_CLOEXEC),
         log_file = memfd_create("log", MFD_CLOEXEC);
     if (answer_file < 0 || log_file < 0) report_fatal("memfd_create");
-    set_environment(side, cold);
+    set_environment(side, traits & ROW_COLD);
+    int seconds = traits & ROW_WORK ? WORKLOAD_LIMIT_S : TIME_LIMIT_S;
 
     answer reply = {.outcome = FAILED};
     int status = 0;
     pid_t child = start(side, arguments, answer_file, log_file);
     if (child < 0) {
         snprintf(reply.text, sizeof reply.text, "cannot run %s: %s", side->worker, strerror(errno));
-    } else if (!await(child, &status)) {
-        snprintf(reply.text, sizeof reply.text, "it did not finish in %d s", TIME_LIMIT_S);
+    } else if (!await(child, seconds, &status)) {
+        snprintf(reply.text, sizeof reply.text, "it did not finish in %d s", seconds);
     } else if (WIFSIGNALED(status)) {
         snprintf(reply.text, sizeof reply.text, "it crashed (%s)", strsignal(WTERMSIG(status)));
     } else {

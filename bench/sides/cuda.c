@@ -1,4 +1,4 @@
-/* Plain CUDA: the runtime API, one stream, and kernels that nvcc built (kernels/kernels.cu). */
+/* Plain CUDA: the runtime API, one stream, and kernels that nvcc built (kernels/). */
 #include <cuda_runtime_api.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,10 +8,12 @@
 #include "side.h"
 
 const void *cuda_kernel_named(const char *name);
+const void *cuda_workload_named(const char *name);
 
 struct side_call {
     const void *kernel;
     side_call_desc desc;
+    dim3 grid, block;
     void *args[SIDE_MAX_ARGS];
 };
 
@@ -46,6 +48,7 @@ const char *side_open(const char *device_id) {
 }
 
 const int side_setting_count = 2;
+const bool side_chooses_groups = false;
 
 const char *side_configure(int setting, unsigned row_traits) {
     pooled = setting == 1;
@@ -60,17 +63,6 @@ const char *side_configure(int setting, unsigned row_traits) {
     if (row_traits & ROW_EVENTS && !event)
         CHECK(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
     return pooled ? "memory pool" : "cudaMalloc";
-}
-
-side_program *side_load(const char *path) {
-    (void)path;
-    return NULL;
-}
-
-void side_build(const char *path, bool cached) {
-    (void)path;
-    (void)cached;
-    side_not_offered("nvcc builds kernels ahead of time");
 }
 
 side_memory *side_alloc(size_t bytes) {
@@ -97,18 +89,6 @@ void side_read(void *to, side_memory *from, size_t bytes) {
     side_wait();
 }
 
-void *side_map(side_memory *memory, size_t bytes) {
-    (void)memory;
-    (void)bytes;
-    side_not_offered("it has no buffers");
-}
-
-void side_unmap(side_memory *memory, void *pointer) {
-    (void)memory;
-    (void)pointer;
-    side_fail("nothing is mapped");
-}
-
 void side_set_arg(side_call *call, unsigned index, side_arg arg) { call->desc.args[index] = arg; }
 
 side_call *side_prepare(side_program *program, const side_call_desc *desc) {
@@ -116,7 +96,15 @@ side_call *side_prepare(side_program *program, const side_call_desc *desc) {
     side_call *call = side_calloc(sizeof *call);
     call->desc = *desc;
     call->kernel = cuda_kernel_named(desc->kernel);
+    if (!call->kernel) call->kernel = cuda_workload_named(desc->kernel);
     if (!call->kernel) side_fail("no CUDA kernel is named %s", desc->kernel);
+    unsigned grid[3] = {1, 1, 1}, block[3] = {1, 1, 1};
+    for (unsigned d = 0; d < desc->range.dimensions; d++) {
+        block[d] = (unsigned)desc->range.local[d];
+        grid[d] = (unsigned)(desc->range.global[d] / block[d]);
+    }
+    call->grid = (dim3){grid[0], grid[1], grid[2]};
+    call->block = (dim3){block[0], block[1], block[2]};
     for (int i = 0; i < SIDE_MAX_ARGS; i++) call->args[i] = &call->desc.args[i].value;
     return call;
 }
@@ -125,8 +113,8 @@ void side_discard(side_call *call) { free(call); }
 
 static struct cudaKernelNodeParams describe(side_call *call) {
     return (struct cudaKernelNodeParams){.func = (void *)call->kernel,
-                                         .gridDim = {(unsigned)call->desc.groups, 1, 1},
-                                         .blockDim = {(unsigned)call->desc.group_size, 1, 1},
+                                         .gridDim = call->grid,
+                                         .blockDim = call->block,
                                          .kernelParams = call->args};
 }
 
@@ -165,6 +153,3 @@ void side_forget(side_graph *graph) {
     CHECK(cudaGraphDestroy(graph->graph));
     free(graph);
 }
-
-void side_hold(void) { side_not_offered("a launch blocks once the driver's queue is full"); }
-void side_resume(void) { side_fail("nothing is held"); }

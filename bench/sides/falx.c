@@ -3,6 +3,7 @@
 #include <falx/falx.h>
 #include <semaphore.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "rows.h"
 #include "side.h"
@@ -40,6 +41,7 @@ const char *side_open(const char *device_id) {
 }
 
 const int side_setting_count = 2;
+const bool side_chooses_groups = true;
 
 const char *side_configure(int setting, unsigned row_traits) {
     bool out_of_order = setting == 1;
@@ -116,6 +118,8 @@ void side_unmap(side_memory *memory, void *pointer) {
 void side_set_arg(side_call *call, unsigned index, side_arg arg) {
     falx_access_mode mode = arg.type == SIDE_READ_ONLY ? FALX_READ : FALX_READ_WRITE;
     if (arg.type == SIDE_U32) call->args[index] = falx_u32(arg.value.u32);
+    else if (arg.type == SIDE_I32) call->args[index] = falx_i32(arg.value.i32);
+    else if (arg.type == SIDE_F32) call->args[index] = falx_f32(arg.value.f32);
     else if (in_buffers) call->args[index] = falx_use((falx_buffer *)arg.value.memory, mode);
     else call->args[index] = falx_ptr(arg.value.memory);
 }
@@ -128,8 +132,9 @@ side_call *side_prepare(side_program *program, const side_call_desc *desc) {
     falx_kernel *kernel = falx_program_kernel((falx_program *)program, desc->kernel, &err);
     check();
     call->desc =
-        *FALX_DESC(falx_launch_desc, .kernel = kernel, .global = {desc->groups * desc->group_size},
-                   .local = {desc->group_size}, .args = call->args, .arg_count = count);
+        *FALX_DESC(falx_launch_desc, .kernel = kernel, .args = call->args, .arg_count = count);
+    memcpy(call->desc.global, desc->range.global, sizeof call->desc.global);
+    memcpy(call->desc.local, desc->range.local, sizeof call->desc.local);
     return call;
 }
 

@@ -24,7 +24,7 @@ enum { BUFFERS, SVM, USM, MEMORY_KINDS };
 
 struct side_call {
     cl_kernel kernel;
-    size_t global, local;
+    side_range range;
 };
 
 struct side_graph {
@@ -145,6 +145,8 @@ static bool has_command_buffers(void) {
 
 static bool setting_suits(unsigned row_traits) {
     if (same_device && queue_kind != IN_ORDER) return false;
+    /* A workload is one long chain, to which events only add cost. */
+    if (row_traits & ROW_WORK && with_events) return false;
     bool unordered = queue_kind == OUT_OF_ORDER && !(row_traits & ROW_SINGLE);
     if (!with_events && (unordered || row_traits & ROW_EVENTS)) return false;
     if (!has_memory_kind(memory_kind) || (row_traits & ROW_BUFFERS && memory_kind != BUFFERS))
@@ -158,6 +160,7 @@ static bool setting_suits(unsigned row_traits) {
 }
 
 const int side_setting_count = 2 * MEMORY_KINDS * QUEUE_KINDS * 2;
+const bool side_chooses_groups = true;
 
 const char *side_configure(int setting, unsigned row_traits) {
     static const char *const memory_names[] = {"buffers", "SVM", "USM"};
@@ -223,7 +226,7 @@ void side_build(const char *path, bool cached) {
 
 void side_set_arg(side_call *call, unsigned index, side_arg arg) {
     cl_kernel kernel = call->kernel;
-    if (arg.type == SIDE_U32) CHECK(clSetKernelArg(kernel, index, sizeof(cl_uint), &arg.value));
+    if (arg.type >= SIDE_U32) CHECK(clSetKernelArg(kernel, index, sizeof(cl_uint), &arg.value));
     else if (memory_kind == SVM) CHECK(clSetKernelArgSVMPointer(kernel, index, arg.value.memory));
     else if (memory_kind == USM) CHECK(usm.set_arg(kernel, index, arg.value.memory));
     else CHECK(clSetKernelArg(kernel, index, sizeof(cl_mem), &arg.value));
@@ -232,8 +235,7 @@ void side_set_arg(side_call *call, unsigned index, side_arg arg) {
 side_call *side_prepare(side_program *program, const side_call_desc *desc) {
     cl_int status;
     side_call *call = side_calloc(sizeof *call);
-    *call = (side_call){clCreateKernel((cl_program)program, desc->kernel, &status),
-                        desc->groups * desc->group_size, desc->group_size};
+    *call = (side_call){clCreateKernel((cl_program)program, desc->kernel, &status), desc->range};
     check(status, "clCreateKernel");
     for (unsigned i = 0; desc->args[i].type != SIDE_END; i++) side_set_arg(call, i, desc->args[i]);
     return call;
@@ -274,8 +276,13 @@ static void keep_event(void) {
     next = NULL;
 }
 
+/* A launch's arguments, from the kernel to the size of its groups. */
+#define LAUNCH(call)                                                      \
+    (call)->kernel, (call)->range.dimensions, NULL, (call)->range.global, \
+        *(call)->range.local ? (call)->range.local : NULL
+
 void side_launch(side_call *call) {
-    CHECK(clEnqueueNDRangeKernel(queue, call->kernel, 1, NULL, &call->global, &call->local, ORDER));
+    CHECK(clEnqueueNDRangeKernel(queue, LAUNCH(call), ORDER));
     keep_event();
 }
 
@@ -339,19 +346,20 @@ side_graph *side_record(side_call *const *calls, size_t count) {
     check(status, "clCreateCommandBufferKHR");
     cl_sync_point_khr before = 0, after;
     for (size_t i = 0; i < count; i++, before = after)
-        CHECK(command_buffers.add(made->buffer, NULL, NULL, calls[i]->kernel, 1, NULL,
-                                  &calls[i]->global, &calls[i]->local, i > 0, i ? &before : NULL,
-                                  &after, NULL));
+        CHECK(command_buffers.add(made->buffer, NULL, NULL, LAUNCH(calls[i]), i > 0,
+                                  i ? &before : NULL, &after, NULL));
     CHECK(command_buffers.finalize(made->buffer));
     return made;
 }
 
 /* Rows that update get plain launches, and those take the present arguments. */
-void side_update(side_graph *graph) { (void)graph; }
-
 void side_replay(side_graph *graph) {
     if (graph->buffer) {
-        CHECK(command_buffers.enqueue(0, NULL, graph->buffer, ORDER));
+        /* A runtime may refuse a buffer that is still pending. */
+        if (command_buffers.enqueue(0, NULL, graph->buffer, ORDER) != CL_SUCCESS) {
+            side_wait();
+            CHECK(command_buffers.enqueue(0, NULL, graph->buffer, ORDER));
+        }
         keep_event();
     } else {
         for (size_t i = 0; i < graph->count; i++) side_launch(graph->calls[i]);

@@ -91,7 +91,7 @@ static double measure(const std::string &row, double start_us, queue &q, long *c
 }
 
 int main(int argc, char **argv) try {
-    if (argc != 7) throw std::runtime_error("this program is for 'falx bench' to run");
+    if (argc != WORKER_WORDS) throw std::runtime_error("this program is for 'falx bench' to run");
     unsetenv("ONEAPI_DEVICE_SELECTOR"); // which names falx's devices, not SYCL's
     queue q{cpu_selector_v, property::queue::in_order{}};
     long *count = malloc_shared<long>(1, q);

@@ -45,7 +45,8 @@ static double time_chain(const bench_job *job, bool updating) {
     chain links = {.updating = updating};
     for (unsigned node = 0; node < NODES; node++) {
         side_arg centre = U32(argument(&links, 0, node));
-        side_call_desc desc = {"reflect", ITEMS / GROUP_SIZE, GROUP_SIZE, {MEMORY(memory), centre}};
+        side_call_desc desc = {
+            "reflect", GROUPS(ITEMS / GROUP_SIZE, GROUP_SIZE), {MEMORY(memory), centre}};
         links.calls[node] = side_prepare(job->program, &desc);
     }
     links.graph = side_record(links.calls, NODES);

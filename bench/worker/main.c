@@ -5,15 +5,19 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "worker.h"
+#include "workloads/workload.h"
 
 static const struct row {
     const char *name;
     unsigned traits;
     double (*measure)(const bench_job *job);
+    void (*describe)(workload *work); /* instead, for a workload */
+    double size;
 } rows[] = {
 #define LIST_ROW(name, unit, source, traits, summary) {#name, traits, measure_##name},
-    ROWS(LIST_ROW){0}};
+#define LIST_WORK(name, work, source, size, traits, summary) \
+    {#name, traits, NULL, describe_##work, size},
+    ROWS(LIST_ROW) WORK_ROWS(LIST_WORK) STREAM_ROWS(LIST_WORK){0}};
 
 /* A worker ends with _exit, as some peers take long to shut down with work pending. */
 void side_fail(const char *format, ...) {
@@ -74,8 +78,21 @@ static int choose_setting(const struct row *row, bench_job trial) {
     return best;
 }
 
+static bench_answer measure(const struct row *row, const bench_job *job, int setting) {
+    if (!row->measure)
+        return measure_workload(job, &(workload_row){row->describe, row->size, row->traits},
+                                setting);
+
+    bench_answer answer = {.setting = setting == ANY_SETTING ? choose_setting(row, *job) : setting};
+    const char *name = answer.setting < 0 ? NULL : side_configure(answer.setting, row->traits);
+    if (!name) side_not_offered("it has no setting that suits the row");
+    snprintf(answer.setting_name, sizeof answer.setting_name, "%s", name);
+    answer.cost = row->measure(job);
+    return answer;
+}
+
 int main(int argc, char **argv) {
-    if (argc != 2 && argc != 7) side_fail("this program is for 'falx bench' to run");
+    if (argc != 2 && argc != WORKER_WORDS) side_fail("this program is for 'falx bench' to run");
     const char *name = side_open(argv[1]);
     if (argc == 2) _exit(dprintf(ANSWER_FD, "%s\n", name) < 0);
 
@@ -84,15 +101,12 @@ int main(int argc, char **argv) {
     if (!row->name) side_fail("unknown row '%s'", argv[2]);
 
     bench_job job = {.threads = (unsigned)strtoul(argv[4], NULL, 10),
+                     .on_gpu = strncmp(argv[1], "cuda:", strlen("cuda:")) == 0,
                      .start_us = strtod(argv[5], NULL),
-                     .source = argv[6]};
+                     .source = argv[6],
+                     .scale = strtod(argv[7], NULL)};
     if (!(row->traits & ROW_PER_FILE)) job.program = side_load(job.source);
 
-    int setting = (int)strtol(argv[3], NULL, 10);
-    if (setting == ANY_SETTING) setting = choose_setting(row, job);
-    const char *setting_name = setting < 0 ? NULL : side_configure(setting, row->traits);
-    if (!setting_name) side_not_offered("it has no setting that suits the row");
-
-    double cost = row->measure(&job);
-    _exit(dprintf(ANSWER_FD, "%.9g %d %s\n", cost, setting, setting_name) < 0);
+    bench_answer answer = measure(row, &job, (int)strtol(argv[3], NULL, 10));
+    _exit(dprintf(ANSWER_FD, "%.9g %d %s\n", answer.cost, answer.setting, answer.setting_name) < 0);
 }

@@ -49,11 +49,11 @@ double measure_solver(const bench_job *job) {
     side_arg r = MEMORY(upload(b, bytes)), p = MEMORY(upload(b, bytes));
     side_arg rows = MEMORY(side_alloc(SIDE * sizeof(double)));
     const side_call_desc kernels[KERNELS] = {
-        {"apply", SIDE, GROUP, {side, p, q, rows}},
-        {"choose_step", 1, GROUP, {side, rows, scalars}},
-        {"advance", SIDE, GROUP, {side, scalars, p, q, x, r, rows}},
-        {"choose_turn", 1, GROUP, {side, rows, scalars}},
-        {"turn", SIDE, GROUP, {side, scalars, r, p}},
+        {"apply", GROUPS(SIDE, GROUP), {side, p, q, rows}},
+        {"choose_step", GROUPS(1, GROUP), {side, rows, scalars}},
+        {"advance", GROUPS(SIDE, GROUP), {side, scalars, p, q, x, r, rows}},
+        {"choose_turn", GROUPS(1, GROUP), {side, rows, scalars}},
+        {"turn", GROUPS(SIDE, GROUP), {side, scalars, r, p}},
     };
     side_call *calls[KERNELS];
     for (int k = 0; k < KERNELS; k++) calls[k] = side_prepare(job->program, &kernels[k]);

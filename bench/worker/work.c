@@ -7,8 +7,8 @@
 counter counter_create_with(const bench_job *job, const char *kernel, side_arg second) {
     counter count = {.memory = side_alloc(sizeof(uint32_t))};
     side_write(count.memory, &count.launches, sizeof(uint32_t));
-    count.call =
-        side_prepare(job->program, &(side_call_desc){kernel, 1, 1, {MEMORY(count.memory), second}});
+    count.call = side_prepare(
+        job->program, &(side_call_desc){kernel, GROUPS(1, 1), {MEMORY(count.memory), second}});
     return count;
 }
 
@@ -41,7 +41,8 @@ churn churn_create(const bench_job *job, unsigned items, unsigned steps) {
     side_write(work.results, zeros, result_bytes(&work));
     free(zeros);
     work.call = side_prepare(
-        job->program, &(side_call_desc){"churn", items, 1, {MEMORY(work.results), U32(steps)}});
+        job->program,
+        &(side_call_desc){"churn", GROUPS(items, 1), {MEMORY(work.results), U32(steps)}});
     return work;
 }
 

@@ -10,12 +10,31 @@ typedef struct bench_job {
     const char *source;
     side_program *program; /* from `source`, unless the row times builds */
     unsigned threads;
+    bool on_gpu;
+    double scale;    /* how many times its usual size a workload is */
     double start_us; /* when the driver started this process */
     bool trial;      /* the cost only serves to choose a setting, so be brief */
 } bench_job;
 
 #define DECLARE_ROW(name, ...) double measure_##name(const bench_job *job);
 ROWS(DECLARE_ROW)
+
+typedef struct bench_answer {
+    double cost;
+    int setting;
+    char setting_name[96];
+} bench_answer;
+
+struct workload;
+
+typedef struct workload_row {
+    void (*describe)(struct workload *work);
+    double size;
+    unsigned traits;
+} workload_row;
+
+/* At this setting, or at the best for ANY_SETTING. */
+bench_answer measure_workload(const bench_job *job, const workload_row *row, int setting);
 
 /* Runs `batch` over and over, and returns the median of its microseconds. */
 double time_batches(const bench_job *job, void (*batch)(void *state), void *state);

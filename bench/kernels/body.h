@@ -1,0 +1,5 @@
+#pragma once
+
+typedef struct body {
+    float x, y, z, mass;
+} body;
