@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { LOCK_SPINS = 64 };
+enum { LOCK_SPINS = 64, THREAD_TRIES = 7 };
 
 uint64_t clock_now(void) {
     struct timespec now;
@@ -61,11 +61,11 @@ static void *thread_main(void *given) {
     return plan.run(plan.argument);
 }
 
-bool thread_start(const char *name, size_t stack_bytes, void *(*run)(void *), void *argument,
-                  falx_error **err) {
+/* Returns an error number. */
+static int try_thread(thread_plan wanted, size_t stack_bytes) {
     thread_plan *plan = malloc(sizeof *plan);
-    if (!plan) return fail_memory(err);
-    *plan = (thread_plan){name, run, argument};
+    if (!plan) return ENOMEM;
+    *plan = wanted;
 
     /* Faults stay unblocked, so that a kernel's wild access reaches the application's handler. */
     sigset_t blocked;
@@ -85,10 +85,21 @@ bool thread_start(const char *name, size_t stack_bytes, void *(*run)(void *), vo
     int status = pthread_create(&thread, &attributes, thread_main, plan);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     pthread_attr_destroy(&attributes);
-    if (status) {
-        free(plan);
-        errno = status;
-        return fail_errno(err, FALX_RUNTIME, "cannot start a thread");
-    }
-    return true;
+    if (status) free(plan);
+    return status;
+}
+
+/* A shortage often passes, as other threads end, and a job that gets no thread may wait for one
+ * that waits for it. So the first failure of a shortage is tried again, for 63 ms in all. */
+bool thread_start(const char *name, size_t stack_bytes, void *(*run)(void *), void *argument,
+                  falx_error **err) {
+    static atomic_bool starved;
+    int status = 0;
+    for (int tries = 1; (status = try_thread((thread_plan){name, run, argument}, stack_bytes)) &&
+                        !starved && tries < THREAD_TRIES;
+         tries++)
+        thread_sleep(MILLISECOND << (tries - 1));
+    starved = status != 0;
+    errno = status;
+    return !status || fail_errno(err, FALX_RUNTIME, "cannot start a thread");
 }
