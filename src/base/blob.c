@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
 #include "base/util.h"
 
 bool blob_copy(blob *copy, const void *data, size_t bytes, falx_error **err) {
@@ -37,7 +38,7 @@ bool blob_read(blob *b, int fd, size_t limit) {
     /* The size is only a first guess: pipes have none, and files grow. */
     for (size_t capacity = 0;;) {
         if (b->bytes == capacity) {
-            capacity = capacity ? 2 * capacity : (size_t)status.st_size + KIB;
+            capacity = capacity ? MIN(2 * capacity, limit + 1) : (size_t)status.st_size + KIB;
             char *grown = realloc(b->data, capacity);
             if (!grown) return give_up(b, ENOMEM);
             b->data = grown;
@@ -57,14 +58,22 @@ bool blob_read_path(blob *b, const char *path, size_t limit) {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) return false;
     bool ok = blob_read(b, fd, limit);
+    int cause = errno;
     close(fd);
+    errno = cause;
     return ok;
 }
 
-bool write_all(int fd, const void *data, size_t bytes) {
-    /* Writing past this limit would raise a signal that ends the process. */
+uint64_t file_size_limit(void) {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur) {
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+}
+
+bool write_all(int fd, const void *data, size_t bytes) {
+    /* Pipes and sockets have no position, and no limit. */
+    uint64_t limit = file_size_limit();
+    off_t position = limit == RLIM_INFINITY ? -1 : lseek(fd, 0, SEEK_CUR);
+    if (position >= 0 && (uint64_t)position + bytes > limit) {
         errno = EFBIG;
         return false;
     }
@@ -77,7 +86,7 @@ bool write_all(int fd, const void *data, size_t bytes) {
 }
 
 int memory_file(const char *name, const void *data, size_t bytes, falx_error **err) {
-    int fd = memfd_create(name, MFD_CLOEXEC);
+    int fd = BEYOND_STREAMS(memfd_create(name, MFD_CLOEXEC));
     if (fd >= 0 && write_all(fd, data, bytes) && lseek(fd, 0, SEEK_SET) == 0) return fd;
     (void)fail_errno(err, FALX_RUNTIME, "cannot make a file in memory");
     if (fd >= 0) close(fd);

@@ -16,6 +16,8 @@ void blob_free(blob *b);
 bool blob_read(blob *b, int fd, size_t limit);
 bool blob_read_path(blob *b, const char *path, size_t limit);
 bool write_all(int fd, const void *data, size_t bytes);
+/* Making a file larger than this would raise a signal that ends the process. */
+uint64_t file_size_limit(void);
 
 /* A file in memory with this content, positioned at its start. -1 on failure. */
 int memory_file(const char *name, const void *data, size_t bytes, falx_error **err);

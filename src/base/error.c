@@ -9,10 +9,23 @@
 struct falx_error {
     falx_code code;
     char *message;
+    bool lasting; /* never freed, not even by another copy of this file in the same process */
 };
 
-/* Stands in when there is no memory for the real error. */
-static falx_error exhausted = {FALX_NO_MEMORY, "the host is out of memory"};
+static falx_error exhausted = {FALX_NO_MEMORY, "the host is out of memory", true};
+static _Thread_local unsigned shortages;
+
+unsigned shortage_count(void) { return shortages; }
+
+void error_out_of_memory(falx_error **err) {
+    shortages++;
+    if (err && !*err) *err = &exhausted;
+}
+
+void error_from_errno(falx_error **err, falx_code code) {
+    shortages += errno == ENOMEM;
+    error_format(err, errno == ENOMEM ? FALX_NO_MEMORY : code, "%s", strerror(errno));
+}
 
 void error_format(falx_error **err, falx_code code, const char *format, ...) {
     if (!err || *err) return;
@@ -23,9 +36,9 @@ void error_format(falx_error **err, falx_code code, const char *format, ...) {
     va_end(args);
 
     falx_error *error = length < 0 ? NULL : malloc(sizeof *error);
-    if (error) *error = (falx_error){code, message};
-    else if (length >= 0) free(message);
-    *err = error ? error : &exhausted;
+    if (error) *(*err = error) = (falx_error){code, message};
+    else error_out_of_memory(err);
+    if (!error && length >= 0) free(message);
 }
 
 void error_prefix(falx_error **err, const char *format, ...) {
@@ -74,7 +87,7 @@ void falx_error_set(falx_error **err, falx_code code, const char *message) {
 }
 
 void falx_error_free(falx_error *error) {
-    if (!error || error == &exhausted) return;
+    if (!error || error->lasting) return;
     free(error->message);
     free(error);
 }
