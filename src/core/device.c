@@ -15,6 +15,7 @@ typedef struct source {
     int preference; /* of its GPUs as the default device: the highest wins */
     bool tried;
     falx_error *absence;
+    const found_platform *found;
     falx_platform *platforms;
 } source;
 
@@ -86,11 +87,12 @@ static void search_platform(search *s, const falx_platform *platform) {
     }
 }
 
+/* This and adopt_platforms go on from where memory last ran out. */
 static bool adopt_devices(falx_platform *platform, const found_platform *found, falx_error **err) {
     const source *from = &sources[platform->info.backend];
-    if (!(platform->roots = calloc(found->device_count, sizeof(falx_device *))))
+    if (!platform->roots && !(platform->roots = calloc(found->device_count, sizeof(falx_device *))))
         return fail_memory(err);
-    for (uint32_t i = 0; i < found->device_count; i++) {
+    for (uint32_t i = platform->root_count; i < found->device_count; i++) {
         falx_device *device = device_new(from->ops, &found->devices[i], err);
         if (!device) return false;
         snprintf(device->id, sizeof device->id, "%s:%u", from->name, platform->first_index + i);
@@ -114,38 +116,50 @@ static bool make_default_context(falx_platform *platform, falx_error **err) {
     return error_move(err, s.error);
 }
 
-static bool adopt_platforms(source *into, const found_platform *found, falx_error **err) {
+static bool adopt_platforms(source *into, falx_error **err) {
     bool visible = false;
     uint32_t devices = 0;
-    for (falx_platform **end = &into->platforms; found; found = found->next, end = &(*end)->next) {
-        falx_platform *platform = *end = malloc(sizeof *platform);
-        if (!platform) return fail_memory(err);
-        *platform = (falx_platform){
-            {OBJECT_PLATFORM, .permanent = true}, found->info, .first_index = devices};
-        platform->info.backend = (falx_backend)(into - sources);
-        if (!adopt_devices(platform, found, err) || !make_default_context(platform, err))
+    falx_platform **end = &into->platforms;
+    for (const found_platform *found = into->found; found; found = found->next) {
+        falx_platform *platform = *end;
+        if (!platform) {
+            if (!(platform = *end = malloc(sizeof *platform))) return fail_memory(err);
+            *platform = (falx_platform){
+                {OBJECT_PLATFORM, .permanent = true}, found->info, .first_index = devices};
+            platform->info.backend = (falx_backend)(into - sources);
+        }
+        if (!adopt_devices(platform, found, err) ||
+            (!platform->default_context && !make_default_context(platform, err)))
             return false;
         devices += platform->root_count;
         visible |= platform->default_context != NULL;
+        end = &platform->next;
     }
     return visible || fail(err, FALX_NOT_FOUND, SELECTOR_VARIABLE " admits none of its devices");
 }
 
-/* True if the source has a visible device; `absence` says why not. */
-static bool open_source(source *from) {
+/* True if the source has a visible device; `absence` says why not. Running out of memory says
+ * nothing about a back end and may have hidden some of its devices, so that is an error instead,
+ * and the next call looks again. */
+static bool open_source(source *from, falx_error **err) {
     if (from->tried) return !from->absence;
-    from->tried = true;
-    falx_error **err = &from->absence;
+    unsigned shortages = shortage_count();
+    const found_platform *found = from->found;
     if (!selector_depth(environment, from->name))
-        return fail(err, FALX_NOT_FOUND, SELECTOR_VARIABLE " leaves it out");
-    const found_platform *found = from->ops->devices->discover(err);
-    return found && adopt_platforms(from, found, err);
+        error_format(&from->absence, FALX_NOT_FOUND, SELECTOR_VARIABLE " leaves it out");
+    else if (!found) found = from->ops->devices->discover(&from->absence);
+    if (shortage_count() == shortages && (from->found = found))
+        adopt_platforms(from, &from->absence);
+    if ((from->tried = shortage_count() == shortages)) return !from->absence;
+    falx_error_free(from->absence);
+    from->absence = NULL;
+    return fail_memory(err);
 }
 
 /* On success the caller holds `discovery`. */
 static bool begin_discovery(falx_error **err) {
     if (!call_allowed(err)) return false;
-    process_begin();
+    if (!process_begin()) return fail_memory(err);
     lock_acquire(&discovery);
     if (!environment) environment = selector_parse(getenv(SELECTOR_VARIABLE), err);
     if (environment) return true;
@@ -156,7 +170,7 @@ static bool begin_discovery(falx_error **err) {
 bool falx_device_set_visible(const char *filter, falx_error **err) {
     selector *visible = call_allowed(err) ? selector_parse(filter, err) : NULL;
     if (!visible) return false;
-    process_begin();
+    if (!process_begin()) return free(visible), fail_memory(err);
     lock_acquire(&discovery);
     bool in_time = !environment;
     if (in_time) environment = visible;
@@ -189,8 +203,12 @@ static search find_devices(const char *filter, const source **absent, falx_error
             if (!selector_depth(wanted, from->name) ||
                 (best && preference_of(best) > from->preference))
                 continue;
-            if (!open_source(from) && absent) *absent = from;
-            for (const falx_platform *p = from->absence ? NULL : from->platforms; p; p = p->next)
+            bool present = open_source(from, &s.error);
+            /* A back end that is broken says more than one that is not there. */
+            if (from->absence && absent &&
+                (!*absent || falx_error_code((*absent)->absence) == FALX_NOT_FOUND))
+                *absent = from;
+            for (const falx_platform *p = present ? from->platforms : NULL; p; p = p->next)
                 search_platform(&s, p);
         }
         lock_release(&discovery);
@@ -207,9 +225,9 @@ const char *falx_backend_name(falx_backend id) {
 bool falx_backend_probe(falx_backend id, falx_error **err) {
     if (id >= COUNT_OF(sources)) return fail(err, FALX_INVALID, "there is no back end %u", id);
     if (!begin_discovery(err)) return false;
-    bool present = open_source(&sources[id]);
+    bool present = open_source(&sources[id], err) || fail_like(err, sources[id].absence);
     lock_release(&discovery);
-    return present || fail_like(err, sources[id].absence);
+    return present;
 }
 
 falx_platform *backend_platforms(falx_backend id) { return sources[id].platforms; }
@@ -217,11 +235,12 @@ falx_platform *backend_platforms(falx_backend id) { return sources[id].platforms
 size_t falx_platform_list(falx_platform **platforms, size_t capacity, falx_error **err) {
     if (!list_check(platforms, capacity, "platforms", err) || !begin_discovery(err)) return 0;
     size_t count = 0;
+    falx_error *error = NULL;
     for (source *from = sources; from < sources + COUNT_OF(sources); from++)
-        for (falx_platform *p = open_source(from) ? from->platforms : NULL; p; p = p->next)
+        for (falx_platform *p = open_source(from, &error) ? from->platforms : NULL; p; p = p->next)
             if (p->default_context && count++ < capacity) platforms[count - 1] = p;
     lock_release(&discovery);
-    return count;
+    return error_move(err, error) ? count : 0;
 }
 
 size_t falx_device_list(const char *filter, falx_device **devices, size_t capacity,

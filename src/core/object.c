@@ -12,11 +12,12 @@ bool process_forked;
 const char *falx_version(void) { return FALX_VERSION; }
 
 static void mark_forked(void) { process_forked = true; }
-static void watch_forks(void) { pthread_atfork(NULL, NULL, mark_forked); }
 
-void process_begin(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
+/* Threads that race here add the handler twice, which does no harm. */
+bool process_begin(void) {
+    static atomic_bool watching;
+    if (!watching && pthread_atfork(NULL, NULL, mark_forked) == 0) watching = true;
+    return watching;
 }
 
 void refuse_call(falx_error **err) {
@@ -35,8 +36,7 @@ static const char *kind_name(object_kind kind) {
 
 void refuse_handle(const void *handle, object_kind kind, falx_error **err) {
     const char *wanted = kind_name(kind);
-    bool readable = handle && (uintptr_t)handle % _Alignof(object) == 0;
-    const char *given = readable ? kind_name(((const object *)handle)->kind) : NULL;
+    const char *given = may_be_object(handle) ? kind_name(((const object *)handle)->kind) : NULL;
     if (!handle) error_format(err, FALX_INVALID, "the %s is null", wanted);
     else if (given) error_format(err, FALX_INVALID, "the %s is in fact a falx_%s", wanted, given);
     else error_format(err, FALX_INVALID, "the %s, %p, is not a handle of falx's", wanted, handle);

@@ -34,8 +34,9 @@ typedef struct object {
 /* Set in a child forked after first use. Threads and locks are then in an unknown state. */
 extern bool process_forked;
 
-/* Marks first use: call it before starting a thread, opening a driver or taking a global lock. */
-void process_begin(void);
+/* Marks first use: call it before starting a thread, opening a driver or taking a global lock.
+ * False if there is no memory for that. */
+bool process_begin(void);
 
 __attribute__((cold)) void refuse_call(falx_error **err);
 __attribute__((cold)) void refuse_handle(const void *handle, object_kind kind, falx_error **err);
@@ -47,9 +48,14 @@ static inline bool call_allowed(falx_error **err) {
     return false;
 }
 
+/* False for null, and for a small or negative integer that a binding has passed as a handle. */
+static inline bool may_be_object(const void *handle) {
+    enum { FIRST_PAGE_BYTES = 4096 };
+    return (intptr_t)handle >= FIRST_PAGE_BYTES && (uintptr_t)handle % _Alignof(object) == 0;
+}
+
 static inline bool object_is(const void *handle, object_kind kind) {
-    return handle && (uintptr_t)handle % _Alignof(object) == 0 &&
-           ((const object *)handle)->kind == kind;
+    return may_be_object(handle) && ((const object *)handle)->kind == kind;
 }
 
 /* call_allowed, and the handle is of this kind. */
