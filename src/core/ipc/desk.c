@@ -142,8 +142,9 @@ static void admit(lobby *l) {
         return;
     }
     visitor *v = NULL;
-    if (!peer_is_same_user(connection)) refuse(connection, VERDICT_STRANGER);
-    else v = calloc(1, sizeof *v);
+    verdict peer = peer_verdict(connection);
+    if (peer == VERDICT_STRANGER) refuse(connection, peer);
+    if (peer == VERDICT_GRANTED) v = calloc(1, sizeof *v);
     if (!v || !watch(connection, v)) {
         free(v);
         descriptor_close(connection);

@@ -78,11 +78,11 @@ int socket_create(int flags, falx_error **err) {
     return fd;
 }
 
-bool peer_is_same_user(int connection) {
+verdict peer_verdict(int connection) {
     struct ucred peer;
     socklen_t size = sizeof peer;
-    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           peer.uid == geteuid();
+    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return 0;
+    return peer.uid == geteuid() ? VERDICT_GRANTED : VERDICT_STRANGER;
 }
 
 /* ---- Opening --------------------------------------------------------------------------------- */
@@ -98,6 +98,7 @@ static int receive(int connection, terms *answer) {
     if (got != sizeof *answer) answer->verdict = 0;
     const struct cmsghdr *enclosed = got > 0 ? CMSG_FIRSTHDR(&message) : NULL;
     int fd = -1;
+    errno = EMFILE; /* why the kernel would leave it out */
     if (enclosed && enclosed->cmsg_type == SCM_RIGHTS) memcpy(&fd, CMSG_DATA(enclosed), sizeof fd);
     return fd;
 }
@@ -125,17 +126,17 @@ static bool ask(int connection, const ticket *t, uint64_t deadline, terms *answe
         return errno == EINTR || errno == EAGAIN ||
                fail_errno(err, FALX_RUNTIME, "cannot reach the exporter");
     }
-    if (!peer_is_same_user(connection)) {
-        answer->verdict = VERDICT_STRANGER;
-        return true;
-    }
-    (void)send(connection, &t->offer, sizeof t->offer, MSG_NOSIGNAL | MSG_DONTWAIT);
+    verdict peer = peer_verdict(connection);
+    if (peer != VERDICT_GRANTED) return answer->verdict = peer, true;
+    /* A desk that has hung up may have left its refusal. */
+    if (send(connection, &t->offer, sizeof t->offer, MSG_NOSIGNAL | MSG_DONTWAIT) < 0)
+        shutdown(connection, SHUT_WR);
     if (!await_answer(connection, deadline)) return true;
 
     int fd = UNINHERITED(receive(connection, answer));
     bool granted = answer->verdict == VERDICT_GRANTED;
     if (granted && answer->key.descriptor >= 0 && fd < 0)
-        return fail(err, FALX_RUNTIME, "cannot receive a descriptor: too many open files");
+        return fail_errno(err, FALX_RUNTIME, "cannot receive a descriptor");
     if (granted) answer->key.descriptor = fd;
     else descriptor_close(fd);
     return true;

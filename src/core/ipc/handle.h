@@ -54,7 +54,8 @@ socklen_t desk_address(const token *desk, struct sockaddr_un *address);
 /* A socket of the kind that both ends use, or -1. */
 int socket_create(int flags, falx_error **err);
 
-bool peer_is_same_user(int connection);
+/* Granted to this user, a stranger otherwise, and none if the kernel does not say. */
+verdict peer_verdict(int connection);
 
 /* Checks the handle, and asks its exporter. Returns the connection, or -1. That and the key's
  * descriptor are the caller's to close. */

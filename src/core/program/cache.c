@@ -81,6 +81,10 @@ static bool is_private(const struct stat *status) {
     return status->st_uid == geteuid() && !(status->st_mode & (S_IWGRP | S_IWOTH));
 }
 
+static falx_code code_of_refusal(void) {
+    return errno_is_passing() ? FALX_RUNTIME : FALX_PERMISSION;
+}
+
 /* -1 if it cannot be used, with FALX_NOT_FOUND if it does not exist. */
 static int open_folder(falx_error **err) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -91,15 +95,14 @@ static int open_folder(falx_error **err) {
     }
     int folder = open(settings.folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct stat status;
-    if (folder >= 0 && fstat(folder, &status) == 0 && is_private(&status)) return folder;
-    if (folder < 0) {
-        falx_code code = errno == ENOENT ? FALX_NOT_FOUND : FALX_PERMISSION;
-        (void)fail_errno(err, code, "cannot open the cache, %s", settings.folder);
-        return -1;
-    }
-    error_format(err, FALX_PERMISSION, "the cache is not used, as other users can write to %s",
-                 settings.folder);
-    close(folder);
+    if (folder < 0 || fstat(folder, &status) != 0)
+        (void)fail_errno(err, errno == ENOENT ? FALX_NOT_FOUND : code_of_refusal(),
+                         "cannot open the cache, %s", settings.folder);
+    else if (is_private(&status)) return folder;
+    else
+        error_format(err, FALX_PERMISSION, "the cache is not used, as other users can write to %s",
+                     settings.folder);
+    if (folder >= 0) close(folder);
     return -1;
 }
 
@@ -160,16 +163,20 @@ static void evict(int folder, int tally) {
         unlinkat(folder, found.entries[i].name, 0);
         found.bytes -= found.entries[i].bytes;
     }
-    if (ftruncate(tally, (off_t)(found.bytes / BLOCK))) unlinkat(folder, TALLY, 0);
+    uint64_t blocks = found.bytes / BLOCK;
+    if (blocks > file_size_limit() || ftruncate(tally, (off_t)blocks)) unlinkat(folder, TALLY, 0);
     free(found.entries);
 }
 
 /* `filler` is any memory of at least `blocks` bytes. */
 static void add_to_tally(int folder, const void *filler, size_t blocks) {
-    int tally = openat(folder, TALLY, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC,
-                       S_IRUSR | S_IWUSR);
+    int tally =
+        openat(folder, TALLY, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
+               S_IRUSR | S_IWUSR);
     if (tally < 0) return;
-    off_t total = write_all(tally, filler, blocks) ? lseek(tally, 0, SEEK_CUR) : 0;
+    /* write_all must know where it writes. */
+    bool added = lseek(tally, 0, SEEK_END) >= 0 && write_all(tally, filler, blocks);
+    off_t total = added ? lseek(tally, 0, SEEK_CUR) : 0;
     /* A new tally knows nothing of the entries that may be there. */
     if (total <= (off_t)blocks || (uint64_t)total * BLOCK > settings.limit) evict(folder, tally);
     close(tally);
@@ -204,7 +211,10 @@ static bool read_entry(digest key, blob *content) {
 static bool is_current(const answer *reply) {
     for (uint32_t i = 0; i < reply->dependency_count; i++) {
         const dependency *d = &reply->dependencies[i];
-        if (!digest_equal(dependency_content(d->path), d->content)) return false;
+        errno = 0;
+        /* A header that cannot be read just now looks like one that is absent. */
+        if (!digest_equal(dependency_content(d->path), d->content) || errno_is_passing())
+            return false;
     }
     return true;
 }
@@ -288,7 +298,7 @@ bool falx_cache_clear(falx_error **err) {
     bool ok = open_and_list(&folder, &found, err);
     for (size_t i = 0; ok && i < found.count; i++)
         if (unlinkat(folder, found.entries[i].name, 0) && errno != ENOENT)
-            ok = fail_errno(err, FALX_PERMISSION, "cannot remove %s/%s", settings.folder,
+            ok = fail_errno(err, code_of_refusal(), "cannot remove %s/%s", settings.folder,
                             found.entries[i].name);
     free(found.entries);
     if (folder < 0) return ok;

@@ -16,6 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
 #include "base/sync.h"
 #include "core/program/cache.h"
 
@@ -58,26 +59,18 @@ bool child_identity(digest *identity, falx_error **err) {
 /* The first three become the child's standard streams. */
 enum { REQUEST, THEIR_END, LOG, OUR_END, STREAM_COUNT };
 
+/* A forked child that kept an end of the socket would hide a crash of the compiler, or of ours. */
 static bool open_streams(blob encoded, int streams[STREAM_COUNT], falx_error **err) {
     int ends[2] = {-1, -1};
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
-        (void)fail_errno(err, FALX_RUNTIME, "cannot make a socket for the compiler");
-    streams[OUR_END] = ends[0];
-    streams[THEIR_END] = ends[1];
+    descriptors_begin();
+    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends);
+    streams[OUR_END] = descriptor_claim(ends[0]);
+    streams[THEIR_END] = descriptors_end(descriptor_claim(ends[1]));
+    bool ok = (streams[OUR_END] >= 0 && streams[THEIR_END] >= 0) ||
+              fail_errno(err, FALX_RUNTIME, "cannot make a socket for the compiler");
     streams[REQUEST] = memory_file("falx-request", encoded.data, encoded.bytes, err);
     streams[LOG] = memory_file("falx-log", NULL, 0, err);
-
-    bool ok = true;
-    for (int *fd = streams; fd < streams + STREAM_COUNT; fd++) {
-        if (*fd >= 0 && *fd <= STDERR_FILENO) {
-            int low = *fd;
-            *fd = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-            if (*fd < 0) (void)fail_errno(err, FALX_RUNTIME, "cannot start the compiler");
-            close(low);
-        }
-        ok = ok && *fd >= 0;
-    }
-    return ok;
+    return ok && streams[REQUEST] >= 0 && streams[LOG] >= 0;
 }
 
 /* Ours without LD_PRELOAD. Huge pages for the heap save a fifth of a build's page faults. */
@@ -121,7 +114,7 @@ static bool start(const int streams[STREAM_COUNT], char **environment, pid_t *ch
            fail_errno(err, FALX_RUNTIME, "cannot start the compiler, %s", compiler_path);
 }
 
-typedef enum outcome { ANSWERED, HUNG_UP, TIMED_OUT, NO_ROOM } outcome;
+typedef enum outcome { ANSWERED, HUNG_UP, TIMED_OUT, UNHEARD /* errno says why */ } outcome;
 
 static outcome receive(int fd, void *data, size_t bytes, uint64_t deadline) {
     for (size_t done = 0; done < bytes;) {
@@ -130,7 +123,7 @@ static outcome receive(int fd, void *data, size_t bytes, uint64_t deadline) {
         int wait_ms = (int)MIN(divide_up(deadline - now, MILLISECOND), INT_MAX);
         if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, wait_ms) <= 0) continue;
         ssize_t got = TEMP_FAILURE_RETRY(read(fd, (char *)data + done, bytes - done));
-        if (got <= 0) return HUNG_UP;
+        if (got <= 0) return got ? UNHEARD : HUNG_UP;
         done += (size_t)got;
     }
     return ANSWERED;
@@ -141,7 +134,8 @@ static outcome receive_answer(int fd, uint64_t deadline, arena *memory, blob *en
     outcome result = receive(fd, &length, sizeof length, deadline);
     if (result != ANSWERED) return result;
     *encoded = (blob){length <= GIB ? arena_alloc(memory, length, 1, NULL) : NULL, length};
-    return encoded->data ? receive(fd, encoded->data, length, deadline) : NO_ROOM;
+    errno = ENOMEM;
+    return encoded->data ? receive(fd, encoded->data, length, deadline) : UNHEARD;
 }
 
 static uint32_t time_limit(void) {
@@ -154,6 +148,7 @@ static bool await_answer(pid_t child, int fd, arena *memory, answer *reply, falx
     uint32_t seconds = time_limit();
     blob encoded = {0};
     outcome result = receive_answer(fd, clock_now() + seconds * SECOND, memory, &encoded);
+    if (result == UNHEARD) (void)fail_errno(err, FALX_RUNTIME, "cannot hear from the compiler");
     /* Only while the socket is open is the child sure to be alive, and its id still its own. */
     if (result == TIMED_OUT) kill(-child, SIGKILL);
     shutdown(fd, SHUT_RDWR);
@@ -161,7 +156,7 @@ static bool await_answer(pid_t child, int fd, arena *memory, answer *reply, falx
     TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
 
     switch (result) {
-    case NO_ROOM: return fail_memory(err);
+    case UNHEARD: return false;
     case TIMED_OUT:
         return fail(err, FALX_BUILD,
                     "the compiler was stopped after %u s; FALX_BUILD_SECONDS sets this limit",
@@ -171,15 +166,25 @@ static bool await_answer(pid_t child, int fd, arena *memory, answer *reply, falx
                     WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "");
     case ANSWERED: break;
     }
+    unsigned shortages = shortage_count();
     if (!wire_decode(layout_answer, reply, memory, encoded, NULL))
-        return fail(err, FALX_RUNTIME, "cannot read the answer of %s", compiler_path);
+        return fail(err, shortage_count() == shortages ? FALX_RUNTIME : FALX_NO_MEMORY,
+                    "cannot read the answer of %s", compiler_path);
     return reply->code == FALX_OK || fail(err, reply->code, "%s", reply->message);
 }
 
-static const char *read_log(int fd, arena *memory) {
-    size_t bytes = MIN((size_t)MAX(lseek(fd, 0, SEEK_END), 0), MAX_LOG_BYTES);
-    char *log = arena_alloc(memory, bytes + 1, 1, NULL);
-    if (!log || pread(fd, log, bytes, 0) < 0) return "";
+/* A log that cannot be read takes the place of any other error, which would be cached or final. */
+static const char *read_log(int fd, arena *memory, falx_error **error) {
+    off_t end = lseek(fd, 0, SEEK_END);
+    size_t bytes = MIN((size_t)end, MAX_LOG_BYTES);
+    char *log = end < 0 ? NULL : arena_alloc(memory, bytes + 1, 1, NULL);
+    if (!log || pread(fd, log, bytes, 0) < 0) {
+        falx_error *verdict = *error;
+        *error = NULL;
+        (void)fail_errno(error, FALX_RUNTIME, "cannot read the compiler's log");
+        falx_error_free(verdict);
+        return "";
+    }
     while (bytes && log[bytes - 1] == '\n') log[--bytes] = '\0';
     return log;
 }
@@ -191,13 +196,15 @@ static bool run(blob encoded, arena *memory, answer *reply, falx_error **err) {
     char **environment = child_environment(memory, &error);
     if (open_streams(encoded, streams, &error) && environment &&
         start(streams, environment, &child, &error)) {
-        close(streams[THEIR_END]);
+        descriptor_close(streams[THEIR_END]);
         streams[THEIR_END] = -1;
         await_answer(child, streams[OUR_END], memory, reply, &error);
     }
-    reply->log = child ? read_log(streams[LOG], memory) : "";
-    for (int i = 0; i < STREAM_COUNT; i++)
-        if (streams[i] >= 0) close(streams[i]);
+    reply->log = child ? read_log(streams[LOG], memory, &error) : "";
+    descriptor_close(streams[OUR_END]);
+    descriptor_close(streams[THEIR_END]);
+    if (streams[REQUEST] >= 0) close(streams[REQUEST]);
+    if (streams[LOG] >= 0) close(streams[LOG]);
     if (!error) return true;
     error_format(err, falx_error_code(error), "%s%s%s", falx_error_message(error),
                  *reply->log ? "\n" : "", reply->log);
