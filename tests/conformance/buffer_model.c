@@ -240,14 +240,12 @@ static void play(size_t thread, void *user) {
 
 static void release_context(void *context) { falx_context_release(context); }
 static void release_queue(void *queue) { falx_queue_release(queue); }
-static void release_program(void *program) { falx_program_release(program); }
-
 static lane open_lane(falx_device *device, falx_context *context, falx_queue_flags flags) {
     lane l = {test_keep(falx_queue_create(device, FALX_DESC(falx_queue_desc, context, flags), &err),
                         release_queue)};
     if (!test_runs_kernels(device)) return l;
     falx_program *program = falx_build(device, FALX_DESC(falx_program_desc, context, source), &err);
-    l.kernel = falx_program_kernel(test_keep(program, release_program), "mix", &err);
+    l.kernel = falx_program_kernel(test_keep_program(program), "mix", &err);
     return l;
 }
 

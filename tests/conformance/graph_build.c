@@ -6,8 +6,6 @@
 
 #include "support/graphs.h"
 
-static int *ints(size_t count) { return test_alloc(FALX_MEMORY_HOST, count, sizeof(int)); }
-
 static void double_it(void *x, falx_error **error) {
     (void)error;
     *(int *)x *= 2;
@@ -16,7 +14,7 @@ static void double_it(void *x, falx_error **error) {
 TEST(graph_1_adding_runs_nothing_and_captures_values) {
     falx_graph *graph = test_graph(0);
     falx_queue *builder = test_builder(graph);
-    int *x = ints(3);
+    int *x = test_ints(FALX_MEMORY_HOST, 3);
     int *shared = test_alloc(FALX_MEMORY_SHARED, 1, sizeof *shared);
     int value = 21;
     const falx_sync *in_turn = FALX_SYNC(.after_leaves = true);
@@ -60,7 +58,7 @@ TEST(graph_2_edges_come_from_lists_leaves_joins_buffers_and_events) {
     falx_buffer *buffer = test_buffer(.bytes = 2048);
     falx_buffer *low = test_keep_buffer(falx_buffer_create_sub(buffer, 0, 1024, &err));
     falx_buffer *high = test_keep_buffer(falx_buffer_create_sub(buffer, 1024, 1024, &err));
-    int *x = ints(2);
+    int *x = test_ints(FALX_MEMORY_HOST, 2);
     test_set(builder, low, 0, 1, 1, NULL);
     test_set(builder, high, 0, 1, 2, NULL);
     test_get(builder, buffer, 256, &x[0], NULL);
@@ -117,7 +115,7 @@ TEST(graph_5_queries) {
     assert_true(falx_graph_is_empty(graph, &err));
     falx_node *root = node_empty(graph, NULL);
     falx_node *second = node_empty(graph, root);
-    falx_event *recorded = test_store(test_builder(graph), ints(1), 1, NULL);
+    falx_event *recorded = test_store(test_builder(graph), test_ints(FALX_MEMORY_HOST, 1), 1, NULL);
     assert_false(falx_graph_is_empty(graph, &err));
 
     falx_node *list[3] = {0};
@@ -125,14 +123,14 @@ TEST(graph_5_queries) {
     assert_memory_equal(list, ((falx_node *[]){root, second, NULL}), sizeof list);
     assert_int_equal(falx_graph_roots(graph, list, 3, &err), 2);
     assert_ptr_equal(list[1], falx_event_node(recorded, &err));
-    falx_event *ordinary = test_store(fixture.queue, ints(1), 1, NULL);
+    falx_event *ordinary = test_store(fixture.queue, test_ints(FALX_MEMORY_HOST, 1), 1, NULL);
     assert_refused(falx_event_node(ordinary, &err), FALX_INVALID, "not that of a node");
 }
 
 TEST(graph_6_plans_are_independent_of_their_graph) {
     test_require_memory(FALX_MEMORY_HOST);
     falx_graph *graph = falx_graph_create(fixture.device, NULL, &err);
-    int *x = ints(2);
+    int *x = test_ints(FALX_MEMORY_HOST, 2);
     falx_plan *empty = test_plan(graph, 0);
     node_store(graph, &x[0], 1, NULL);
     falx_plan *small = test_plan(graph, 0);
@@ -148,7 +146,7 @@ TEST(graph_6_plans_are_independent_of_their_graph) {
 
 TEST(graph_7_a_run_is_one_command_of_a_matching_queue) {
     falx_graph *graph = test_graph(0);
-    int *x = ints(3);
+    int *x = test_ints(FALX_MEMORY_HOST, 3);
     node_copy(graph, &x[1], &x[0], NULL);
     falx_plan *plan = test_plan(graph, 0);
     gate *g = gate_submit(fixture.queue);
@@ -180,7 +178,7 @@ static void post(void *semaphore, falx_error **error) {
 
 TEST(graph_7_branches_do_not_wait_for_each_other) {
     falx_graph *graph = test_graph(0);
-    int *x = ints(2);
+    int *x = test_ints(FALX_MEMORY_HOST, 2);
     sem_t meeting;
     sem_init(&meeting, 0, 0);
     node_copy(graph, &x[1], &x[0], node_call(graph, wait_for, &meeting, NULL));
@@ -232,7 +230,7 @@ TEST(graph_9_timing_a_run_needs_profiling_twice) {
 }
 
 TEST(graph_10_a_sub_graph_is_a_snapshot_between_its_neighbours) {
-    int *x = ints(5);
+    int *x = test_ints(FALX_MEMORY_HOST, 5);
     falx_graph *inner = test_graph(0);
     falx_graph *twin = test_graph(0);
     for (int i = 1; i <= 2; i++) {
@@ -271,7 +269,7 @@ TEST(graph_11_host_tasks_run_once_a_run_and_a_failure_skips_what_follows) {
     atomic_bool fails = true;
     atomic_int dependent = 0;
     atomic_int independent = 0;
-    int *x = ints(1);
+    int *x = test_ints(FALX_MEMORY_HOST, 1);
     node_call(graph, count_call, &dependent,
               node_store(graph, x, 1, node_call(graph, fail_once, &fails, NULL)));
     node_call(graph, count_call, &independent, NULL);
@@ -290,7 +288,7 @@ static void double_through(void *pointer, falx_error **error) {
 
 TEST(graph_12_runs_order_against_outside_uses_of_their_buffers) {
     int *host = test_ordinary_ints(1024);
-    int *seen = ints(1);
+    int *seen = test_ints(FALX_MEMORY_HOST, 1);
     falx_buffer *buffer = falx_buffer_create(
         FALX_DESC(falx_buffer_desc, .bytes = 4096, .host = host, .flags = FALX_BUFFER_NO_IMPORT),
         &err);
@@ -340,8 +338,6 @@ static const char *dot_of(falx_graph *graph, bool verbose) {
     return text;
 }
 
-static void release_program(void *program) { falx_program_release(program); }
-
 /* SPIR-V allows names that OpenCL C does not. */
 static falx_kernel *oddly_named_kernel(void) {
     static const char name[] = "say \"&\\N";
@@ -357,12 +353,12 @@ static falx_kernel *oddly_named_kernel(void) {
         fixture.device, FALX_DESC(falx_program_desc, .code = code, .code_bytes = spirv->code_bytes),
         &err);
     falx_translation_free(spirv);
-    return falx_program_kernel(test_keep(program, release_program), name, &err);
+    return falx_program_kernel(test_keep_program(program), name, &err);
 }
 
 TEST(graph_13_dot_output) {
     falx_graph *graph = test_graph(0);
-    int *x = ints(2);
+    int *x = test_ints(FALX_MEMORY_HOST, 2);
     node_copy(graph, &x[1], &x[0], node_empty(graph, NULL));
     assert_string_equal(dot_of(graph, false),
                         "digraph falx {\n  node [shape=box];\n  n0 [label=\"0: empty\"];\n"
@@ -389,7 +385,7 @@ TEST(graph_13_dot_output_escapes_names) {
 TEST(graph_14_long_and_wide_graphs) {
     enum { NODES = 100000 };
     falx_graph *graph = test_graph(0);
-    int *x = ints(2);
+    int *x = test_ints(FALX_MEMORY_HOST, 2);
     falx_node *last = node_copy(graph, &x[1], &x[0], NULL);
     for (int i = 0; i < NODES; i++) {
         falx_node *earlier = node_empty(graph, NULL);
@@ -423,7 +419,7 @@ static falx_node *node_free(falx_graph *graph, void *pointer, falx_node *after) 
 
 TEST(graph_34_memory_is_reused_only_after_its_free) {
     falx_graph *graph = test_graph(0);
-    int *x = ints(2);
+    int *x = test_ints(FALX_MEMORY_HOST, 2);
     falx_node *node = NULL;
     int *first = node_alloc(graph, 4096, 0, &node);
     assert_int_equal(falx_node_get_type(node, &err), FALX_NODE_ALLOC);
@@ -451,7 +447,7 @@ TEST(graph_34_memory_is_reused_only_after_its_free) {
 
 TEST(graph_35_and_36_zeroed_memory_is_cleared_at_each_finalize) {
     falx_graph *graph = test_graph(0);
-    int *x = ints(1);
+    int *x = test_ints(FALX_MEMORY_HOST, 1);
     falx_node *node = NULL;
     int *kept = node_alloc(graph, 4, FALX_ALLOC_ZEROED, &node);
     node = node_free(graph, kept, node_store(graph, kept, 8, node_copy(graph, x, kept, node)));

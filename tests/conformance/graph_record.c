@@ -1,8 +1,6 @@
 /* Recording queues into graphs. Native recording is tested with each back end that has it. */
 #include "support/graphs.h"
 
-static int *ints(size_t count) { return test_alloc(FALX_MEMORY_HOST, count, sizeof(int)); }
-
 static falx_event *barrier(falx_queue *queue, falx_event *after) {
     falx_event **event = test_event();
     falx_barrier(
@@ -13,7 +11,7 @@ static falx_event *barrier(falx_queue *queue, falx_event *after) {
 }
 
 TEST(graph_15_recorded_commands_run_only_when_replayed) {
-    int *x = ints(2);
+    int *x = test_ints(FALX_MEMORY_HOST, 2);
     assert_false(falx_queue_is_recording(fixture.queue, &err));
     assert_refused(falx_queue_graph(fixture.queue, &err), FALX_INVALID, "not recording");
     falx_record_begin(fixture.queue, &err);
@@ -71,7 +69,7 @@ TEST(graph_18_edges_come_from_events_buffers_and_order) {
     falx_graph *graph = test_graph(0);
     falx_queue *queues[] = {fixture.queue, test_queue(FALX_QUEUE_OUT_OF_ORDER)};
     falx_buffer *buffer = test_buffer(.bytes = 64);
-    int *x = ints(3);
+    int *x = test_ints(FALX_MEMORY_HOST, 3);
     gate *g = gate_submit(fixture.queue);
     test_set(fixture.queue, buffer, 0, 1, 1, NULL);
     falx_record_begin(fixture.queue, &err);
@@ -97,7 +95,7 @@ TEST(graph_19_a_barrier_concerns_its_own_queue) {
     falx_graph *graph = test_graph(0);
     falx_queue *queues[] = {test_queue(FALX_QUEUE_OUT_OF_ORDER),
                             test_queue(FALX_QUEUE_OUT_OF_ORDER)};
-    int *x = ints(1);
+    int *x = test_ints(FALX_MEMORY_HOST, 1);
     falx_graph_begin(graph, queues, 2, &err);
     falx_event *first = barrier(queues[0], NULL);
     falx_event *one = test_store(queues[0], x, 1, NULL);
@@ -116,7 +114,7 @@ TEST(graph_19_a_barrier_concerns_its_own_queue) {
 TEST(graph_20_recording_spreads_through_events) {
     falx_graph *graph = test_graph(0);
     falx_queue *other = test_queue(0);
-    int *x = ints(1);
+    int *x = test_ints(FALX_MEMORY_HOST, 1);
     falx_graph_begin(graph, &fixture.queue, 1, &err);
     falx_event *first = test_store(fixture.queue, x, 1, NULL);
     assert_refused(falx_copy(other, NULL, x, 1, FALX_SYNC(FALX_AFTER(first)), &err), FALX_INVALID,
@@ -137,7 +135,8 @@ TEST(graph_21_recorded_events_and_ordinary_ones_do_not_mix) {
     falx_event *finished = barrier(plain, NULL);
     assert_finishes(finished);
     gate *g = gate_submit(plain);
-    falx_event *foreign = test_store(test_builder(test_graph(0)), ints(1), 1, NULL);
+    falx_event *foreign =
+        test_store(test_builder(test_graph(0)), test_ints(FALX_MEMORY_HOST, 1), 1, NULL);
 
     falx_graph_begin(graph, &fixture.queue, 1, &err);
     falx_event *recorded = barrier(fixture.queue, finished);

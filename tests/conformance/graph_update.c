@@ -7,8 +7,6 @@ static const char source[] =
     "kernel void pair(global int *x, int2 k) { x[0] = k.x - k.y; }\n"
     "kernel void sizes(global int *x) { x[get_global_id(0)] = get_local_size(0); }\n";
 
-static int *ints(size_t count) { return test_alloc(FALX_MEMORY_SHARED, count, sizeof(int)); }
-
 static falx_node *node_kernel(falx_graph *graph, falx_kernel *kernel, size_t items, falx_arg x,
                               falx_arg k, falx_node *after) {
     falx_node *node = NULL;
@@ -28,7 +26,7 @@ static void open_after_pause(void *g) {
 }
 
 TEST(graph_27_submitted_runs_keep_the_old_values) {
-    int *x = ints(1);
+    int *x = test_ints(FALX_MEMORY_SHARED, 1);
     falx_graph *graph = test_graph(0);
     falx_input *k = input(graph, falx_i32(1));
     falx_node *node =
@@ -75,7 +73,7 @@ TEST(graph_27_and_28_a_buffer_input_changes_what_runs_wait_for_but_no_edge) {
 }
 
 TEST(graph_28_inputs_are_typed_and_only_for_explicit_kernels) {
-    int *x = ints(2);
+    int *x = test_ints(FALX_MEMORY_SHARED, 2);
     falx_kernel *pair = test_kernel(source, "pair");
     falx_graph *graph = test_graph(0);
     falx_input *where = input(graph, falx_ptr(x));
@@ -104,7 +102,7 @@ TEST(graph_28_inputs_are_typed_and_only_for_explicit_kernels) {
 }
 
 TEST(graph_29_a_plan_changes_only_for_the_nodes_given) {
-    int *x = ints(3);
+    int *x = test_ints(FALX_MEMORY_SHARED, 3);
     falx_kernel *add = test_kernel(source, "add");
     falx_graph *graph = test_graph(0);
     falx_input *k = input(graph, falx_i32(1));
@@ -128,7 +126,7 @@ TEST(graph_29_a_plan_changes_only_for_the_nodes_given) {
 
 TEST(graph_30_ranges_can_grow_shrink_and_vanish) {
     enum { MOST = 1 << 20 };
-    int *x = ints(MOST);
+    int *x = test_ints(FALX_MEMORY_SHARED, MOST);
     falx_graph *graph = test_graph(0);
     falx_node *node = NULL;
     falx_node *empty = node_empty(graph, NULL);
@@ -156,7 +154,7 @@ TEST(graph_30_ranges_can_grow_shrink_and_vanish) {
 }
 
 TEST(graph_31_alternatives_keep_their_own_ranges) {
-    int *x = ints(3);
+    int *x = test_ints(FALX_MEMORY_SHARED, 3);
     atomic_int calls[2] = {0};
     falx_graph *graph = test_graph(0);
     falx_queue *builder = test_builder(graph);
@@ -214,7 +212,7 @@ static falx_graph *chain(falx_kernel *kernel, int *x, int value, size_t items, a
 TEST(graph_32_and_33_a_twin_updates_everything_and_no_other_graph_anything) {
     falx_program *program = test_program(source, NULL);
     falx_kernel *add = falx_program_kernel(program, "add", &err);
-    int *x = ints(6);
+    int *x = test_ints(FALX_MEMORY_SHARED, 6);
     atomic_int calls[2] = {0};
     falx_plan *plan = test_plan(chain(add, x, 1, 1, &calls[0]), FALX_PLAN_UPDATABLE);
 

@@ -54,11 +54,26 @@ static void release_program(void *program) { falx_program_release(program); }
 static void release_queue(void *queue) { falx_queue_release(queue); }
 static void release_memory(void *memory) { falx_free(memory, &err); }
 
+falx_program *test_keep_program(falx_program *program) {
+    return test_keep(program, release_program);
+}
+
+falx_queue *test_keep_queue(falx_queue *queue) { return test_keep(queue, release_queue); }
+
+char *test_format(const char *format, ...) {
+    char *text = NULL;
+    va_list args;
+    va_start(args, format);
+    int length = vasprintf(&text, format, args);
+    va_end(args);
+    assert_true(length >= 0);
+    return test_keep(text, free);
+}
+
 falx_program *test_program(const char *source, const char *options) {
     const falx_program_desc *desc =
         FALX_DESC(falx_program_desc, .opencl_c = source, .options = options);
-    if (!fixture.via_spirv)
-        return test_keep(falx_build(fixture.device, desc, &err), release_program);
+    if (!fixture.via_spirv) return test_keep_program(falx_build(fixture.device, desc, &err));
 
     falx_translation *spirv = falx_translate(
         FALX_DESC(falx_translate_desc, .inputs = &desc, .input_count = 1, .target = "spirv"), &err);
@@ -67,7 +82,7 @@ falx_program *test_program(const char *source, const char *options) {
         fixture.device,
         FALX_DESC(falx_program_desc, .code = spirv->code, .code_bytes = spirv->code_bytes), &err);
     falx_translation_free(spirv);
-    return test_keep(program, release_program);
+    return test_keep_program(program);
 }
 
 falx_kernel *test_kernel(const char *source, const char *name) {
@@ -77,9 +92,8 @@ falx_kernel *test_kernel(const char *source, const char *name) {
 }
 
 falx_queue *test_queue(falx_queue_flags flags) {
-    return test_keep(
-        falx_queue_create(fixture.device, FALX_DESC(falx_queue_desc, .flags = flags), &err),
-        release_queue);
+    return test_keep_queue(
+        falx_queue_create(fixture.device, FALX_DESC(falx_queue_desc, .flags = flags), &err));
 }
 
 void *test_alloc(falx_memory_kind kind, size_t count, size_t size) {
@@ -90,6 +104,8 @@ void *test_alloc(falx_memory_kind kind, size_t count, size_t size) {
     assert_ok();
     return memory;
 }
+
+int *test_ints(falx_memory_kind kind, size_t count) { return test_alloc(kind, count, sizeof(int)); }
 
 void *test_download(const void *memory, size_t bytes) {
     void *copy = test_keep(malloc(bytes), free);
@@ -157,7 +173,14 @@ static int run_scenario(const char *name) {
     return 2;
 }
 
+static int list_tests(void) {
+    for (const test_case *test = tests; test < tests + test_count; test++)
+        if (test->scope != RUN_IN_CHILD) puts(test->name);
+    return 0;
+}
+
 int main(int argc, char **argv) {
+    if (argc == 2 && strcmp(argv[1], "--list") == 0) return list_tests();
     if (argc == 3 && strcmp(argv[1], "--scenario") == 0) return run_scenario(argv[2]);
     const char *glob = argc > 1 ? argv[1] : "*";
     int failures = run_group("no device", glob, RUN_ONCE, RUN_ONCE);

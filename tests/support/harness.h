@@ -1,5 +1,5 @@
 /* Tests register themselves, and the harness supplies main. Its one argument, if any, is a glob of
- * the test names to run. ONEAPI_DEVICE_SELECTOR chooses the devices. */
+ * the test names to run, or --list. ONEAPI_DEVICE_SELECTOR chooses the devices. */
 #pragma once
 
 #include <falx/falx.h>
@@ -59,11 +59,17 @@ void test_expect_error(falx_code code, const char *text, const char *file, int l
 /* Has `thing` released when the test ends, the last first, and returns it. Fails on an error. */
 void *test_keep(void *thing, void (*release)(void *));
 
+/* These three release the thing when the test ends, likewise. */
+falx_program *test_keep_program(falx_program *program);
+falx_queue *test_keep_queue(falx_queue *queue);
+__attribute__((format(printf, 1, 2))) char *test_format(const char *format, ...);
+
 /* These are for the fixture's device, fail the test on an error, and last until it ends. */
 falx_program *test_program(const char *source, const char *options);
 falx_kernel *test_kernel(const char *source, const char *name);
 falx_queue *test_queue(falx_queue_flags flags);
 void *test_alloc(falx_memory_kind kind, size_t count, size_t size); /* filled with zeros */
+int *test_ints(falx_memory_kind kind, size_t count);                /* likewise */
 
 /* These skip the rest of the test, saying why, as exclusions.c lists. */
 void test_require_memory(falx_memory_kind kind);
