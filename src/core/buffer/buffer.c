@@ -79,7 +79,7 @@ falx_buffer *falx_buffer_create(const falx_buffer_desc *desc, falx_error **err) 
         !check_desc(desc, err) ||
         ((desc->device || desc->context) && !(p = place_open(desc->context, desc->device, err))))
         return NULL;
-    process_begin();
+    if (!process_begin()) return fail_memory(err), NULL;
 
     bool read_only = desc->flags & FALX_BUFFER_HOST_READ_ONLY;
     body *b = body_new(desc->bytes,
@@ -132,6 +132,11 @@ static falx_event *pending_in(span_map *map, bool ask) {
         if (s->writer && !event_is_over(s->writer, ask)) return s->writer;
     }
     return NULL;
+}
+
+/* Needs no memory. The application may free what it attached, even if the release has failed. */
+static void outlast_commands(span_map *map) {
+    for (falx_event *event; (event = pending_in(map, true)) && event_finish(event, NULL);) continue;
 }
 
 static bool is_unused(watched *w) {
@@ -197,8 +202,11 @@ bool falx_buffer_release(falx_buffer *buffer, falx_error **err) {
     lock_release(&b->guard);
 
     falx_error *error = NULL;
-    if ((b->release_waits || b->final || b->kept) && !write_back(b, &error))
+    if ((b->release_waits || b->final || b->kept) && !write_back(b, &error)) {
         error_prefix(&error, "release of a buffer");
+        outlast_commands(&b->hazards);
+        outlast_commands(&b->contents);
+    }
     if (pending_in(&b->hazards, false) || pending_in(&b->contents, false)) {
         b->disposal = (watched){{dispose_late}, is_unused};
         heap_note_waiting((ptrdiff_t)b->whole.bytes);
