@@ -7,11 +7,11 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/blob.h"
+#include "base/descriptor.h"
 #include "base/sync.h"
 
 enum { WRITING, PRESENT };
@@ -34,19 +34,11 @@ static bool set_lock(int fd, short type, off_t byte) {
     return TEMP_FAILURE_RETRY(fcntl(fd, F_OFD_SETLKW, &wanted)) == 0;
 }
 
-/* Going past the limit would raise a signal that ends the process. */
-static bool is_within_limit(uint64_t end) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || end <= limit.rlim_cur) return true;
-    errno = EFBIG;
-    return false;
-}
-
 static bool write_ending(int fd, off_t at, const char *text, size_t bytes, size_t tail_bytes) {
     char tail[TAIL_BYTES + 1];
     snprintf(tail, sizeof tail, "%*s", (int)tail_bytes, closing);
-    return is_within_limit((uint64_t)at + bytes + tail_bytes) && lseek(fd, at, SEEK_SET) == at &&
-           write_all(fd, text, bytes) && write_all(fd, tail, tail_bytes);
+    return lseek(fd, at, SEEK_SET) == at && write_all(fd, text, bytes) &&
+           write_all(fd, tail, tail_bytes);
 }
 
 /* Leaves the file as long as it was, with errno's text where the tail's padding would be. */
@@ -97,15 +89,6 @@ static bool join(int fd) {
            set_lock(fd, F_RDLCK, PRESENT) && set_lock(fd, F_UNLCK, WRITING);
 }
 
-/* Above the standard streams, or an application that has closed one would print into the trace. */
-static int open_high(const char *path) {
-    int low = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
-    if (low < 0 || low > STDERR_FILENO) return low;
-    int fd = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    close(low);
-    return fd;
-}
-
 bool trace_file_open(trace_file *file, const char *name, falx_error **err) {
     char path[PATH_MAX + 1]; /* so that a name which is cut off is still too long */
     const char *mark = strstr(name, "%p");
@@ -113,7 +96,7 @@ bool trace_file_open(trace_file *file, const char *name, falx_error **err) {
     else snprintf(path, sizeof path, "%s", name);
 
     struct stat status;
-    int fd = open_high(path);
+    int fd = BEYOND_STREAMS(open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666));
     bool opened = fd >= 0 && fstat(fd, &status) == 0;
     if (opened && !S_ISREG(status.st_mode)) {
         error_format(err, FALX_INVALID, "FALX_TRACE: %s is not a regular file", path);
