@@ -33,7 +33,7 @@ if(NOT FALX_EXTRAS)
   return()
 endif()
 
-install(FILES README.md CHANGELOG.md CONTRIBUTING.md DESTINATION share/doc/falx OPTIONAL)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md DESTINATION share/doc/falx)
 install(DIRECTORY docs examples DESTINATION share/doc/falx PATTERN CMakeLists.txt EXCLUDE
         PATTERN __pycache__ EXCLUDE)
 

@@ -43,6 +43,13 @@ set_tests_properties(example_first PROPERTIES PASS_REGULAR_EXPRESSION "^[a-z_]+:
 falx_add_test(example_poisson poisson 256)
 falx_add_test(example_link link)
 
+# Debian's Python, which has its NumPy, cannot load a sanitized library.
+if(NOT FALX_SANITIZE)
+  falx_add_test(example_python /usr/bin/python3 ${CMAKE_CURRENT_SOURCE_DIR}/python/axpy.py)
+  set_property(TEST example_python PROPERTY ENVIRONMENT_MODIFICATION
+               LD_LIBRARY_PATH=path_list_prepend:${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+endif()
+
 find_package(CUDAToolkit QUIET)
 if(TARGET CUDA::cublas)
   add_executable(cublas cublas.c)
