@@ -40,5 +40,10 @@ int cli_option(int argc, char **argv, const char *letters, const struct option *
 /* For a subcommand whose only option is --help: CLI_GO_ON, or the exit status. */
 int cli_help_only(int argc, char **argv, const char *help);
 
+/* Between these two, a terminal on standard error shows `what` and the seconds that it has taken,
+ * from the first second on. */
+void cli_progress_begin(const char *what);
+void cli_progress_end(void);
+
 /* What main returns: `status`, unless a write to standard output has failed. */
 int cli_finish(int status);

@@ -11,6 +11,7 @@ static const char help[] =
     "Usage: falx compile [OPTION...] FILE... -o OUTPUT\n"
     "\n"
     "Compiles and links OpenCL C, SPIR-V and saved binaries. It needs no GPU.\n"
+    "A FILE named - is standard input.\n"
     "\n"
     "  -o, --output FILE    where to write; - is standard output\n"
     "  -t, --target TARGET  cpu (the default) writes a saved binary, which any device opens;\n"
@@ -36,6 +37,7 @@ static void add_option(FILE *options, int letter, const char *value) {
 }
 
 static void add_input(arguments *args, const char *path) {
+    if (strcmp(path, "-") == 0) path = "/dev/stdin";
     args->inputs[args->desc.input_count++] = *FALX_DESC(falx_program_desc, .path = path);
 }
 
@@ -105,7 +107,9 @@ static int compile(const char *command, arguments *args, const char *options,
     }
     args->desc.inputs = list;
     falx_error *err = NULL;
+    cli_progress_begin("compiling");
     falx_translation *result = falx_translate(&args->desc, &err);
+    cli_progress_end();
     if (!result) return report(command, err);
     if (*result->log) fprintf(stderr, "%s\n", result->log);
     int status = write_output(args->output, result);

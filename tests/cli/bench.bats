@@ -37,7 +37,7 @@ peers() {
 
 @test "every row runs on falx and passes its own check, and no file is left" {
     rm -f "$workers/side-opencl"
-    rows=$(bench --help | sed '1,/^Rows:/d' | awk '$1 !~ /_1m$|^sycl_/ { print $1 }')
+    rows=$(bench --help | sed '1,/^Suite costs/d; /^Suite workloads/,$d' | awk '/^  / && $1 !~ /_1m$|load$/ { print $1 }')
     # shellcheck disable=SC2086
     run -0 --separate-stderr bench --json $rows
     [ "$(jq -r '.[].name' <<<"$output")" = "$rows" ]
@@ -66,7 +66,8 @@ peers() {
     [ "${lines[3]}" = "| submit | us   | 0.500 |       2.00 |      1234 |       4.00x | its best           |" ]
 
     run -0 --separate-stderr bench --json submit
-    jq -e 'length == 2 and .[0] == {name: "submit", device: "native_cpu:0", peer: "fake-quick",
+    jq -e 'length == 2 and (.[0] | del(.device_name, .compute_units)) == {name: "submit",
+           suite: "costs", device: "native_cpu:0", peer: "fake-quick", falx_setting: "its best",
            unit: "us", falx_cost: 0.5, peer_cost: 2, peer_setting: "its best"}' <<<"$output"
 }
 

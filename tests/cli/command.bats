@@ -47,6 +47,13 @@ refused() {
     done
 }
 
+@test "compile reads standard input as it does a file" {
+    cd "$BATS_TEST_TMPDIR"
+    echo 'kernel void k(global int *x) { *x = 1; }' >k.cl
+    falx compile -t spirv k.cl -o k.spv
+    sed 's/$/\r/' k.cl | falx compile -t spirv - -o - | cmp - k.spv
+}
+
 @test "SEL-6: each line starts with an id that selects exactly that device" {
     run -0 --separate-stderr falx devices
     [[ $output == *"native_cpu:0 "* ]]

@@ -134,7 +134,7 @@ class Manual(InScratchFolder):
         headers = "".join(path.read_text("utf-8") for path in ROOT.glob("include/falx/*.h"))
         known = set(re.findall(r"\w+", headers))
         for page in PAGES:
-            named = set(re.findall(r"`(falx_\w+)[`(]", page.read_text("utf-8")))
+            named = set(re.findall(r"`(falx_[a-z_]+(?:\d+)?)[`(]", page.read_text("utf-8")))
             self.assertEqual(named - known, set(), page.name)
 
 
