@@ -650,6 +650,11 @@ typedef struct falx_launch_desc {
 bool falx_launch(falx_queue *queue, const falx_launch_desc *desc, const falx_sync *sync,
                  falx_error **err);
 
+/* A work-group size that suits the descriptor's kernel and range on the queue's device: the one
+ * that the kernel requires, or else one that divides the range. */
+bool falx_suggest_group_size(falx_queue *queue, const falx_launch_desc *desc, size_t local[3],
+                             falx_error **err);
+
 /* Either side may be unified or ordinary memory. The two must not overlap. */
 bool falx_copy(falx_queue *queue, void *to, const void *from, size_t bytes, const falx_sync *sync,
                falx_error **err);

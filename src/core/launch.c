@@ -187,10 +187,9 @@ static bool is_free_to_regroup(const place *p, const function *f) {
 }
 
 /* Long rows, in groups as large as still leave every compute unit several. */
-static void choose_groups(const place *p, const function *f, uint64_t items, grid *g) {
+static void choose_groups(const place *p, const function *f, bool exact, uint64_t items, grid *g) {
     const falx_device_info *device = &p->device->info;
-    bool exact = sees_groups(f);
-    bool unlimited = is_free_to_regroup(p, f);
+    bool unlimited = !exact && is_free_to_regroup(p, f);
     uint32_t room = p->backend->devices->default_group_size;
     if (!unlimited) room = MIN(MIN(room, LIGHT_GROUP), f->max_group_size);
     uint32_t least = f->facts.cost == COST_UNBOUNDED ? LOOPING_GROUP : LIGHT_GROUP;
@@ -225,7 +224,25 @@ bool launch_set_range(const place *p, const falx_launch_desc *desc, launch_comma
         return false;
     /* On a CPU small groups only cost time, so a kernel that cannot tell gets large ones. */
     if ((given || required[0]) && !is_free_to_regroup(p, f)) return true;
-    if (items) choose_groups(p, f, items, &launch->grid);
+    if (items) choose_groups(p, f, sees_groups(f), items, &launch->grid);
+    return true;
+}
+
+bool falx_suggest_group_size(falx_queue *queue, const falx_launch_desc *desc, size_t local[3],
+                             falx_error **err) {
+    falx_launch_desc storage;
+    grid g = {.local_size = {1, 1, 1}};
+    uint64_t items = 0;
+    if (!object_check(queue, OBJECT_QUEUE, err) ||
+        !(desc = desc_read(desc, &storage, sizeof storage, err)) ||
+        !object_check(desc->kernel, OBJECT_KERNEL, err) || !list_check(local, 3, "sizes", err) ||
+        !read_range(desc, &g, &items, err))
+        return false;
+    const function *f = atomic_load_explicit(&desc->kernel->function, memory_order_acquire);
+    if (!f) return fail(err, FALX_INVALID, "the kernel's program has open symbols");
+    const uint32_t *required = f->facts.required_group_size;
+    if (items) choose_groups(queue->place, f, true, items, &g);
+    for (uint32_t d = 0; d < 3; d++) local[d] = required[0] ? required[d] : g.local_size[d];
     return true;
 }
 

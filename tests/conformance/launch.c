@@ -149,6 +149,20 @@ TEST(a_required_group_size_is_the_default_and_the_only_choice) {
                    "requires");
 }
 
+TEST(a_suggested_group_size_can_be_launched) {
+    falx_launch_desc d = {sizeof d, kernel("ids"), .global = {7 * 11 * 13, 6, 2}};
+    size_t local[3];
+    assert_true(falx_suggest_group_size(fixture.queue, &d, local, &err));
+    assert_true(local[0] > 1);
+    memcpy(d.local, local, sizeof local);
+    assert_covers(d, 3);
+
+    d.kernel = kernel("shaped");
+    assert_true(falx_suggest_group_size(fixture.queue, &d, local, &err));
+    assert_memory_equal(local, ((size_t[]){8, 2, 1}), sizeof local);
+    assert_refused(falx_suggest_group_size(fixture.queue, &d, NULL, &err), FALX_INVALID, "sizes");
+}
+
 TEST(bad_launches_are_refused_and_the_queue_stays_usable) {
     float *x = test_alloc(FALX_MEMORY_DEVICE, 4096, sizeof *x);
     falx_kernel *k = kernel("scale");
