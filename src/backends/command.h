@@ -21,6 +21,7 @@ typedef struct function {
     kernel_facts facts;
     void *native; /* a cpu_entry, a CUfunction, or the like */
     uint32_t max_group_size;
+    void *wide; /* CUDA: its wide entry point, or null */
 } function;
 
 typedef struct launch_command {

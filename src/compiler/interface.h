@@ -56,6 +56,11 @@ enum {
     KERNEL_FOREIGN = 1 << 2, /* a vendor's code, which takes no grid */
     KERNEL_DIRECT = 1 << 3,  /* for a driver: it uses no pointers but those among its parameters */
     KERNEL_SHORT_GRID = 1 << 3, /* PTX: takes its ptx_grid only up to `first_group` */
+    /* PTX: it does not test for the end of the range there, so its groups must be one item deep. */
+    KERNEL_IGNORES_Y = 1 << 16,
+    KERNEL_IGNORES_Z = 1 << 17,
+    KERNEL_TAKES_TWO = 1 << 18, /* PTX: it has a wide entry point, with so many items to a thread */
+    KERNEL_TAKES_FOUR = 1 << 19,
 };
 
 #define COST_UNBOUNDED UINT32_MAX
@@ -116,11 +121,19 @@ static inline size_t ptx_grid_bytes(const kernel_facts *facts) {
     return facts->flags & KERNEL_SHORT_GRID ? offsetof(ptx_grid, first_group) : sizeof(ptx_grid);
 }
 
+static inline bool ptx_ignores(const kernel_facts *facts, int dimension) {
+    return dimension && facts->flags & (dimension == 1 ? KERNEL_IGNORES_Y : KERNEL_IGNORES_Z);
+}
+
+/* A wide entry point is named this prefix and the symbol. Each of its blocks takes several groups
+ * that are neighbours along x, and every id that it comes to must be below 2^31. */
+#define PTX_WIDE_PREFIX "__falx_wide_"
+
 /* PTX that falx wrote may come back as a vendor's code. Each kernel has a variable, named this
  * prefix and its symbol, that holds a ptx_record, then a ptx_parameter for each parameter, then the
  * kernel's name. */
 #define PTX_RECORD_PREFIX "__falx_record_"
-enum { PTX_CONVENTION = 1 }; /* changes whenever the records or the grid do */
+enum { PTX_CONVENTION = 2 }; /* changes whenever the records or the grid do */
 
 typedef struct ptx_record {
     uint32_t convention, flags, required_group_size[3], parameter_count;

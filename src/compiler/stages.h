@@ -28,3 +28,7 @@ bool cpu_write(LLVMModuleRef module, target goal, kernel_facts *kernels, size_t 
                FILE *out, falx_error **err);
 bool ptx_write(LLVMModuleRef module, target goal, kernel_facts *kernels, size_t kernel_count,
                FILE *out, falx_error **err);
+
+/* For settling floating point: NVIDIA's approximation to a division or a square root that need not
+ * be exact, or null for any other instruction. */
+LLVMValueRef ptx_approximate(LLVMBuilderRef builder, LLVMValueRef instruction);
