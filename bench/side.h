@@ -42,7 +42,7 @@ typedef struct side_arg {
 #define I32(x) ((side_arg){SIDE_I32, {.i32 = (int32_t)(x)}})
 #define F32(x) ((side_arg){SIDE_F32, {.f32 = (float)(x)}})
 
-/* As in OpenCL. Zeros in `local` leave the choice to a side that has side_chooses_groups. */
+/* As in OpenCL. Zeros in `local` leave the choice to a side that has SIDE_ANY_GROUPS. */
 typedef struct side_range {
     unsigned dimensions;
     size_t global[3], local[3];
@@ -60,14 +60,17 @@ typedef struct side_call_desc {
 const char *side_open(const char *device_id);
 
 extern const int side_setting_count;
-extern const bool side_chooses_groups;
+
+/* What else a workload may vary in its search for this side's best. */
+enum { SIDE_GIVEN_GROUPS = 1, SIDE_ANY_GROUPS = 2, SIDE_BUILD_OPTIONS = 4 };
+extern const unsigned side_freedoms;
 
 /* Makes a new queue, and returns the setting's name. Returns null if the device lacks the setting,
  * or it does not suit a row with these traits. Memory and calls do not outlive their setting. */
 const char *side_configure(int setting, unsigned row_traits);
 
 /* Builds the OpenCL C file, or finds the side's own form of its kernels. */
-side_program *side_load(const char *path);
+side_program *side_load(const char *path, const char *options);
 /* Builds the file until it is ready to launch. `cached` says that it has been built before. */
 void side_build(const char *path, bool cached);
 

@@ -1,11 +1,11 @@
 /* Conjugate gradients for the five-point Laplacian, out of BLAS-like pieces. The scalars stay on
  * the device. */
-#include "group.h"
+#include "common.h"
 
 kernel void cg_laplacian(global const double *p, global double *q, int width, int n) {
-    int i = get_global_id(0);
+    index_t i = get_global_id(0);
     if (i >= n) return;
-    int column = i % width;
+    index_t column = i % width;
     double sum = 4 * p[i];
     if (column > 0) sum -= p[i - 1];
     if (column < width - 1) sum -= p[i + 1];
@@ -16,7 +16,7 @@ kernel void cg_laplacian(global const double *p, global double *q, int width, in
 
 kernel void cg_dot(global const double *x, global const double *y, global double *partial, int n) {
     GROUP_ARRAY(double, scratch, [MAX_GROUP]);
-    int i = get_global_id(0);
+    index_t i = get_global_id(0);
     GROUP_REDUCE(scratch, i < n ? x[i] * y[i] : 0, SUM);
     if (get_local_id(0) == 0) partial[get_group_id(0)] = scratch[0];
 }
@@ -25,9 +25,9 @@ kernel void cg_dot(global const double *x, global const double *y, global double
 kernel void cg_ratio(global const double *partial, global double *r_dot_r, global double *ratio,
                      int of_residual, int n) {
     GROUP_ARRAY(double, scratch, [MAX_GROUP]);
-    int size = get_local_size(0), count = (n + size - 1) / size;
+    index_t size = get_local_size(0), count = (n + size - 1) / size;
     double sum = 0;
-    for (int i = get_local_id(0); i < count; i += size) sum += partial[i];
+    for (index_t i = get_local_id(0); i < count; i += size) sum += partial[i];
     GROUP_REDUCE(scratch, sum, SUM);
     if (get_local_id(0) == 0) {
         *ratio = of_residual ? scratch[0] / *r_dot_r : *r_dot_r / scratch[0];
@@ -37,12 +37,12 @@ kernel void cg_ratio(global const double *partial, global double *r_dot_r, globa
 
 kernel void cg_axpy(global double *y, global const double *x, global const double *step, int sign,
                     int n) {
-    int i = get_global_id(0);
+    index_t i = get_global_id(0);
     if (i < n) y[i] += sign * *step * x[i];
 }
 
 kernel void cg_direction(global double *p, global const double *r, global const double *turn,
                          int n) {
-    int i = get_global_id(0);
+    index_t i = get_global_id(0);
     if (i < n) p[i] = r[i] + *turn * p[i];
 }

@@ -1,9 +1,10 @@
 #include "chain.h"
+#include "common.h"
 
 #define DEFINE_LINK(name, value)                                                               \
     kernel void name(global const float *x, global const float *y, global float *out, float a, \
                      int n) {                                                                  \
-        int i = get_global_id(0);                                                              \
+        index_t i = get_global_id(0);                                                          \
         if (i < n) out[i] = value;                                                             \
     }
 

@@ -1,9 +1,9 @@
-#include "group.h"
+#include "common.h"
 
 #define BINS 256
 
 kernel void histogram_clear(global uint *bins) {
-    int i = get_global_id(0);
+    index_t i = get_global_id(0);
     if (i < BINS) bins[i] = 0;
 }
 
@@ -11,11 +11,11 @@ kernel void histogram_clear(global uint *bins) {
  */
 kernel void histogram(global const float *values, global uint *bins, int n) {
     GROUP_ARRAY(uint, counts, [BINS]);
-    for (int bin = get_local_id(0); bin < BINS; bin += get_local_size(0)) counts[bin] = 0;
+    for (index_t bin = get_local_id(0); bin < BINS; bin += get_local_size(0)) counts[bin] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (int i = get_global_id(0); i < n; i += get_global_size(0))
+    for (index_t i = get_global_id(0); i < n; i += get_global_size(0))
         atomic_inc(&counts[min((int)(values[i] * BINS), BINS - 1)]);
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (int bin = get_local_id(0); bin < BINS; bin += get_local_size(0))
+    for (index_t bin = get_local_id(0); bin < BINS; bin += get_local_size(0))
         atomic_add(&bins[bin], counts[bin]);
 }

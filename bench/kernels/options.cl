@@ -1,3 +1,5 @@
+#include "common.h"
+
 /* The normal distribution's integral, by formula 26.2.17 of Abramowitz and Stegun. */
 static inline float normal_below(float d) {
     float t = 1 / (1 + 0.2316419f * fabs(d));
@@ -12,7 +14,7 @@ static inline float normal_below(float d) {
 kernel void options(global const float *price, global const float *strike,
                     global const float *years, global float *call, global float *put, float rate,
                     float volatility, int n) {
-    int i = get_global_id(0);
+    index_t i = get_global_id(0);
     if (i >= n) return;
     float s = price[i], k = strike[i], t = years[i];
     float spread = volatility * sqrt(t);

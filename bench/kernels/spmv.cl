@@ -1,9 +1,11 @@
+#include "common.h"
+
 /* y = A x, for a matrix in compressed sparse rows. */
 kernel void spmv(global const int *starts, global const int *columns, global const float *values,
                  global const float *x, global float *y, int rows) {
-    int row = get_global_id(0);
+    index_t row = get_global_id(0);
     if (row >= rows) return;
     float sum = 0;
-    for (int i = starts[row]; i < starts[row + 1]; i++) sum += values[i] * x[columns[i]];
+    for (index_t i = starts[row]; i < starts[row + 1]; i++) sum += values[i] * x[columns[i]];
     y[row] = sum;
 }

@@ -48,7 +48,7 @@ const char *side_open(const char *device_id) {
 }
 
 const int side_setting_count = 2;
-const bool side_chooses_groups = false;
+const unsigned side_freedoms = SIDE_GIVEN_GROUPS;
 
 const char *side_configure(int setting, unsigned row_traits) {
     pooled = setting == 1;

@@ -41,7 +41,7 @@ const char *side_open(const char *device_id) {
 }
 
 const int side_setting_count = 2;
-const bool side_chooses_groups = true;
+const unsigned side_freedoms = SIDE_GIVEN_GROUPS | SIDE_ANY_GROUPS | SIDE_BUILD_OPTIONS;
 
 const char *side_configure(int setting, unsigned row_traits) {
     bool out_of_order = setting == 1;
@@ -57,15 +57,16 @@ const char *side_configure(int setting, unsigned row_traits) {
     return out_of_order ? "out of order" : "in order";
 }
 
-side_program *side_load(const char *path) {
-    falx_program *program = falx_build(device, FALX_DESC(falx_program_desc, .path = path), &err);
+side_program *side_load(const char *path, const char *options) {
+    falx_program *program =
+        falx_build(device, FALX_DESC(falx_program_desc, .path = path, .options = options), &err);
     check();
     return (side_program *)program;
 }
 
 void side_build(const char *path, bool cached) {
     (void)cached;
-    side_load(path);
+    side_load(path, "");
 }
 
 side_memory *side_alloc(size_t bytes) {

@@ -160,7 +160,7 @@ static bool setting_suits(unsigned row_traits) {
 }
 
 const int side_setting_count = 2 * MEMORY_KINDS * QUEUE_KINDS * 2;
-const bool side_chooses_groups = true;
+const unsigned side_freedoms = SIDE_GIVEN_GROUPS | SIDE_ANY_GROUPS | SIDE_BUILD_OPTIONS;
 
 const char *side_configure(int setting, unsigned row_traits) {
     static const char *const memory_names[] = {"buffers", "SVM", "USM"};
@@ -202,23 +202,23 @@ static char *read_text(const char *path) {
     return text;
 }
 
-side_program *side_load(const char *path) {
-    char *text = read_text(path), folder[PATH_MAX], options[PATH_MAX + 8];
+side_program *side_load(const char *path, const char *options) {
+    char *text = read_text(path), folder[PATH_MAX], all[PATH_MAX + 64];
     snprintf(folder, sizeof folder, "%s", path);
-    snprintf(options, sizeof options, "-I \"%s\"", dirname(folder));
+    snprintf(all, sizeof all, "-I \"%s\" %s", dirname(folder), options);
 
     cl_int status;
     cl_program program = clCreateProgramWithSource(context, 1, (const char **)&text, NULL, &status);
     check(status, "clCreateProgramWithSource");
     free(text);
-    if (clBuildProgram(program, 1, &device, options, NULL, NULL) != CL_SUCCESS)
+    if (clBuildProgram(program, 1, &device, all, NULL, NULL) != CL_SUCCESS)
         side_fail("it cannot build %s", path);
     return (side_program *)program;
 }
 
 /* PoCL puts off making machine code until a launch, or until it is asked for the binary. */
 void side_build(const char *path, bool cached) {
-    cl_program program = (cl_program)side_load(path);
+    cl_program program = (cl_program)side_load(path, "");
     size_t bytes;
     if (!cached)
         CHECK(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, NULL));

@@ -42,6 +42,7 @@ struct Kernels {
         else return item.get_global_id(axis(d));
     }
 
+#define WIDE_INDICES // as SYCL's own are
 #define kernel
 #define global
 #define atomic_inc(counter) atomic_add(counter, 1)
@@ -145,7 +146,7 @@ const char *side_open(const char *device_id) {
 }
 
 const int side_setting_count = 2;
-const bool side_chooses_groups = true;
+const unsigned side_freedoms = SIDE_GIVEN_GROUPS | SIDE_ANY_GROUPS;
 
 // In a row for graphs falx must replay one, while DPC++ may submit plainly.
 const char *side_configure(int setting, unsigned row_traits) {

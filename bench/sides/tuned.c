@@ -42,7 +42,7 @@ static const struct {
              {"AVX-512, streaming stores", stream_512}};
 
 const int side_setting_count = sizeof loops / sizeof *loops;
-const bool side_chooses_groups = true;
+const unsigned side_freedoms = SIDE_ANY_GROUPS;
 
 static int loop;
 static size_t threads;

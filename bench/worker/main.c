@@ -105,7 +105,7 @@ int main(int argc, char **argv) {
                      .start_us = strtod(argv[5], NULL),
                      .source = argv[6],
                      .scale = strtod(argv[7], NULL)};
-    if (!(row->traits & ROW_PER_FILE)) job.program = side_load(job.source);
+    if (!(row->traits & (ROW_PER_FILE | ROW_WORK))) job.program = side_load(job.source, "");
 
     bench_answer answer = measure(row, &job, (int)strtol(argv[3], NULL, 10));
     _exit(dprintf(ANSWER_FD, "%.9g %d %s\n", answer.cost, answer.setting, answer.setting_name) < 0);

@@ -5,7 +5,7 @@
 // NOLINTBEGIN(misc-unused-parameters)
 #define OPTIONAL __attribute__((weak))
 
-OPTIONAL side_program *side_load(const char *path) { return NULL; }
+OPTIONAL side_program *side_load(const char *path, const char *options) { return NULL; }
 OPTIONAL void side_build(const char *path, bool cached) {
     side_not_offered("its kernels are built ahead of time");
 }

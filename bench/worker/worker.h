@@ -8,7 +8,7 @@
 
 typedef struct bench_job {
     const char *source;
-    side_program *program; /* from `source`, unless the row times builds */
+    side_program *program; /* from `source`, unless the row builds for itself */
     unsigned threads;
     bool on_gpu;
     double scale;    /* how many times its usual size a workload is */

@@ -1,26 +1,19 @@
-/* Tunes, times and checks a workload. A setting here is one of the side's own with a shape of
- * work-group. The shape is chosen first, and then the rest. */
+/* Runs, times and checks a workload. */
 #include <math.h>
-#include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "workload.h"
 
-enum { SHAPES = 5 };
-
 /* For one dimension, and for more. */
 static const size_t shapes[SHAPES][2][2] = {
     {{0, 0}, {0, 0}},      {{64, 1}, {16, 16}}, {{256, 1}, {64, 4}},
-    {{1024, 1}, {128, 8}}, {{128, 1}, {32, 4}}, /* the last for GPUs only */
+    {{1024, 1}, {128, 8}}, {{128, 1}, {32, 4}},
 };
-
-/* A step that takes longer hides what a side's own settings change: the cost of launching. */
-static const double LAUNCH_BOUND_US = 2000;
 
 static size_t round_up(size_t x, size_t unit) { return (x + unit - 1) / unit * unit; }
 
-static side_range range_of(const launch *one, int shape) {
+side_range launch_range(const launch *one, int shape) {
     const size_t *chosen = shapes[shape][one->items[1] != 0];
     const size_t *group = one->group[0] ? one->group : (const size_t[3]){chosen[0], chosen[1], 1};
     if (one->groups) return GROUPS(one->groups, group[0]);
@@ -34,17 +27,17 @@ static side_range range_of(const launch *one, int shape) {
     return range;
 }
 
-runner runner_create(const bench_job *job, const workload *work, int shape) {
+runner runner_create(side_program *program, const workload *work, int shape) {
     runner run = {work, (side_call **)side_calloc(work->launch_count * sizeof(side_call *))};
     for (size_t i = 0; i < work->launch_count; i++) {
         const launch *one = &work->launches[i];
-        side_call_desc desc = {one->kernel, range_of(one, shape)};
+        side_call_desc desc = {one->kernel, launch_range(one, shape)};
         for (int a = 0; one->args[a].type != SIDE_END; a++) {
             side_arg arg = one->args[a];
             desc.args[a] =
                 arg.type == SIDE_MEMORY ? MEMORY(((array *)arg.value.memory)->memory) : arg;
         }
-        run.calls[i] = side_prepare(job->program, &desc);
+        run.calls[i] = side_prepare(program, &desc);
     }
     return run;
 }
@@ -92,112 +85,17 @@ static double warm_up(const runner *run, const bench_job *job) {
     return step_us;
 }
 
+/* The least, since whatever else the machine does can only add to a batch's time. */
 double runner_time(const runner *run, const bench_job *job) {
-    enum { MAX_BATCHES = 1000 };
-    double samples[MAX_BATCHES] = {warm_up(run, job)};
-    unsigned steps = batch_steps(run->work, samples[0]);
-    size_t count = 1, fewest = job->trial ? 1 : 3;
-    double end = now_us() + (job->trial ? 10e3 : 100e3) - samples[0];
-    while (count < fewest || (now_us() < end && count < MAX_BATCHES))
-        samples[count++] = take_steps(run, steps);
-    double middle = median(samples, count);
-    return job->trial ? samples[0] : middle; /* The least is the safer guide from so few. */
+    double least_us = warm_up(run, job), end = now_us() + (job->trial ? 10e3 : 100e3) - least_us;
+    unsigned steps = batch_steps(run->work, least_us);
+    for (int batches = 1; batches < (job->trial ? 1 : 3) || now_us() < end; batches++)
+        least_us = fmin(least_us, take_steps(run, steps));
+    return least_us;
 }
 
 void runner_check(const runner *run) {
     if (!run->work->lifetime) arrays_restore(run->work);
     take_steps(run, run->work->checked_steps ? run->work->checked_steps : 1);
     arrays_check(run->work);
-}
-
-/* ---- Tuning ---------------------------------------------------------------------------------- */
-
-typedef struct tuner {
-    bench_job job;
-    workload work;
-    unsigned traits;
-    int setting; /* the side's own, which is in force and has the arrays */
-    const char *setting_name;
-} tuner;
-
-static bool use_setting(tuner *tune, int setting) {
-    if (tune->setting_name && setting == tune->setting) return true;
-    if (tune->setting_name) arrays_free(&tune->work);
-    tune->setting = setting;
-    tune->setting_name = side_configure(setting, tune->traits);
-    if (tune->setting_name) arrays_allocate(&tune->work);
-    return tune->setting_name != NULL;
-}
-
-static double time_shape(const tuner *tune, int shape) {
-    runner run = runner_create(&tune->job, &tune->work, shape);
-    if (tune->traits & ROW_GRAPH) {
-        run.graph = side_record(run.calls, tune->work.launch_count);
-        side_settle(run.graph);
-    }
-    double cost = runner_time(&run, &tune->job);
-    if (!tune->job.trial) runner_check(&run);
-    runner_destroy(&run);
-    return cost;
-}
-
-static bool shape_suits(const workload *work, int shape) {
-    bool any_free = false;
-    for (size_t i = 0; i < work->launch_count; i++) any_free |= !work->launches[i].group[0];
-    if (!any_free) return shape == 0;
-    if (shape == 0) return side_chooses_groups && !work->needs_groups;
-    return shape < SHAPES - 1 || work->on_gpu;
-}
-
-static int choose_setting(tuner *tune) {
-    int best = 0, best_shape = 0;
-    while (!use_setting(tune, best))
-        if (++best == side_setting_count) side_not_offered("it has no setting that suits the row");
-
-    tune->job.trial = true;
-    double least = INFINITY;
-    for (int shape = 0; shape < SHAPES; shape++) {
-        double cost = shape_suits(&tune->work, shape) ? time_shape(tune, shape) : INFINITY;
-        if (cost >= least) continue;
-        least = cost;
-        best_shape = shape;
-    }
-    bool launch_bound = least < LAUNCH_BOUND_US && !tune->work.on_gpu;
-    for (int setting = best + 1; launch_bound && setting < side_setting_count; setting++) {
-        double cost = use_setting(tune, setting) ? time_shape(tune, best_shape) : INFINITY;
-        if (cost >= least) continue;
-        least = cost;
-        best = setting;
-    }
-    tune->job.trial = false;
-    return best * SHAPES + best_shape;
-}
-
-static void name_setting(const tuner *tune, int shape, bench_answer *answer) {
-    const launch *one = tune->work.launches;
-    while (one->group[0] && one + 1 < tune->work.launches + tune->work.launch_count) one++;
-    side_range range = range_of(one, shape);
-    char group[48] = "any";
-    if (range.local[0])
-        snprintf(group, sizeof group, range.dimensions > 1 ? "%zux%zu" : "%zu", range.local[0],
-                 range.local[1]);
-    snprintf(answer->setting_name, sizeof answer->setting_name, "%s, groups of %s",
-             tune->setting_name, group);
-}
-
-bench_answer measure_workload(const bench_job *job, const workload_row *row, int setting) {
-    /* A GPU needs more work than a CPU's cache holds, before its kernel outlasts the launch. */
-    double growth = job->scale * (job->on_gpu && row->traits & ROW_SMALL ? 8 : 1);
-    static tuner tune;
-    tune = (tuner){
-        *job, {.size = (size_t)ceil(row->size * growth), .on_gpu = job->on_gpu}, row->traits};
-    row->describe(&tune.work);
-
-    bench_answer answer = {.setting = setting == ANY_SETTING ? choose_setting(&tune) : setting};
-    if (!use_setting(&tune, answer.setting / SHAPES) ||
-        !shape_suits(&tune.work, answer.setting % SHAPES))
-        side_fail("setting %d does not suit the row", answer.setting);
-    answer.cost = time_shape(&tune, answer.setting % SHAPES) / job->scale;
-    name_setting(&tune, answer.setting % SHAPES, &answer);
-    return answer;
 }

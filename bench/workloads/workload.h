@@ -1,6 +1,6 @@
 /* A workload is a function that describes some work: it makes arrays, lists the launches of one
- * step, and works out in plain C what the arrays must hold afterwards. run.c tunes, times and
- * checks that on any side. */
+ * step, and works out in plain C what the arrays must hold afterwards. run.c times and checks
+ * that on any side, and tune.c finds the side's best way to run it. */
 #pragma once
 
 #include "worker/worker.h"
@@ -89,8 +89,11 @@ typedef struct runner {
     side_graph *graph; /* of all the calls, or null */
 } runner;
 
-/* Shape 0 leaves the group size to the side. */
-runner runner_create(const bench_job *job, const workload *work, int shape);
+/* Shape 0 leaves the group size to the side. The last is for GPUs. */
+enum { SHAPES = 5 };
+
+side_range launch_range(const launch *one, int shape);
+runner runner_create(side_program *program, const workload *work, int shape);
 /* Warms up, and returns the microseconds of a step. */
 double runner_time(const runner *run, const bench_job *job);
 /* Starts again from the initial arrays, and fails unless the results are right. */
