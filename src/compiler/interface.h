@@ -61,6 +61,7 @@ enum {
     KERNEL_IGNORES_Z = 1 << 17,
     KERNEL_TAKES_TWO = 1 << 18, /* PTX: it has a wide entry point, with so many items to a thread */
     KERNEL_TAKES_FOUR = 1 << 19,
+    KERNEL_ORDERLESS = 1 << 5, /* CPU: no group can tell whether another has run */
 };
 
 #define COST_UNBOUNDED UINT32_MAX
@@ -103,6 +104,10 @@ typedef struct grid {
  * launch's. `state` has room for one group. Both have LOCAL_ALIGNMENT. */
 typedef void cpu_entry(const grid *grid, const void *arguments, void *local, void *state,
                        uint64_t first, uint64_t end);
+
+/* CPU code may have a uint64_t of this name, for its loader to set. A launch that touches more
+ * bytes than that stores past the cache. */
+#define CPU_CACHE_SYMBOL "falx_cache_bytes"
 
 /* A PTX kernel takes its packed arguments as one parameter, and this as the next. The launch's
  * local memory is the dynamic shared memory. A range takes several launches if it is beyond CUDA's

@@ -162,16 +162,27 @@ bool module_verify(LLVMModuleRef module, falx_error **err) {
     return true;
 }
 
-bool run_passes(LLVMModuleRef module, const char *pipeline, LLVMTargetMachineRef machine,
-                falx_error **err) {
-    LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-    LLVMErrorRef error = LLVMRunPasses(module, pipeline, machine, options);
+static bool passes_succeeded(LLVMErrorRef error, LLVMPassBuilderOptionsRef options,
+                             falx_error **err) {
     LLVMDisposePassBuilderOptions(options);
     if (!error) return true;
     char *message = LLVMGetErrorMessage(error);
     fail_llvm(err, "running passes", LLVMCreateMessage(message));
     LLVMDisposeErrorMessage(message);
     return false;
+}
+
+bool run_passes(LLVMModuleRef module, const char *pipeline, LLVMTargetMachineRef machine,
+                falx_error **err) {
+    LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+    return passes_succeeded(LLVMRunPasses(module, pipeline, machine, options), options, err);
+}
+
+bool run_function_passes(LLVMValueRef function, const char *pipeline, LLVMTargetMachineRef machine,
+                         falx_error **err) {
+    LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+    return passes_succeeded(LLVMRunPassesOnFunction(function, pipeline, machine, options), options,
+                            err);
 }
 
 #define INITIALIZE(name)                                                 \

@@ -85,6 +85,8 @@ bool module_verify(LLVMModuleRef module, falx_error **err);
 /* Runs a pipeline written as for `opt -passes`. `machine` may be null. */
 bool run_passes(LLVMModuleRef module, const char *pipeline, LLVMTargetMachineRef machine,
                 falx_error **err);
+bool run_function_passes(LLVMValueRef function, const char *pipeline, LLVMTargetMachineRef machine,
+                         falx_error **err);
 
 /* For PTX, up to sm_90. The caller disposes of it. */
 LLVMTargetMachineRef machine_create(target goal, falx_error **err);

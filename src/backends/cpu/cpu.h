@@ -13,6 +13,8 @@
 uint32_t host_thread_count(const cpu_set_t *allowed);
 /* Physical memory, within the cgroup's limit. */
 uint64_t host_memory_bytes(void);
+/* What falx counts on of the last cache: FALX_CPU_CACHE_BYTES, or else all of it. */
+uint64_t host_cache_bytes(void);
 /* Equal for cores that share the domain. */
 long host_domain_id(int core, falx_domain domain);
 const char *host_level_name(cpu_level level);
@@ -25,6 +27,7 @@ void host_describe(falx_device_info *info);
 typedef struct division {
     uint64_t units;
     uint64_t worthwhile_tiles; /* more would not repay their overhead */
+    bool orderless;            /* no unit can wait for another, or tell that it has run */
 } division;
 
 uint64_t command_weight(const command *c);

@@ -163,13 +163,14 @@ uint64_t command_weight(const command *c) {
 
 division command_divide(const command *c) {
     if (c->kind == COMMAND_LAUNCH)
-        return (division){group_count(&c->launch.grid), launch_cost(&c->launch) / TILE_COST};
-    if (!writes_rows(c)) return (division){1, 1};
+        return (division){group_count(&c->launch.grid), launch_cost(&c->launch) / TILE_COST,
+                          c->launch.function->facts.flags & KERNEL_ORDERLESS};
+    if (!writes_rows(c)) return (division){1, 1, false};
     shape s = shape_of(c);
     size_t bytes = s.row_bytes * s.rows;
     uint64_t tiles = command_weight(c) / TILE_COST;
     if (s.rows == 1) tiles = MIN(tiles, MAX(bytes / COPY_TILE_BYTES, TILES_PER_THREAD));
-    return (division){divide_up(bytes, PIECE_BYTES), tiles};
+    return (division){divide_up(bytes, PIECE_BYTES), tiles, true};
 }
 
 /* All memory is near the CPU, so hints do nothing. */

@@ -9,6 +9,7 @@
 #include "backends/cpu/cpu.h"
 
 #define CORE_FOLDER "/sys/devices/system/cpu/cpu%d"
+#define FIRST_CORE "/sys/devices/system/cpu/cpu0"
 #define CGROUP_ROOT "/sys/fs/cgroup"
 
 /* The index-th number on the first line of a file; -1 if there is none, as for "max". */
@@ -111,6 +112,15 @@ target cpu_host_target(void) {
     return (target){TARGET_CPU, level};
 }
 
+uint64_t host_cache_bytes(void) {
+    const char *text = getenv("FALX_CPU_CACHE_BYTES");
+    if (text && *text) return strtoull(text, NULL, 10);
+    /* On AMD's processors sysconf adds up caches that no core shares. */
+    long kib = number_in(FIRST_CORE, "cache/index3/size", 0);
+    if (kib <= 0) kib = number_in(FIRST_CORE, "cache/index2/size", 0);
+    return kib > 0 ? (uint64_t)kib * KIB : (uint64_t)MAX(sysconf(_SC_LEVEL3_CACHE_SIZE), 0);
+}
+
 void host_describe(falx_device_info *info) {
     static unsigned brand[13];
     for (unsigned i = 0, *word = brand; i < 3; i++, word += 4)
@@ -123,10 +133,8 @@ void host_describe(falx_device_info *info) {
     if (__builtin_cpu_is("intel")) info->vendor = "Intel", info->vendor_id = 0x8086;
     if (__builtin_cpu_is("amd")) info->vendor = "AMD", info->vendor_id = 0x1022;
 
-    long khz = number_in("/sys/devices/system/cpu/cpu0", "cpufreq/cpuinfo_max_freq", 0);
-    long cache = sysconf(_SC_LEVEL3_CACHE_SIZE);
-    if (cache <= 0) cache = sysconf(_SC_LEVEL2_CACHE_SIZE);
+    long khz = number_in(FIRST_CORE, "cpufreq/cpuinfo_max_freq", 0);
     info->clock_mhz = (uint32_t)(MAX(khz, 0) / 1000);
-    info->cache_bytes = (uint64_t)MAX(cache, 0);
+    info->cache_bytes = host_cache_bytes();
     info->cache_line_bytes = CACHE_LINE;
 }

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "backends/backend.h"
+#include "backends/cpu/cpu.h"
 #include "base/blob.h"
 
 enum { PATH_BYTES = 192 };
@@ -34,6 +34,8 @@ static native_module *load(native_context *context, const code_span *pieces, siz
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library) error_format(err, FALX_BUILD, "cannot load the compiled code: %s", dlerror());
     close(fd);
+    uint64_t *cache_bytes = library ? dlsym(library, CPU_CACHE_SYMBOL) : NULL;
+    if (cache_bytes) *cache_bytes = host_cache_bytes();
     return library;
 }
 

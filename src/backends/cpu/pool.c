@@ -6,6 +6,9 @@
  * work there only after entering. The first to find no tile left closes the slot, and the last to
  * leave a closed slot finishes the work. None of that takes a lock or allocates.
  *
+ * Large commands go through their shares forwards and backwards by turns. Each then starts where
+ * the last one ended, in what the caches still hold.
+ *
  * Seat 0 belongs to whichever caller is waiting. While work has no caller, a stand-in sits there.
  */
 #include <stdlib.h>
@@ -28,6 +31,7 @@ typedef struct slot {
     _Alignas(CACHE_LINE) atomic_uint gate;
     atomic_uint seats;
     uint32_t tiles_per_seat;
+    bool backwards;
     work *work;
     uint64_t units_per_tile;
     uint64_t longer_tiles; /* so many of the first have one unit more */
@@ -39,6 +43,7 @@ struct pool {
     _Alignas(CACHE_LINE) _Atomic uint64_t open; /* a bit for each slot that may have tiles left */
     _Atomic uint64_t occupied;
     atomic_uint posts;
+    atomic_bool went_backwards; /* the last command that was large */
 
     _Alignas(CACHE_LINE) atomic_uint callers; /* that are assisting */
     atomic_uint sleeping_callers;
@@ -88,6 +93,10 @@ static void post(pool *p, slot *s, work *w) {
     s->units_per_tile = d.units / tiles;
     s->longer_tiles = d.units % tiles;
     s->work = w;
+    bool large = s->tiles_per_seat == TILES_PER_THREAD;
+    s->backwards =
+        large && d.orderless && !atomic_load_explicit(&p->went_backwards, memory_order_relaxed);
+    if (large) atomic_store_explicit(&p->went_backwards, s->backwards, memory_order_relaxed);
     for (uint32_t i = 0; i < seats; i++)
         atomic_store_explicit(&s->shares[i].taken, 0, memory_order_relaxed);
     /* The bit first: once the gate is open, a thread may finish and clear it. */
@@ -173,7 +182,9 @@ static bool run_tiles(const hand *h, slot *s) {
         while (atomic_load_explicit(taken, memory_order_relaxed) < s->tiles_per_seat) {
             if (h->stands_in && must_stop(h)) return false;
             uint32_t tile = atomic_fetch_add_explicit(taken, 1, memory_order_relaxed);
-            if (tile < s->tiles_per_seat) run_tile(s, (uint64_t)seat * s->tiles_per_seat + tile);
+            if (tile >= s->tiles_per_seat) break;
+            if (s->backwards) tile = s->tiles_per_seat - 1 - tile;
+            run_tile(s, (uint64_t)seat * s->tiles_per_seat + tile);
         }
         if (++seat == seats) seat = 0;
     }

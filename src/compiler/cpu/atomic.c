@@ -36,10 +36,38 @@ static LLVMValueRef apply(emitter *e, const operation *op, LLVMValueRef old, LLV
     return op->intrinsic ? intrinsic(e, op->intrinsic, old, operand) : operand;
 }
 
+static LLVMValueRef exchange_result(emitter *e, LLVMValueRef exchange, LLVMValueRef old,
+                                    LLVMValueRef equal) {
+    LLVMValueRef pair =
+        LLVMBuildInsertValue(e->builder, LLVMGetPoison(LLVMTypeOf(exchange)), old, 0, "");
+    return LLVMBuildInsertValue(e->builder, pair, equal, 1, "");
+}
+
+static LLVMValueRef load_atomically(emitter *e, LLVMTypeRef type, LLVMValueRef address) {
+    LLVMValueRef load = LLVMBuildLoad2(e->builder, type, address, "");
+    LLVMSetOrdering(load, LLVMAtomicOrderingSequentiallyConsistent);
+    return load;
+}
+
+/* Of the lanes that have seen the same value only one can succeed. The others need no lock. */
+static LLVMValueRef look_and_exchange(emitter *e, LLVMValueRef exchange, LLVMValueRef *operands) {
+    LLVMValueRef old = load_atomically(e, access_type(exchange), operands[0]);
+    choice c = choice_begin(e, compare(e, LLVMIntEQ, old, operands[1]));
+    choice_otherwise(e, &c, copy_instruction(e, exchange, operands));
+    return choice_end(e, &c, exchange_result(e, exchange, old, LLVMConstNull(e->i1)));
+}
+
 static LLVMValueRef take_turn(emitter *e, LLVMValueRef instruction, LLVMValueRef *operands) {
     const operation *op = operation_of(instruction);
-    if (!LLVMIsAtomicSingleThread(instruction) || (!op && LLVMIsAAtomicRMWInst(instruction)))
-        return copy_instruction(e, instruction, operands);
+    if (op && plan_node(e->plan, instruction)->tallied) {
+        tally_add(e, operands[0],
+                  apply(e, op, LLVMConstNull(LLVMTypeOf(instruction)), operands[1]));
+        return LLVMGetPoison(LLVMTypeOf(instruction));
+    }
+    bool exchanges = LLVMIsAAtomicCmpXchgInst(instruction);
+    if (!LLVMIsAtomicSingleThread(instruction) || (!op && !exchanges))
+        return exchanges && e->lanes > 1 ? look_and_exchange(e, instruction, operands)
+                                         : copy_instruction(e, instruction, operands);
     LLVMValueRef old = LLVMBuildLoad2(e->builder, access_type(instruction), operands[0], "");
     if (op) {
         LLVMBuildStore(e->builder, apply(e, op, old, operands[1]), operands[0]);
@@ -47,9 +75,7 @@ static LLVMValueRef take_turn(emitter *e, LLVMValueRef instruction, LLVMValueRef
     }
     LLVMValueRef equal = compare(e, LLVMIntEQ, old, operands[1]);
     LLVMBuildStore(e->builder, pick(e, equal, operands[2], old), operands[0]);
-    LLVMValueRef pair =
-        LLVMBuildInsertValue(e->builder, LLVMGetPoison(LLVMTypeOf(instruction)), old, 0, "");
-    return LLVMBuildInsertValue(e->builder, pair, equal, 1, "");
+    return exchange_result(e, instruction, old, equal);
 }
 
 /* The operand that leaves memory as it is. */
@@ -86,10 +112,34 @@ static LLVMValueRef combine_lanes(emitter *e, LLVMValueRef instruction, const op
     return apply(e, op, old, below);
 }
 
+/* Reals are added to memory's value one after another, which rounds as the turns would. */
+static LLVMValueRef add_reals(emitter *e, LLVMValueRef instruction) {
+    LLVMTypeRef type = LLVMTypeOf(instruction),
+                bits = LLVMIntTypeInContext(e->context, bits_of(type));
+    LLVMValueRef values = pick(e, e->mask, vector_of(e, LLVMGetOperand(instruction, 1)),
+                               splat(e, LLVMConstReal(type, -0.0)));
+    LLVMValueRef address = single_of(e, access_pointer(instruction));
+    LLVMBasicBlockRef top = loop_begin(e);
+    LLVMValueRef old = load_atomically(e, bits, address);
+    LLVMValueRef operands[] = {LLVMBuildBitCast(e->builder, old, type, ""), values};
+    LLVMValueRef sum = build_intrinsic(e->builder, "llvm.vector.reduce.fadd",
+                                       (LLVMTypeRef[]){LLVMTypeOf(values)}, 1, operands, 2);
+    LLVMValueRef exchange = LLVMBuildAtomicCmpXchg(
+        e->builder, address, old, LLVMBuildBitCast(e->builder, sum, bits, ""),
+        LLVMAtomicOrderingSequentiallyConsistent, LLVMAtomicOrderingMonotonic, false);
+    loop_end(e, top,
+             LLVMBuildNot(e->builder, LLVMBuildExtractValue(e->builder, exchange, 1, ""), ""));
+    return NULL;
+}
+
 LLVMValueRef emit_atomic(emitter *e, LLVMValueRef instruction) {
     const operation *op = operation_of(instruction);
-    if (e->lanes > 1 && op && op->reduction && is_uniform(e->plan, access_pointer(instruction)))
-        return combine_lanes(e, instruction, op);
+    if (e->lanes > 1 && op && is_uniform(e->plan, access_pointer(instruction))) {
+        if (op->reduction) return combine_lanes(e, instruction, op);
+        if (op->opcode == LLVMFAdd && !LLVMGetFirstUse(instruction) &&
+            !LLVMIsAtomicSingleThread(instruction) && bits_of(LLVMTypeOf(instruction)) >= 32)
+            return add_reals(e, instruction);
+    }
     LLVMValueRef operands[3] = {0};
     LLVMTypeRef types[3] = {0};
     for (unsigned i = 0; i < operand_count(instruction); i++) {

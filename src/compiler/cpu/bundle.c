@@ -3,11 +3,18 @@
 
 #include <stdlib.h>
 
-enum { MAX_LOOKAHEAD = 96 }; /* instructions searched for the rest of a bundle */
+enum { MAX_LOOKAHEAD = 128 }; /* instructions searched for the rest of a bundle */
 
 static bool is_vector_element(emitter *e, LLVMTypeRef type) {
     uint64_t bits = is_scalar_type(type) ? LLVMSizeOfTypeInBits(e->layout, type) : 0;
     return bits >= 8 && bits <= 64 && is_power_of_two(bits);
+}
+
+/* The bytes over which members may be spread. */
+static int64_t window_of(const bundle *b) {
+    int64_t stride = llabs(b->address.stride);
+    bool may_be_run = b->address.kind != SHAPE_VARYING && stride <= b->size * MAX_SPAN;
+    return may_be_run ? stride : MIN(b->size * MAX_SPAN, CACHE_LINE);
 }
 
 static bool join_bundle(emitter *e, bundle *b, LLVMValueRef other) {
@@ -18,13 +25,9 @@ static bool join_bundle(emitter *e, bundle *b, LLVMValueRef other) {
     if (!is_vector_element(e, type) || LLVMABISizeOfType(e->layout, type) != (uint64_t)b->size ||
         (type != own && !converts))
         return false;
-    int64_t from = 0, to = 0, offset = 0;
-    if (pointer_root(e->layout, b->pointer, &from) !=
-            pointer_root(e->layout, access_pointer(other), &to) ||
-        __builtin_sub_overflow(to, from, &offset))
-        return false;
-    int64_t stride = llabs(b->address.stride);
-    if (offset % b->size || offset >= b->lowest + stride || offset <= b->highest - stride)
+    int64_t offset = 0, window = window_of(b);
+    if (!pointer_distance(e->layout, b->pointer, access_pointer(other), &offset) ||
+        offset % b->size || offset >= b->lowest + window || offset <= b->highest - window)
         return false;
     for (unsigned i = 0; i < b->count; i++)
         if (b->members[i].offset == offset) return false;
@@ -34,14 +37,15 @@ static bool join_bundle(emitter *e, bundle *b, LLVMValueRef other) {
     return true;
 }
 
-/* Later loads may move up past other loads. Stores may move down past what touches no memory. */
+/* Later loads may move up past other loads. Stores may move down past what touches no memory.
+ * Either may pass what cannot touch the same memory. */
 static void find_members(emitter *e, const node *first, bundle *b) {
-    int64_t stride = llabs(b->address.stride);
-    if (b->address.kind != SHAPE_LINEAR || stride <= b->size || stride > b->size * MAX_SPAN) return;
+    if (window_of(b) <= b->size) return;
     const node *end = e->plan->nodes + e->plan->blocks[first->block].end_node;
     for (const node *n = first + 1; n < end && n - first < MAX_LOOKAHEAD; n++) {
         if (!touches_memory(n->instruction) || code_of(e, n->instruction)->done ||
-            join_bundle(e, b, n->instruction))
+            join_bundle(e, b, n->instruction) ||
+            (is_plain_access(n->instruction) && are_apart(first->instruction, n->instruction)))
             continue;
         if (b->stores || writes_memory(n->instruction)) return;
     }

@@ -78,6 +78,20 @@ LLVMValueRef narrowest_of(emitter *e, LLVMValueRef value) {
     return is_uniform(e->plan, value) ? single_of(e, value) : vector_of(e, value);
 }
 
+static void emit_ahead(emitter *e, LLVMValueRef value) {
+    const node *n = plan_node(e->plan, value);
+    if (!n) return;
+    for (unsigned i = 0; i < operand_count(value); i++) emit_ahead(e, LLVMGetOperand(value, i));
+    code_of(e, value)->value = emit_instruction(e, n);
+}
+
+LLVMValueRef foresee_aligned_store(emitter *e) {
+    LLVMValueRef pointer = access_pointer(e->plan->aligned_store->instruction);
+    e->mask = LLVMConstAllOnes(e->mask_type);
+    emit_ahead(e, pointer);
+    return base_of(e, pointer);
+}
+
 /* The parts that a phi of shape `s` needs of one of its values. */
 static parts convert(emitter *e, LLVMValueRef value, shape s) {
     parts result = {0};
@@ -288,6 +302,7 @@ static void emit_segment(emitter *e, uint32_t first) {
     }
     variable_store(e, e->next_segment, int64(e, p->end));
     for_each_vector(e, emit_segment_blocks, first);
+    cache_end_segment(e, first);
 
     block_set targets = p->blocks[first].targets;
     unsigned others = arrlenu(targets) ? (unsigned)arrlenu(targets) - 1 : 0;

@@ -3,9 +3,10 @@
  *     entry.c    the loops over groups and over a group's vectors; ids and sizes
  *     control.c  segments, blocks, masks and phis
  *     compute.c  arithmetic                    linear.c  the bases of linear values
- *     memory.c   loads and stores              atomic.c  atomics
+ *     memory.c   runs of loads and stores      atomic.c  atomics
+ *     gather.c   scattered ones                tally.c   additions that wait
  *     bundle.c   which accesses go together    calls.c   intrinsics, SLEEF and shuffles
- *     lanes.c    what those build with
+ *     lanes.c    what those build with         cache.c   prefetches and streaming stores
  *
  * Inactive lanes may hold anything, poison included. They never reach memory or a mask. */
 #pragma once
@@ -68,6 +69,12 @@ typedef struct scratch {
     LLVMValueRef address;
 } scratch;
 
+/* Where a prefetched access has been: in the last vector, and in its segment's run before. */
+typedef struct trail {
+    const node *key;
+    variable latest, previous, distance;
+} trail;
+
 typedef struct emitter {
     plan *plan;
     cpu_level level;
@@ -81,6 +88,11 @@ typedef struct emitter {
 
     LLVMValueRef *arguments;
     LLVMValueRef private_stack;
+    LLVMValueRef fits_cache; /* an i1, if the plan has streamed stores */
+    LLVMValueRef
+        ahead; /* how far to prefetch: in runs of a segment with trails, or else in bytes */
+    trail *trails;
+    LLVMValueRef tally_lines, tally_sums;
     LLVMValueRef *record_steps; /* to be given the record's size when that is known */
     uint64_t record_bytes;
     scratch *scratches;
@@ -119,6 +131,8 @@ LLVMValueRef vector_of(emitter *e, LLVMValueRef value);
 /* A vector, or just the scalar if the value is uniform. */
 LLVMValueRef narrowest_of(emitter *e, LLVMValueRef value);
 node_code *code_of(emitter *e, LLVMValueRef instruction);
+/* The base of the plan's aligned store, for a vector that would start at `e->vector`. */
+LLVMValueRef foresee_aligned_store(emitter *e);
 
 /* ---- Instructions ---------------------------------------------------------------------------- */
 
@@ -150,6 +164,21 @@ LLVMValueRef emit_access(emitter *e, const node *n);
 /* atomic.c: a read-modify-write or a compare-exchange. */
 LLVMValueRef emit_atomic(emitter *e, LLVMValueRef instruction);
 
+/* cache.c */
+void cache_begin(emitter *e, LLVMValueRef range_items, LLVMValueRef group_items);
+void cache_end_segment(emitter *e, uint32_t first);
+void cache_end(emitter *e);
+/* For what follows the access of a `type` at `start`. */
+void prefetch_after(emitter *e, const node *n, LLVMValueRef start, LLVMTypeRef type);
+/* Whether whole cache lines from `start` on are to go past the cache. */
+LLVMValueRef can_stream(emitter *e, LLVMValueRef start);
+void store_streaming(emitter *e, LLVMValueRef run, LLVMValueRef start);
+
+/* tally.c: a table that starts empty, is added to, and is then added to memory. */
+void tally_begin(emitter *e);
+void tally_add(emitter *e, LLVMValueRef address, LLVMValueRef amount);
+void tally_end(emitter *e);
+
 /* ---- lanes.c --------------------------------------------------------------------------------- */
 
 /* A scalar becomes a vector of the lanes; anything else, an aggregate of its members' forms. */
@@ -177,6 +206,10 @@ LLVMValueRef all_lanes(emitter *e, LLVMValueRef mask);
 LLVMBasicBlockRef new_block(emitter *e);
 void continue_in(emitter *e, LLVMBasicBlockRef next);
 
+/* A loop that runs at least once. */
+LLVMBasicBlockRef loop_begin(emitter *e);
+void loop_end(emitter *e, LLVMBasicBlockRef top, LLVMValueRef again);
+
 /* Two ways to one result, of which the first is the likely one. The results may be null. */
 typedef struct choice {
     LLVMBasicBlockRef otherwise, done, ends[2];
@@ -190,6 +223,7 @@ LLVMValueRef choice_end(emitter *e, choice *c, LLVMValueRef result);
 LLVMValueRef choice_merge(emitter *e, choice *c, LLVMValueRef first, LLVMValueRef second);
 
 variable stack_variable(emitter *e, LLVMTypeRef type);
+variable counter(emitter *e, LLVMValueRef start); /* on the stack */
 variable state_variable(emitter *e, LLVMTypeRef type);
 LLVMValueRef variable_load(emitter *e, variable v);
 void variable_store(emitter *e, variable v, LLVMValueRef value);

@@ -5,6 +5,9 @@
 /* The parameters of a cpu_entry. */
 enum { ENTRY_GRID, ENTRY_ARGUMENTS, ENTRY_LOCAL, ENTRY_STATE, ENTRY_FIRST, ENTRY_END };
 
+/* Aligning a row costs up to one vector more. */
+enum { MIN_ALIGNED_VECTORS = 8 };
+
 #define ID_WINDOW ((int64_t)1 << 31)
 
 static LLVMValueRef parameter(emitter *e, unsigned index) {
@@ -111,25 +114,6 @@ parts emit_query(emitter *e, LLVMValueRef call, primitive asked) {
 
 /* ---- The vectors of a group ------------------------------------------------------------------ */
 
-static variable counter(emitter *e, LLVMValueRef start) {
-    variable v = stack_variable(e, LLVMTypeOf(start));
-    variable_store(e, v, start);
-    return v;
-}
-
-static LLVMBasicBlockRef loop_begin(emitter *e) {
-    LLVMBasicBlockRef top = new_block(e);
-    LLVMBuildBr(e->builder, top);
-    continue_in(e, top);
-    return top;
-}
-
-static void loop_end(emitter *e, LLVMBasicBlockRef top, LLVMValueRef again) {
-    LLVMBasicBlockRef after = new_block(e);
-    LLVMBuildCondBr(e->builder, again, top, after);
-    continue_in(e, after);
-}
-
 static LLVMValueRef count_up(emitter *e, LLVMValueRef value, LLVMValueRef step) {
     LLVMValueRef sum = binary(e, LLVMAdd, value, step);
     if (LLVMIsAInstruction(sum)) {
@@ -208,12 +192,16 @@ static LLVMValueRef has_vector(emitter *e, const block *segment, LLVMValueRef at
     return LLVMIsNull(busy) ? busy : binary(e, LLVMAnd, inside, busy);
 }
 
+static void set_narrow_origin(emitter *e, LLVMValueRef first) {
+    LLVMValueRef narrow = int_cast(e, binary(e, LLVMAdd, e->group.origin[0], first), e->i32, true);
+    e->vector.narrow_origin = binary(e, LLVMSub, int_cast(e, narrow, e->i64, true), first);
+}
+
 /* Runs the items [first, end) of a row, or of the flattened group, from vector `number` on. */
 static void run_items(emitter *e, const vector_loop *loop, LLVMValueRef first, LLVMValueRef end,
                       LLVMValueRef number) {
     const block *segment = &e->plan->blocks[loop->segment];
-    LLVMValueRef narrow = int_cast(e, binary(e, LLVMAdd, e->group.origin[0], first), e->i32, true);
-    e->vector.narrow_origin = binary(e, LLVMSub, int_cast(e, narrow, e->i64, true), first);
+    set_narrow_origin(e, first);
     variable position = counter(e, first), numbers = counter(e, number);
     LLVMBasicBlockRef top = loop_begin(e);
     LLVMValueRef at = variable_load(e, position);
@@ -247,6 +235,25 @@ static LLVMValueRef unbroken_end(emitter *e, LLVMValueRef first) {
     return intrinsic(e, "llvm.umin", e->group.size[0], binary(e, LLVMAdd, first, room));
 }
 
+/* Cuts a long row short where the aligned store reaches the start of a cache line. */
+static LLVMValueRef aligned_end(emitter *e, LLVMValueRef first, LLVMValueRef end) {
+    LLVMValueRef length = binary(e, LLVMSub, end, first);
+    choice c =
+        choice_begin(e, compare(e, LLVMIntUGE, length, int64(e, MIN_ALIGNED_VECTORS * e->lanes)));
+    e->vector.local_id[0] = first;
+    set_narrow_origin(e, first);
+    LLVMValueRef address = LLVMBuildFreeze(
+        e->builder, LLVMBuildPtrToInt(e->builder, foresee_aligned_store(e), e->i64, ""), "");
+    int64_t stride = shape_of(e->plan, access_pointer(e->plan->aligned_store->instruction)).stride;
+    LLVMValueRef bytes =
+        binary(e, LLVMAnd, LLVMBuildNeg(e->builder, address, ""), int64(e, CACHE_LINE - 1));
+    LLVMValueRef items = binary(e, LLVMUDiv, bytes, int64(e, stride));
+    LLVMValueRef cuts =
+        both(e, LLVMBuildIsNull(e->builder, first, ""), LLVMBuildIsNotNull(e->builder, items, ""));
+    choice_otherwise(e, &c, pick(e, cuts, items, end));
+    return choice_end(e, &c, end);
+}
+
 void for_each_vector(emitter *e, void (*body)(emitter *, uint32_t), uint32_t segment) {
     const LLVMValueRef *size = e->group.size;
     vector_loop loop = {body, segment};
@@ -267,9 +274,11 @@ void for_each_vector(emitter *e, void (*body)(emitter *, uint32_t), uint32_t seg
              row = counter(e, zero);
     LLVMBasicBlockRef top = loop_begin(e);
     LLVMValueRef first = variable_load(e, x), current = variable_load(e, row);
-    e->vector.local_id[1] = variable_load(e, y);
-    e->vector.local_id[2] = variable_load(e, z);
+    bool is_flat = size[2] == int64(e, 1);
+    e->vector.local_id[1] = is_flat ? current : variable_load(e, y);
+    e->vector.local_id[2] = is_flat ? zero : variable_load(e, z);
     LLVMValueRef end = cuts ? unbroken_end(e, first) : size[0];
+    if (e->plan->aligned_store) end = aligned_end(e, first, end);
     run_items(e, &loop, first, end, binary(e, LLVMMul, current, per_row));
 
     LLVMValueRef row_done = cuts ? compare(e, LLVMIntEQ, end, size[0]) : LLVMConstAllOnes(e->i1);
@@ -360,6 +369,22 @@ static void emit_groups(emitter *e) {
     loop_end(e, top, compare(e, LLVMIntULT, next, end));
     choice_otherwise(e, &has_groups, NULL);
     choice_end(e, &has_groups, NULL);
+}
+
+static void emit_body(emitter *e) {
+    const plan *p = e->plan;
+    load_arguments(e);
+    LLVMValueRef range_items = int64(e, 1), group_items = range_items;
+    for (unsigned axis = 0; axis < 3; axis++) {
+        range_items = binary(e, LLVMMul, range_items,
+                             grid_field(e, offsetof(grid, global_size), axis, e->i64));
+        group_items = binary(e, LLVMMul, group_items, local_size(e, axis));
+    }
+    cache_begin(e, range_items, group_items);
+    if (p->tally_type) tally_begin(e);
+    emit_groups(e);
+    if (p->tally_type) tally_end(e);
+    cache_end(e);
     LLVMBuildRetVoid(e->builder);
 }
 
@@ -394,8 +419,7 @@ uint64_t emit_variant(plan *p, cpu_level level, LLVMValueRef function) {
             stack_variable(&e, LLVMArrayType2(e.i8, s->private_bytes * e.lanes)).stack;
         LLVMSetAlignment(e.private_stack, alignment);
     }
-    load_arguments(&e);
-    emit_groups(&e);
+    emit_body(&e);
 
     uint64_t record_bytes = align_up(e.record_bytes, MAX(alignment, CACHE_LINE));
     for (size_t i = 0; i < arrlenu(e.record_steps); i++)

@@ -144,6 +144,19 @@ void continue_in(emitter *e, LLVMBasicBlockRef next) {
     LLVMPositionBuilderAtEnd(e->builder, next);
 }
 
+LLVMBasicBlockRef loop_begin(emitter *e) {
+    LLVMBasicBlockRef top = new_block(e);
+    LLVMBuildBr(e->builder, top);
+    continue_in(e, top);
+    return top;
+}
+
+void loop_end(emitter *e, LLVMBasicBlockRef top, LLVMValueRef again) {
+    LLVMBasicBlockRef after = new_block(e);
+    LLVMBuildCondBr(e->builder, again, top, after);
+    continue_in(e, after);
+}
+
 choice choice_begin(emitter *e, LLVMValueRef condition) {
     choice c = {.otherwise = new_block(e), .done = new_block(e)};
     LLVMBasicBlockRef likely = new_block(e);
@@ -184,6 +197,12 @@ LLVMValueRef choice_merge(emitter *e, choice *c, LLVMValueRef first, LLVMValueRe
 
 variable stack_variable(emitter *e, LLVMTypeRef type) {
     return (variable){.type = type, .stack = LLVMBuildAlloca(e->entry_builder, type, "")};
+}
+
+variable counter(emitter *e, LLVMValueRef start) {
+    variable v = stack_variable(e, LLVMTypeOf(start));
+    variable_store(e, v, start);
+    return v;
 }
 
 static unsigned state_alignment(emitter *e, LLVMTypeRef type) {

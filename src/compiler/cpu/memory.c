@@ -9,13 +9,6 @@
 
 /* A gather beats a run that is used more thinly than one element in this many. */
 enum { MAX_SPARSENESS = 4 };
-/* LLVM's scheduler takes quadratic time over the accesses in a block. */
-enum { MAX_SPELLED_OUT = 12 };
-
-static LLVMValueRef unaligned(LLVMValueRef access) {
-    LLVMSetAlignment(access, 1);
-    return access;
-}
 
 static unsigned span_of(const bundle *b) { return (unsigned)(llabs(b->address.stride) / b->size); }
 
@@ -35,64 +28,38 @@ static bool covers_run(const bundle *b) {
            llabs(b->address.stride) <= b->size * MIN(MAX_SPAN, MAX_SPARSENESS * b->count);
 }
 
-/* ---- Gathers and scatters -------------------------------------------------------------------- */
-
-/* `value` is null for a load of `type`. */
-static LLVMValueRef masked_access(emitter *e, const char *name, LLVMTypeRef type,
-                                  LLVMValueRef address, LLVMValueRef mask, LLVMValueRef value) {
-    LLVMTypeRef types[] = {type, LLVMTypeOf(address)};
-    LLVMValueRef storing[] = {value, address, mask},
-                 loading[] = {address, mask, LLVMConstNull(type)};
-    LLVMValueRef call = build_intrinsic(e->builder, name, types, 2, value ? storing : loading, 3);
-    return value ? NULL : call;
-}
-
-static LLVMValueRef access_lane_by_lane(emitter *e, LLVMTypeRef type, LLVMValueRef pointers,
-                                        LLVMValueRef value) {
-    LLVMValueRef operands[] = {pointers, value};
-    LLVMTypeRef types[] = {LLVMGetElementType(LLVMTypeOf(pointers)), type};
-    lane_loop loop = lane_loop_begin(e, operands, types, value ? 2 : 1);
-    if (!value)
-        return lane_loop_end(e, &loop,
-                             unaligned(LLVMBuildLoad2(e->builder, type, operands[0], "")));
-    unaligned(LLVMBuildStore(e->builder, operands[1], operands[0]));
-    return lane_loop_end(e, &loop, NULL);
-}
-
-static LLVMValueRef access_scattered(emitter *e, const bundle *b, const member *m) {
-    LLVMTypeRef type = access_type(m->instruction);
-    LLVMValueRef pointers = vector_of(e, b->pointer), mask = e->mask;
-    if (m->offset) pointers = add_bytes(e, pointers, int64(e, m->offset));
-    LLVMValueRef value = b->stores ? m->value : NULL;
-    if (b->size < 4 || e->level < (b->stores ? CPU_AVX512 : CPU_AVX2)) {
-        /* A loop is the least code for a path that seldom runs. On a busy one, inactive lanes go to
-         * the stack instead, and LLVM spells the access out without a branch. */
-        if (e->never_full || (covers_run(b) && !has_gaps(b)) || ++e->spelled_out > MAX_SPELLED_OUT)
-            return access_lane_by_lane(e, type, pointers, value);
-        LLVMValueRef elsewhere = LLVMBuildPointerCast(e->builder, scratch_memory(e, e->i64, 0),
-                                                      LLVMTypeOf(b->pointer), "");
-        pointers = pick(e, mask, pointers, splat(e, elsewhere));
-        mask = LLVMConstAllOnes(e->mask_type);
-    }
-    return masked_access(e, b->stores ? "llvm.masked.scatter" : "llvm.masked.gather",
-                         widen(e, type), pointers, mask, value);
-}
-
 /* ---- Runs ------------------------------------------------------------------------------------ */
 
-static LLVMValueRef load_masked(emitter *e, LLVMTypeRef type, LLVMValueRef start,
+static const node *leader_of(emitter *e, const bundle *b) {
+    return plan_node(e->plan, b->members[0].instruction);
+}
+
+static LLVMValueRef load_masked(emitter *e, const bundle *b, LLVMTypeRef type, LLVMValueRef start,
                                 LLVMValueRef mask) {
+    prefetch_after(e, leader_of(e, b), start, type);
     return is_full(mask) ? unaligned(LLVMBuildLoad2(e->builder, type, start, ""))
                          : masked_access(e, "llvm.masked.load", type, start, mask, NULL);
 }
 
-static void store_masked(emitter *e, LLVMValueRef run, LLVMValueRef start, LLVMValueRef mask) {
+static void store_cached(emitter *e, const bundle *b, LLVMValueRef run, LLVMValueRef start,
+                         LLVMValueRef mask) {
+    prefetch_after(e, leader_of(e, b), start, LLVMTypeOf(run));
     if (is_full(mask)) unaligned(LLVMBuildStore(e->builder, run, start));
     else masked_access(e, "llvm.masked.store", LLVMTypeOf(run), start, mask, run);
 }
 
-static unsigned position_of(const bundle *b, const member *m) {
-    return (unsigned)((m->offset - b->lowest) / b->size);
+static void store_masked(emitter *e, const bundle *b, LLVMValueRef run, LLVMValueRef start,
+                         LLVMValueRef mask) {
+    if (!leader_of(e, b)->streamed || has_gaps(b) || e->never_full ||
+        LLVMStoreSizeOfType(e->layout, LLVMTypeOf(run)) % CACHE_LINE) {
+        store_cached(e, b, run, start, mask);
+        return;
+    }
+    choice c = choice_begin(e, LLVMBuildNot(e->builder, can_stream(e, start), ""));
+    store_cached(e, b, run, start, mask);
+    choice_otherwise(e, &c, NULL);
+    store_streaming(e, run, start);
+    choice_end(e, &c, NULL);
 }
 
 /* Where a lane's element of a member lies in the run. */
@@ -122,13 +89,13 @@ static void store_run(emitter *e, const bundle *b, LLVMValueRef start, LLVMValue
         pieces[i] = i < b->count ? LLVMBuildBitCast(e->builder, b->members[i].value, type, "")
                                  : LLVMGetPoison(type);
     LLVMValueRef run = spread(e, b, concatenate(e, pieces, count), e->lanes);
-    store_masked(e, run, start, mask);
+    store_masked(e, b, run, start, mask);
 }
 
 static void load_run(emitter *e, bundle *b, LLVMValueRef start, LLVMValueRef mask) {
     LLVMTypeRef type =
         LLVMVectorType(access_type(b->members[0].instruction), e->lanes * span_of(b));
-    LLVMValueRef run = load_masked(e, type, start, mask);
+    LLVMValueRef run = load_masked(e, b, type, start, mask);
     for (unsigned i = 0; i < b->count; i++) {
         int indices[CPU_STATE_LANES];
         for (unsigned lane = 0; lane < e->lanes; lane++) indices[lane] = run_index(e, b, i, lane);
@@ -174,8 +141,8 @@ static void access_transposed(emitter *e, bundle *b, LLVMValueRef start, LLVMVal
         for (unsigned k = 0; k < e->lanes; k++) owners[k] = (int)((i * e->lanes + k) / count);
         LLVMValueRef active = permute(e, mask, NULL, owners, e->lanes);
         LLVMValueRef address = add_bytes(e, start, int64(e, b->size * e->lanes * i));
-        if (b->stores) store_masked(e, pieces[i], address, active);
-        else pieces[i] = load_masked(e, type, address, active);
+        if (b->stores) store_masked(e, b, pieces[i], address, active);
+        else pieces[i] = load_masked(e, b, type, address, active);
     }
     for (unsigned n = 1; !b->stores && n < count; n *= 2) zip_pieces(e, pieces, count, true);
     for (member *m = b->members; !b->stores && m < b->members + b->count; m++)
@@ -190,23 +157,9 @@ static bool fills_integer(const bundle *b) {
 }
 
 static void access_integers(emitter *e, bundle *b, LLVMValueRef start, LLVMValueRef mask) {
-    LLVMTypeRef whole = widen(e, LLVMIntTypeInContext(e->context, 8 * (unsigned)b->address.stride));
-    LLVMTypeRef piece = widen(e, LLVMIntTypeInContext(e->context, 8 * (unsigned)b->size));
-    LLVMValueRef packed = b->stores ? LLVMConstNull(whole) : load_masked(e, whole, start, mask);
-    for (member *m = b->members; m < b->members + b->count; m++) {
-        LLVMValueRef shift = constant_like(packed, 8 * (m->offset - b->lowest));
-        if (b->stores) {
-            LLVMValueRef bits =
-                LLVMBuildBitCast(e->builder, LLVMBuildFreeze(e->builder, m->value, ""), piece, "");
-            packed = binary(e, LLVMOr, packed,
-                            binary(e, LLVMShl, int_cast(e, bits, whole, false), shift));
-        } else {
-            LLVMValueRef bits = int_cast(e, binary(e, LLVMLShr, packed, shift), piece, false);
-            m->value =
-                LLVMBuildBitCast(e->builder, bits, widen(e, access_type(m->instruction)), "");
-        }
-    }
-    if (b->stores) store_masked(e, packed, start, mask);
+    LLVMTypeRef type = widen(e, LLVMIntTypeInContext(e->context, 8 * (unsigned)b->address.stride));
+    if (b->stores) store_masked(e, b, pack_members(e, b, type), start, mask);
+    else unpack_members(e, b, load_masked(e, b, type, start, mask));
 }
 
 static void access_run(emitter *e, bundle *b, LLVMValueRef start, LLVMValueRef mask) {
@@ -249,7 +202,8 @@ static void try_single(emitter *e, bundle *b, LLVMValueRef possible, LLVMValueRe
     choice c = choice_begin(e, possible);
     access_single(e, b, mask);
     choice_otherwise(e, &c, b->stores ? NULL : b->members[0].value);
-    b->members[0].value = choice_end(e, &c, access_scattered(e, b, &b->members[0]));
+    access_scattered(e, b, e->never_full || b->address.stride);
+    b->members[0].value = choice_end(e, &c, b->stores ? NULL : b->members[0].value);
 }
 
 /* Copies the active lanes' members between their true places and a run on the stack. */
@@ -287,8 +241,7 @@ void access_bundle(emitter *e, bundle *b) {
     bool needs_all = b->address.stride && !has_masked_access(e, b);
     if ((b->address.kind != SHAPE_UNIFORM && !covers_run(b)) ||
         (needs_all && (has_gaps(b) || e->never_full))) {
-        for (member *m = b->members; m < b->members + b->count; m++)
-            m->value = access_scattered(e, b, m);
+        access_scattered(e, b, e->never_full);
         return;
     }
     LLVMValueRef possible = valid_of(e, b->pointer);

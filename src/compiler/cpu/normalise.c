@@ -26,8 +26,7 @@ static bool stays_in_group(LLVMValueRef atomic) {
         if (LLVMGetAtomicSyncScopeID(atomic) ==
             LLVMGetSyncScopeID(LLVMGetValueContext(atomic), scopes[i], strlen(scopes[i])))
             return true;
-    return !LLVMIsAFenceInst(atomic) &&
-           LLVMGetPointerAddressSpace(LLVMTypeOf(access_pointer(atomic))) == SPACE_LOCAL;
+    return !LLVMIsAFenceInst(atomic) && access_space(atomic) == SPACE_LOCAL;
 }
 
 /* One thread runs a whole group, so only two scopes remain: that thread, and the system. */
@@ -36,6 +35,7 @@ static void settle_scope(source *s, LLVMValueRef atomic) {
                                    ? LLVMGetCmpXchgSuccessOrdering(atomic)
                                    : LLVMGetOrdering(atomic);
     s->synchronises |= order > LLVMAtomicOrderingMonotonic;
+    s->has_atomics |= !LLVMIsAFenceInst(atomic) && access_space(atomic) != SPACE_LOCAL;
     LLVMSetAtomicSingleThread(atomic, stays_in_group(atomic));
     if (LLVMIsAFenceInst(atomic) && LLVMIsAtomicSingleThread(atomic))
         LLVMInstructionEraseFromParent(atomic);
@@ -105,15 +105,30 @@ static LLVMMetadataRef text_node(LLVMContextRef context, const char *text, LLVMM
  * replaces the scopes of `restrict`, which speak of one item and would be spread over all. */
 static void set_alias_scopes(LLVMValueRef instruction) {
     LLVMContextRef context = LLVMGetValueContext(instruction);
-    unsigned space = is_plain_access(instruction)
-                         ? LLVMGetPointerAddressSpace(LLVMTypeOf(access_pointer(instruction)))
-                         : SPACE_GENERIC;
+    address_space space = is_plain_access(instruction) ? access_space(instruction) : SPACE_GENERIC;
     LLVMMetadataRef local = text_node(context, "local", text_node(context, "spaces", NULL));
     LLVMValueRef list = LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, &local, 1));
     LLVMSetMetadata(instruction, metadata_kind(context, "alias.scope"),
                     space == SPACE_LOCAL ? list : NULL);
     LLVMSetMetadata(instruction, metadata_kind(context, "noalias"),
                     space == SPACE_GLOBAL || space == SPACE_CONSTANT ? list : NULL);
+}
+
+/* What is read through `restrict` and never written can be read once for all items. */
+static void mark_invariant_loads(LLVMValueRef pointer) {
+    LLVMContextRef context = LLVMGetValueContext(pointer);
+    FOR_EACH_USE(use, pointer) {
+        LLVMValueRef user = LLVMGetUser(use);
+        if (LLVMIsAGetElementPtrInst(user)) mark_invariant_loads(user);
+        else if (is_plain_access(user))
+            LLVMSetMetadata(user, metadata_kind(context, "invariant.load"),
+                            LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, NULL, 0)));
+    }
+}
+
+static void use_restrict(const source *s) {
+    for (LLVMValueRef p = LLVMGetFirstParam(s->function); p; p = LLVMGetNextParam(p))
+        if (has_pointer_type(p) && is_restricted(p) && is_only_read(p)) mark_invariant_loads(p);
 }
 
 static void tidy(source *s, LLVMBuilderRef builder) {
@@ -198,6 +213,7 @@ bool sources_normalise(LLVMModuleRef module, LLVMTargetMachineRef machine, sourc
     LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetModuleContext(module));
     for (size_t i = 0; i < count; i++) {
         tidy(&sources[i], builder);
+        use_restrict(&sources[i]);
         expand_copies(&sources[i], builder);
     }
     bool ok = run_passes(module, NORMALISE, machine, err);
@@ -205,6 +221,15 @@ bool sources_normalise(LLVMModuleRef module, LLVMTargetMachineRef machine, sourc
         expand_half(builder, sources[i].function);
         ok = survey(&sources[i], builder, err) && place_memory(&sources[i], builder, err);
     }
+    LLVMDisposeBuilder(builder);
+    return ok;
+}
+
+bool source_transform(source *s, const char *passes, falx_error **err) {
+    LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetValueContext(s->function));
+    bool ok = run_function_passes(s->function, text_format("%s,loop-simplify,lcssa", passes), NULL,
+                                  err) &&
+              survey(s, builder, err);
     LLVMDisposeBuilder(builder);
     return ok;
 }

@@ -25,17 +25,6 @@ static void position_at_start(LLVMBuilderRef builder, const source *s) {
 
 /* ---- Copies ---------------------------------------------------------------------------------- */
 
-static bool is_only_read(LLVMValueRef pointer) {
-    FOR_EACH_USE(use, pointer) {
-        LLVMValueRef user = LLVMGetUser(use);
-        bool copied = calls_intrinsic(user, "llvm.memcpy") && LLVMGetOperand(user, 0) != pointer;
-        if (!copied && !LLVMIsALoadInst(user) &&
-            !(LLVMIsAGetElementPtrInst(user) && is_only_read(user)))
-            return false;
-    }
-    return true;
-}
-
 /* All items read a struct argument in place, unless they might change it. */
 static void copy_struct_argument(source *s, LLVMBuilderRef builder, unsigned index) {
     LLVMValueRef parameter = LLVMGetParam(s->function, index);

@@ -175,6 +175,7 @@ bool plan_create(plan *p, const source *s, variant v, falx_error **err) {
     if (s->has_barrier) find_crossings(p);
     for (uint32_t i = 0; i < p->end; i++)
         if (starts_segment(p, i)) find_idle_items(p, i);
+    plan_traffic(p);
     return true;
 }
 

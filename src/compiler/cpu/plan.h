@@ -56,6 +56,9 @@ typedef struct node {
     rule rule;
     bool kept;       /* a later segment loads it */
     bool recomputed; /* a later segment computes it again */
+    bool streamed;   /* a store that bypasses the cache when the launch is too large for it */
+    bool prefetched; /* an access that asks for the lines which later vectors will need */
+    bool tallied;    /* an atomic addition that can wait until the thread has run its groups */
 } node;
 
 /* ---- Blocks ---------------------------------------------------------------------------------- */
@@ -118,6 +121,11 @@ typedef struct plan {
         LLVMValueRef key;
         uint32_t value;
     } *node_index;
+
+    uint64_t item_bytes; /* of global memory that only this item touches; an estimate from below */
+    bool has_streamed_stores, has_prefetches;
+    const node *aligned_store; /* if set, rows are cut so that this fills whole cache lines */
+    LLVMTypeRef tally_type;    /* that of all tallied additions, if there are any */
 } plan;
 
 bool plan_create(plan *p, const source *s, variant v, falx_error **err);
@@ -154,8 +162,9 @@ bool order_blocks(plan *p, falx_error **err);
 bool update_shapes(plan *p);
 /* The operand that a RULE_CLAMP or RULE_SELECT follows; for a select, 0 if it follows both. */
 unsigned followed_operand(plan *p, LLVMValueRef instruction);
-/* Whether an operation reads its operands as signed. */
-bool reads_signed(LLVMValueRef instruction);
+
+/* traffic.c: marks the accesses that are prefetched, streamed or tallied. */
+void plan_traffic(plan *p);
 
 /* frontier.c */
 void cut_segments(plan *p);

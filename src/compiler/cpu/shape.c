@@ -85,19 +85,6 @@ static shape intrinsic_shape(plan *p, LLVMValueRef instruction) {
 
 /* ---- Linear rules ---------------------------------------------------------------------------- */
 
-bool reads_signed(LLVMValueRef instruction) {
-    switch (LLVMGetInstructionOpcode(instruction)) {
-    case LLVMSExt:
-    case LLVMAShr:
-    case LLVMSDiv:
-    case LLVMSRem: return true;
-    case LLVMZExt: return LLVMGetNNeg(instruction);
-    default:
-        return calls_intrinsic(instruction, "llvm.smin") ||
-               calls_intrinsic(instruction, "llvm.smax");
-    }
-}
-
 unsigned followed_operand(plan *p, LLVMValueRef instruction) {
     if (!LLVMIsASelectInst(instruction)) return is_uniform(p, LLVMGetOperand(instruction, 0));
     shape a = operand_shape(p, instruction, 1), b = operand_shape(p, instruction, 2);

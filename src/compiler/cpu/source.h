@@ -7,8 +7,7 @@
 #pragma once
 
 #include "base/util.h"
-#include "compiler/dialect.h"
-#include "compiler/llvm.h"
+#include "compiler/inspect.h"
 
 typedef enum primitive_kind {
     PRIMITIVE_NONE,
@@ -52,6 +51,7 @@ typedef struct source {
     bool has_barrier;
     bool has_sub_groups; /* it can tell which items share a sub-group */
     bool synchronises;   /* it has fences, or accesses that acquire or are volatile */
+    bool has_atomics;    /* on memory that other groups can reach */
     bool uses_id[3];
 } source;
 
@@ -59,42 +59,18 @@ typedef struct source {
 bool sources_normalise(LLVMModuleRef module, LLVMTargetMachineRef machine, source *sources,
                        size_t count, falx_error **err);
 
-/* The steps of that which deal with memory: expand_copies before the last passes, then
+/* Runs passes on a kernel in the normal form, and restores that form. */
+bool source_transform(source *s, const char *passes, falx_error **err);
+
+/* The steps of normalising that deal with memory: expand_copies before the last passes, then
  * place_memory. */
 void expand_copies(source *s, LLVMBuilderRef builder);
 bool place_memory(source *s, LLVMBuilderRef builder, falx_error **err);
 
-/* ---- Questions about values ------------------------------------------------------------------ */
+/* ---- Primitives and effects ------------------------------------------------------------------ */
 
 primitive primitive_of(LLVMValueRef value);
 LLVMValueRef primitive_call(LLVMBuilderRef builder, primitive_kind kind, LLVMTypeRef type);
 
-static inline unsigned metadata_kind(LLVMContextRef context, const char *name) {
-    return LLVMGetMDKindIDInContext(context, name, (unsigned)strlen(name));
-}
-
-/* Whether `value` calls the intrinsic of this name, such as "llvm.smin". */
-bool calls_intrinsic(LLVMValueRef value, const char *name);
-LLVMValueRef first_after_phis(LLVMBasicBlockRef block);
-/* An instruction's operands, less the callee of a call. */
-unsigned operand_count(LLVMValueRef instruction);
-bool integer_constant(LLVMValueRef value, int64_t *result);
-/* Zero unless it is an integer. */
-unsigned integer_bits(LLVMValueRef value);
-bool has_pointer_type(LLVMValueRef value);
-/* An integer, floating-point or pointer type: one that can be the element of a vector. */
-bool is_scalar_type(LLVMTypeRef type);
-
 bool touches_memory(LLVMValueRef instruction);
 bool writes_memory(LLVMValueRef instruction);
-/* A load or store that is neither atomic nor volatile. */
-bool is_plain_access(LLVMValueRef instruction);
-/* For loads, stores and atomics. */
-LLVMValueRef access_pointer(LLVMValueRef access);
-LLVMTypeRef access_type(LLVMValueRef access);
-
-/* The bytes that one step of an index moves a getelementptr. For the field of a struct that is
- * zero, and the field's offset is added to `*offset`. */
-int64_t index_scale(LLVMTargetDataRef layout, LLVMValueRef gep, unsigned operand, int64_t *offset);
-/* Strips constant getelementptrs from a pointer, and adds what they move it by to `*offset`. */
-LLVMValueRef pointer_root(LLVMTargetDataRef layout, LLVMValueRef pointer, int64_t *offset);

@@ -11,17 +11,23 @@ enum {
     /* Longer vectors multiply the time to compile, so the product with a kernel's size is bounded.
      */
     MAX_INTERLEAVED_INSTRUCTIONS = 600,
+    MAX_STRAIGHT_INSTRUCTIONS = 4000, /* as many as stay decoded */
+    WINDOW_INSTRUCTIONS = 64,         /* that can wait for their operands at once */
 };
 
 /* ---- Loops that wait ------------------------------------------------------------------------- */
 
-static bool is_invariant(plan *p, LLVMValueRef value, uint32_t header, int depth) {
+static bool follows_from_outside(plan *p, LLVMValueRef value, uint32_t header, int depth) {
     const node *n = plan_node(p, value);
     if (!n || n->block < header) return true;
     if (!depth || LLVMIsAPHINode(value) || touches_memory(value)) return false;
     for (unsigned i = 0; i < operand_count(value); i++)
-        if (!is_invariant(p, LLVMGetOperand(value, i), header, depth - 1)) return false;
+        if (!follows_from_outside(p, LLVMGetOperand(value, i), header, depth - 1)) return false;
     return true;
+}
+
+bool is_invariant(plan *p, LLVMValueRef value, uint32_t header) {
+    return follows_from_outside(p, value, header, MAX_SEARCH_DEPTH);
 }
 
 static bool steers_a_branch(LLVMValueRef value, int depth) {
@@ -38,7 +44,8 @@ static bool steers_a_branch(LLVMValueRef value, int depth) {
 static bool retries(plan *p, LLVMValueRef exchange, uint32_t header) {
     LLVMValueRef expected = LLVMGetOperand(exchange, 1);
     while (LLVMIsABitCastInst(expected)) expected = LLVMGetOperand(expected, 0);
-    return plan_node(p, exchange)->block == header && !is_invariant(p, expected, header, 0) &&
+    return plan_node(p, exchange)->block == header &&
+           !follows_from_outside(p, expected, header, 0) &&
            (LLVMIsAPHINode(expected) || LLVMIsALoadInst(expected));
 }
 
@@ -51,7 +58,7 @@ static polling polling_of(plan *p, LLVMValueRef access, uint32_t header) {
     bool watches = opcode == LLVMAtomicRMW || opcode == LLVMAtomicCmpXchg ||
                    (opcode == LLVMLoad && !is_plain_access(access));
     if (!watches || !steers_a_branch(access, MAX_SEARCH_DEPTH) ||
-        !is_invariant(p, access_pointer(access), header, MAX_SEARCH_DEPTH))
+        !is_invariant(p, access_pointer(access), header))
         return POLLS_NOT;
     if (opcode == LLVMLoad) return POLLS;
     LLVMValueRef operand = LLVMGetOperand(access, 1);
@@ -87,8 +94,7 @@ static unsigned registers_for(const plan *p, const node *n) {
     return (unsigned)divide_up(LLVMABISizeOfType(p->source->layout, type), 4);
 }
 
-/* Whether it costs time for each lane, so that a longer vector gains nothing. */
-static bool goes_lane_by_lane(plan *p, const node *n) {
+bool goes_lane_by_lane(plan *p, const node *n) {
     LLVMValueRef instruction = n->instruction;
     if (n->shape.kind == SHAPE_UNIFORM || !touches_memory(instruction)) return false;
     if (!is_plain_access(instruction)) return true;
@@ -123,11 +129,75 @@ static unsigned loop_pressure(plan *p, uint32_t header, unsigned *widest) {
     return carried ? carried + invariant + TEMPORARIES : 0;
 }
 
-static bool is_innermost(const plan *p, uint32_t header) {
+bool is_innermost(const plan *p, uint32_t header) {
     for (uint32_t i = header + 1; i <= p->blocks[header].latch; i++)
         if (p->blocks[i].latch != NO_BLOCK) return false;
     return true;
 }
+
+/* ---- Straight code that is bound by latency -------------------------------------------------- */
+
+/* Roughly, in cycles. Two vector instructions can start in each. */
+static unsigned latency_of(const node *n) {
+    LLVMValueRef instruction = n->instruction;
+    if (n->shape.kind != SHAPE_VARYING || touches_memory(instruction) ||
+        LLVMIsAPHINode(instruction))
+        return 0;
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
+    if (opcode == LLVMFDiv || calls_intrinsic(instruction, "llvm.sqrt")) return 12;
+    return integer_bits(instruction) > 1 && opcode != LLVMMul ? 2 : 4;
+}
+
+typedef struct chain {
+    unsigned instructions, cycles; /* of all, and along the longest path */
+    unsigned pressure;             /* the most vector registers that are busy at once */
+} chain;
+
+static chain measure_chain(plan *p) {
+    struct {
+        unsigned ready, last_use, freed;
+    } *at = calloc(arrlenu(p->nodes) + 1, sizeof *at);
+    if (!at) abort();
+    chain c = {0};
+    for (unsigned i = 0; i < arrlenu(p->nodes); i++) {
+        const node *n = &p->nodes[i];
+        at[i].last_use = i;
+        for (unsigned k = 0; k < operand_count(n->instruction); k++) {
+            const node *operand = plan_node(p, LLVMGetOperand(n->instruction, k));
+            if (!operand || operand >= n) continue;
+            at[operand - p->nodes].last_use = i;
+            at[i].ready = MAX(at[i].ready, at[operand - p->nodes].ready);
+        }
+        at[i].ready += latency_of(n);
+        c.cycles = MAX(c.cycles, at[i].ready);
+        c.instructions += latency_of(n) ? MAX(registers_for(p, n), 1) : 0;
+    }
+    for (unsigned i = 0, busy = 0; i < arrlenu(p->nodes); i++) {
+        unsigned own = touches_memory(p->nodes[i].instruction) && at[i].last_use == i
+                           ? 0
+                           : registers_for(p, &p->nodes[i]);
+        at[at[i].last_use].freed += own;
+        busy += own - at[i].freed;
+        c.pressure = MAX(c.pressure, busy);
+    }
+    free(at);
+    return c;
+}
+
+/* The processor overlaps one vector with the next only as far as its window reaches. */
+static unsigned straight_interleave(plan *p, unsigned registers) {
+    for (size_t i = 0; i < arrlenu(p->nodes); i++)
+        if (goes_lane_by_lane(p, &p->nodes[i])) return 1;
+    chain c = measure_chain(p);
+    unsigned interleave = 1;
+    while (interleave < 4 && interleave * MAX(c.instructions, WINDOW_INSTRUCTIONS) < 2 * c.cycles &&
+           2 * interleave * c.pressure <= registers &&
+           2 * interleave * c.instructions <= MAX_STRAIGHT_INSTRUCTIONS)
+        interleave *= 2;
+    return interleave;
+}
+
+/* ---- All together ---------------------------------------------------------------------------- */
 
 static void find_interleave(plan *p, cpu_level level, traits *t) {
     unsigned size = 0, pressure = 0, widest = 1;
@@ -150,27 +220,6 @@ static void find_interleave(plan *p, cpu_level level, traits *t) {
     /* Short vectors spend much of their time on the loop over items, and on their masks. */
     if (level < CPU_AVX512 && t->is_small && 2 * pressure <= registers) t->least_interleave = 2;
     t->interleave = MAX(interleave, t->least_interleave);
-}
-
-bool heads_streaming_loop(plan *p, uint32_t header) {
-    const block *first = &p->blocks[header];
-    if (first->latch != header || starts_segment(p, header) || arrlenu(first->waiting[IN_VECTOR]) ||
-        block_diverges(p, header, IN_GROUP))
-        return false;
-    unsigned stores = 0, carried = 0;
-    FOR_EACH_PHI(phi, p, header) carried += phi->shape.kind == SHAPE_VARYING;
-    for (uint32_t i = first->first_node; i < first->end_node; i++) {
-        const node *n = &p->nodes[i];
-        if (goes_lane_by_lane(p, n)) return false;
-        if (!LLVMIsAStoreInst(n->instruction)) continue;
-        LLVMValueRef pointer = access_pointer(n->instruction);
-        stores += LLVMGetPointerAddressSpace(LLVMTypeOf(pointer)) == SPACE_GLOBAL &&
-                  shape_of(p, pointer).stride &&
-                  !is_invariant(p, pointer, header, MAX_SEARCH_DEPTH);
-    }
-    /* It is stores that gain from the order, and each carried value then costs one in every round.
-     */
-    return stores > carried;
 }
 
 /* A gather takes about a cycle for each lane, and in that time scalar code runs several
@@ -203,5 +252,7 @@ traits find_traits(plan *p, cpu_level level) {
         if (is_innermost(p, i)) all_scattered &= is_scattered(p, i);
     }
     t.scattered = t.has_loop && all_scattered;
+    if (!t.has_loop && !p->source->has_barrier)
+        t.interleave = MAX(t.interleave, straight_interleave(p, level == CPU_AVX512 ? 32 : 16));
     return t;
 }

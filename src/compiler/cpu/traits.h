@@ -14,6 +14,8 @@ typedef struct traits {
 
 traits find_traits(plan *p, cpu_level level);
 
-/* Whether the block heads a loop in which the group as a whole streams through memory. Run vector
- * by vector, it would make several passes that each skip most cache lines. */
-bool heads_streaming_loop(plan *p, uint32_t header);
+/* A guess, which errs towards false. */
+bool is_invariant(plan *p, LLVMValueRef value, uint32_t header);
+bool is_innermost(const plan *p, uint32_t header);
+/* Whether it costs time for each lane, so that a longer vector gains nothing. */
+bool goes_lane_by_lane(plan *p, const node *n);

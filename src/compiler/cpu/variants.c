@@ -6,9 +6,10 @@
 #include <stdlib.h>
 
 #include "compiler/cpu/emit.h"
+#include "compiler/cpu/loops.h"
 #include "compiler/cpu/traits.h"
 
-enum { MAX_VARIANTS = 3, MAX_NARROW = 2, MIN_INTERCHANGED_VECTORS = 4 };
+enum { MAX_VARIANTS = 3, MAX_NARROW = 2 };
 
 /* The most private memory for all lanes of a vector together, which is on the stack. */
 #define MAX_VECTOR_PRIVATE_BYTES (4 * MIB)
@@ -69,44 +70,35 @@ static void select_for_lanes(const source *s, unsigned lanes, const traits *t, s
     }
 }
 
-/* A barrier in a loop makes the whole group finish each round before the next. */
-static bool interchange_loops(source *s, cpu_level level, unsigned lanes, falx_error **err) {
-    if (s->facts->required_group_size[0] < MIN_INTERCHANGED_VECTORS * lanes || s->private_bytes)
-        return true;
+/* Finds the kernel's traits, and reshapes its loops if it is to run in vectors. */
+static bool study(source *s, cpu_level level, unsigned lanes, traits *t, falx_error **err) {
+    variant trial = {lanes, s->uses_id[0] ? ORDER_ROWS : ORDER_FLAT, false};
     plan p;
-    bool ok = plan_create(&p, s, (variant){lanes, ORDER_ROWS, false}, err);
-    LLVMContextRef context = LLVMGetValueContext(s->function);
-    LLVMBuilderRef builder = LLVMCreateBuilderInContext(context);
+    bool ok = plan_create(&p, s, trial, err);
+    if (ok) *t = find_traits(&p, level);
     /* An item must not stop at a barrier while it holds a lock. */
-    bool safe = ok && !find_traits(&p, level).spins;
-    for (uint32_t i = 0; safe && i < p.end; i++) {
-        if (!heads_streaming_loop(&p, i)) continue;
-        LLVMPositionBuilderBefore(builder, first_after_phis(p.blocks[i].source));
-        primitive_call(builder, PRIMITIVE_BARRIER, LLVMVoidTypeInContext(context));
-        s->has_barrier = true;
+    bool may_reshape = ok && lanes > 1 && t->has_loop && !t->spins && !t->scattered;
+    if (may_reshape && interchange_loops(&p, s)) {
+        plan_free(&p);
+        ok = plan_create(&p, s, trial, err);
     }
-    LLVMDisposeBuilder(builder);
+    if (ok && may_reshape && unroll_walks(&p, s, err)) t->interleave = t->least_interleave = 1;
     plan_free(&p);
-    return ok;
+    return ok && !failed(err);
 }
 
 static bool select_variants(source *s, cpu_level level, selection *chosen, falx_error **err) {
-    if (s->has_sub_groups) {
-        select_for_sub_groups(s, chosen);
-        return true;
-    }
-    unsigned lanes = register_bytes(level) / 4;
-    while (lanes > 1 && s->private_bytes * lanes > MAX_VECTOR_PRIVATE_BYTES) lanes /= 2;
-    if (!interchange_loops(s, level, lanes, err)) return false;
-    plan p;
-    bool ok =
-        plan_create(&p, s, (variant){lanes, s->uses_id[0] ? ORDER_ROWS : ORDER_FLAT, false}, err);
-    traits t = ok ? find_traits(&p, level) : (traits){0};
-    plan_free(&p);
-    if (t.spins || t.scattered || lanes == 1 || !(s->uses_id[0] || s->uses_id[1] || s->uses_id[2]))
+    unsigned lanes = s->has_sub_groups ? s->facts->sub_group_size : register_bytes(level) / 4;
+    while (!s->has_sub_groups && lanes > 1 && s->private_bytes * lanes > MAX_VECTOR_PRIVATE_BYTES)
+        lanes /= 2;
+    traits t = {0};
+    if (!study(s, level, lanes, &t, err)) return false;
+    if (s->has_sub_groups) select_for_sub_groups(s, chosen);
+    else if (t.spins || t.scattered || lanes == 1 ||
+             !(s->uses_id[0] || s->uses_id[1] || s->uses_id[2]))
         offer(chosen, scalar, ALWAYS);
     else select_for_lanes(s, lanes, &t, chosen);
-    return ok;
+    return true;
 }
 
 static LLVMValueRef holds(LLVMBuilderRef builder, LLVMValueRef entry, const struct candidate *c) {
@@ -203,6 +195,8 @@ bool compile_kernel(source *s, cpu_level level, falx_error **err) {
     value_rename(s->function, "");
     LLVMValueRef entry = add_entry(s, level, s->facts->symbol);
     s->facts->state_bytes = 0;
+    s->facts->flags &= ~(uint32_t)KERNEL_ORDERLESS;
+    if (!s->has_atomics && !s->synchronises) s->facts->flags |= KERNEL_ORDERLESS;
     bool ok = chosen.count == 1 ? compile_variant(s, level, chosen.list[0].variant, entry, err)
                                 : compile_variants(s, level, &chosen, entry, err);
     LLVMReplaceAllUsesWith(s->function, LLVMConstNull(LLVMTypeOf(s->function)));

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <llvm-c/Object.h>
 #include <llvm-c/Support.h>
-#include <llvm-c/Transforms/PassBuilder.h>
 #include <stdlib.h>
 
 #include "compiler/cpu/half.h"
@@ -134,17 +133,13 @@ static bool reduce_strength(LLVMModuleRef module, LLVMTargetMachineRef machine, 
     static bool disabled;
     if (!disabled) LLVMParseCommandLineOptions(2, (const char *[]){"falx", "-disable-lsr"}, "");
     disabled = true;
-    LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-    LLVMErrorRef error = NULL;
     FOR_EACH_FUNCTION(function, module) {
-        if (!error && LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-                                                    SCALAR_ATTRIBUTE, strlen(SCALAR_ATTRIBUTE)))
-            error = LLVMRunPassesOnFunction(function, "loop(loop-reduce)", machine, options);
+        if (LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, SCALAR_ATTRIBUTE,
+                                          strlen(SCALAR_ATTRIBUTE)) &&
+            !run_function_passes(function, "loop(loop-reduce)", machine, err))
+            return false;
     }
-    LLVMDisposePassBuilderOptions(options);
-    if (!error) return true;
-    LLVMConsumeError(error);
-    return fail(err, FALX_BUILD, "internal compiler error: strength reduction failed");
+    return true;
 }
 
 bool cpu_write(LLVMModuleRef module, target goal, kernel_facts *kernels, size_t kernel_count,

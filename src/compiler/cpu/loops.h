@@ -1,0 +1,8 @@
+/* Reshapes a kernel's loops so that its vectors meet memory in a good order. */
+#pragma once
+
+#include "compiler/cpu/plan.h"
+
+/* Both change the plan's source, and return whether they did. The plan is then out of date. */
+bool interchange_loops(plan *p, source *s);
+bool unroll_walks(plan *p, source *s, falx_error **err);
