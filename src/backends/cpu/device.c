@@ -59,7 +59,8 @@ static const found_platform *discover(falx_error **err) {
         .features = FALX_FEATURE_FP16 | FALX_FEATURE_FP64 | FALX_FEATURE_ATOMIC64 |
                     FALX_FEATURE_DEVICE_MEMORY | FALX_FEATURE_HOST_MEMORY |
                     FALX_FEATURE_SHARED_MEMORY | FALX_FEATURE_INTEGRATED | FALX_FEATURE_IPC_MEMORY |
-                    FALX_FEATURE_IPC_SIGNALS,
+                    FALX_FEATURE_IPC_SIGNALS | FALX_FEATURE_SUBNORMALS | FALX_FEATURE_HOST_ATOMICS |
+                    FALX_FEATURE_ORDINARY_MEMORY,
         .compute_units = whole.unit_count,
         .sub_group_size = CPU_SUB_GROUP_SIZE,
         .max_group_size = MAX_GROUP_SIZE,
