@@ -3,8 +3,10 @@
 #include <stdlib.h>
 #include <xmmintrin.h>
 
+#include "backends/command_name.h"
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/tuning.h"
+#include "base/trace.h"
 
 /* Round to nearest, keep subnormals, trap on nothing. The rest of MXCSR is status flags. */
 enum { MXCSR_DEFAULT = 0x1f80, MXCSR_FLAGS = 0x3f };
@@ -181,7 +183,16 @@ bool command_run_units(const command *c, uint64_t first, uint64_t end, falx_erro
     return true;
 }
 
-bool command_run(const command *c, falx_error **err) {
+static bool run_whole(const command *c, falx_error **err) {
     if (c->kind == COMMAND_LAUNCH) return run_groups(c, 0, group_count(&c->launch.grid), err);
     return command_run_units(c, 0, SIZE_MAX / PIECE_BYTES, err);
+}
+
+__attribute__((cold, noinline)) static bool run_traced(const command *c, falx_error **err) {
+    TRACE_SPAN(command_name(c));
+    return run_whole(c, err);
+}
+
+bool command_run(const command *c, falx_error **err) {
+    return trace_possible ? run_traced(c, err) : run_whole(c, err);
 }

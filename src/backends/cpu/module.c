@@ -1,8 +1,12 @@
 /* Code for the CPU is a shared object. It is loaded from a file in memory, so nothing that happens
  * to the cache can touch it, and each load has variables of its own. */
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "backends/cpu/cpu.h"
@@ -23,11 +27,35 @@ static void unique_path(char path[PATH_BYTES], int fd) {
     snprintf(end, (size_t)(path + PATH_BYTES - end), "%d", fd);
 }
 
+/* perf names code by the file that it was mapped from, and reads that when the process may be gone.
+ * It sets this variable for the programs that it starts. */
+static bool is_profiled(void) {
+    const char *wish = secure_getenv("FALX_PERF");
+    return wish ? strcmp(wish, "1") == 0 : secure_getenv("PERF_BUILDID_DIR") != NULL;
+}
+
+/* A new file that only this user can open, and that is left behind. Loading goes by its descriptor,
+ * so what others do in the folder does not matter. -1 if code cannot be run from there. */
+static int lasting_file(const code_span *code) {
+    const char *folder = secure_getenv("TMPDIR");
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/falx-kernels-XXXXXX.so", folder && *folder ? folder : "/tmp");
+    int fd = mkostemps(path, (int)strlen(".so"), O_CLOEXEC);
+    struct statvfs mount;
+    if (fd < 0 || (fstatvfs(fd, &mount) == 0 && !(mount.f_flag & ST_NOEXEC) &&
+                   write_all(fd, code->data, code->bytes)))
+        return fd;
+    unlink(path);
+    close(fd);
+    return -1;
+}
+
 static native_module *load(native_context *context, const code_span *pieces, size_t count,
                            falx_error **err) {
     (void)context;
     (void)count; /* only a vendor's code comes in several pieces */
-    int fd = memory_file("falx-kernels", pieces->data, pieces->bytes, err);
+    int fd = is_profiled() ? lasting_file(pieces) : -1;
+    if (fd < 0) fd = memory_file("falx-kernels", pieces->data, pieces->bytes, err);
     if (fd < 0) return NULL;
     char path[PATH_BYTES];
     unique_path(path, fd);

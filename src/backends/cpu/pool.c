@@ -13,8 +13,10 @@
  */
 #include <stdlib.h>
 
+#include "backends/command_name.h"
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/tuning.h"
+#include "base/trace.h"
 
 enum { SLOT_COUNT = 64, SPINS_PER_LOOK = 16, SPINS_OF_PATIENCE = 2 * SPINS_PER_LOOK };
 
@@ -176,6 +178,7 @@ static bool must_stop(const hand *h) {
 /* True if no tile is left. */
 static bool run_tiles(const hand *h, slot *s) {
     if (s->work->begin && !(atomic_fetch_or(&s->gate, BEGUN) & BEGUN)) s->work->begin(s->work);
+    TRACE_SPAN(command_name(&s->work->command));
     uint32_t seats = s->seats;
     for (uint32_t i = 0, seat = h->seat % seats; i < seats && (!i || (s->gate & OPEN)); i++) {
         atomic_uint *taken = &s->shares[seat].taken;
