@@ -20,7 +20,7 @@ enum { PATH_BYTES = 192 };
 static void unique_path(char path[PATH_BYTES], int fd) {
     static atomic_uint_fast64_t loads;
     char process[16] = "";
-    if (readlink("/proc/self", process, sizeof process - 1) < 0) process[0] = '\0';
+    if (readlink("/proc/self", process, sizeof process - 1) < 0) strcpy(process, "self");
     char *end = path + snprintf(path, PATH_BYTES, "/proc/%s/fd/", process);
     for (uint64_t serial = ++loads; serial; serial >>= 1)
         end = stpcpy(end, serial & 1 ? "./" : "/");
@@ -60,7 +60,7 @@ static native_module *load(native_context *context, const code_span *pieces, siz
     char path[PATH_BYTES];
     unique_path(path, fd);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!library) error_format(err, FALX_BUILD, "cannot load the compiled code: %s", dlerror());
+    if (!library) error_format(err, FALX_RUNTIME, "cannot load the compiled code: %s", dlerror());
     close(fd);
     uint64_t *cache_bytes = library ? dlsym(library, CPU_CACHE_SYMBOL) : NULL;
     if (cache_bytes) *cache_bytes = host_cache_bytes();
