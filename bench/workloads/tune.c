@@ -85,9 +85,12 @@ static way choose_way(tuner *tune) {
 
     tune->job.trial = true;
     tune->least_us = INFINITY;
-    for (int shape = 0; shape < SHAPES; shape++)
-        try_way(tune, (way){shape, has_widths(tune), setting});
-    if (has_widths(tune)) try_way(tune, (way){tune->best.shape, false, setting});
+    /* One interruption can spoil a short trial, so short ones get a second chance. */
+    for (int pass = 0; pass < (tune->least_us < LAUNCH_BOUND_US ? 2 : 1); pass++) {
+        bool wide = pass ? tune->best.wide : has_widths(tune);
+        for (int shape = 0; shape < SHAPES; shape++) try_way(tune, (way){shape, wide, setting});
+        if (has_widths(tune)) try_way(tune, (way){tune->best.shape, !wide, setting});
+    }
     bool matters =
         (tune->least_us < LAUNCH_BOUND_US && !tune->job.on_gpu) || tune->traits & ROW_STREAM;
     while (matters && ++setting < side_setting_count)

@@ -56,6 +56,37 @@ peers() {
     done
 }
 
+@test "a wrong result fails a workload and a graph" {
+    sed -i 's/x < width - 1 ?/x < width - 2 ?/' "$workers/heat.cl"
+    sed -i 's/0.0625f/0.0626f/' "$workers/chain.h"
+    for row in heat_small chain10_1k; do
+        run -1 --separate-stderr bench --alone --scale 0.01 "$row"
+        [[ $stderr == *"no figure for falx: wrong result"* ]]
+    done
+}
+
+# shellcheck disable=SC2016
+@test "workloads are summed up, and falx's plain replay is no peer" {
+    peers fake-peer fake-other
+    fake falx 'if [ "$FALX_OPTIMIZE" = 0 ]; then answer 3; else answer "$7"; fi'
+    fake opencl 'case $icd$row in fake-other*) answer 5 ;; *_small) answer 16 ;; *) answer 64 ;; esac'
+    run -0 --separate-stderr bench --peer PEER --scale 2 'dot_*'
+    [ "${lines[-1]}" = "Over 2 rows the geometric mean is 16.00x, and the worst is dot_small at 8.00x." ]
+
+    run -0 --separate-stderr bench --json cg_step
+    jq -e 'map([.peer, .falx_cost, .plain_cost, .peer_cost]) ==
+           [["fake-other", 1, 3, 5], ["fake-peer", 1, 3, 64]]' <<<"$output"
+    run -0 --separate-stderr bench cg_step
+    [[ ${lines[3]} == *" 3.00x |       5.00x | its best "* ]]
+}
+
+@test "bad numbers are refused" {
+    for option in --scale=0 --scale=nan --scale=1e9 --scale=2x --samples=0 --samples=1.5 --samples=100; do
+        run -2 bench "$option"
+        [[ $output == *"${option%=*} takes"*"'${option#*=}'"* ]]
+    done
+}
+
 # shellcheck disable=SC2016 # the fakes expand these
 @test "a figure is the median of three, and the ratio is to the best peer" {
     peers fake-slow fake-quick
