@@ -131,15 +131,15 @@ TEST(icpx_names_a_device_global_for_the_host) {
     assert_int_equal(result_of(program, 0, 0), 44);
 }
 
-TEST(icpx_imports_an_intrinsic) {
-    falx_program *program = built(
-        ASSEMBLED(.annotations = "OpDecorate %f LinkageAttributes \"llvm.usub.sat.i64\" Import",
-                  .globals = "%type = OpTypeFunction %ulong %ulong %ulong",
-                  .functions = "%f = OpFunction %ulong None %type %p = OpFunctionParameter %ulong "
-                               "%q = OpFunctionParameter %ulong OpFunctionEnd",
-                  .body = "%r = OpFunctionCall %ulong %f %a %b"));
-    assert_int_equal(result_of(program, 9, 2), 7);
-    assert_int_equal(result_of(program, 2, 9), 0);
+TEST(icpx_declares_intrinsics_that_it_no_longer_calls) {
+    module_text text = {
+        .annotations = "OpDecorate %f LinkageAttributes \"llvm.sadd.sat.i64\" Import",
+        .globals = "%type = OpTypeFunction %ulong %ulong %ulong",
+        .functions = "%f = OpFunction %ulong None %type %p = OpFunctionParameter %ulong "
+                     "%q = OpFunctionParameter %ulong OpFunctionEnd"};
+    assert_int_equal(result_of(built(assembled(text)), 9, 2), 9);
+    text.body = "%r = OpFunctionCall %ulong %f %a %b";
+    assert_refused(built(assembled(text)), FALX_UNSUPPORTED, "llvm.sadd.sat.i64");
 }
 
 /* Translates several modules into one. */

@@ -2,13 +2,10 @@
  * entry point can also be exported, be called, or serve several kernels. */
 #include "compiler/spirv/read/reader.h"
 
-/* LLVM and the later stages give such names a meaning of their own. Intel's libraries import a few
- * harmless intrinsics, whose types the verifier checks. */
+/* LLVM and the later stages give such names a meaning of their own. */
 static bool is_reserved(const char *name) {
-    if (starts_with(name, "llvm."))
-        return !starts_with(name, "llvm.is.fpclass.") && !starts_with(name, "llvm.usub.sat.");
     return !*name || *name == '\1' || starts_with(name, PRIMITIVE_PREFIX) ||
-           starts_with(name, "falx.");
+           starts_with(name, "falx.") || starts_with(name, "llvm.");
 }
 
 static const char *checked_name(reader *r, const char *name) {
@@ -24,6 +21,9 @@ const char *linkage_name(reader *r, const entry *id, SpvLinkageType *type) {
     /* Producers export their own stand-ins for intrinsics from every module that needs one. */
     if (name && *type == SpvLinkageTypeExport && starts_with(name, "spirv.llvm_"))
         *type = SpvLinkageTypeLinkOnceODR;
+    /* icpx replaces the calls of an intrinsic, and leaves its declaration behind. */
+    if (name && *type == SpvLinkageTypeImport && starts_with(name, "llvm."))
+        return refuse(r, "\"%s\" is not supported", name);
     return name ? checked_name(r, name) : NULL;
 }
 
@@ -115,8 +115,6 @@ void finish_symbols(reader *r) {
         const entry *id = r->symbols[i];
         const char *name = (const char *)note(r, id, NOTE_NAME);
         if (id->value && LLVMIsAGlobalValue(id->value) && !*value_name(id->value))
-            value_rename(id->value, name && !is_reserved(name) && !starts_with(name, "llvm.")
-                                        ? name
-                                        : "unnamed");
+            value_rename(id->value, name && !is_reserved(name) ? name : "unnamed");
     }
 }
