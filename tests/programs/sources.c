@@ -42,7 +42,8 @@ TEST(prg_2_what_is_not_code_is_refused_at_creation) {
         {{"k\0e\0r\0", 6}, "UTF-16"},
         {{"", 0}, "empty"},
         {{"\x03\x02\x23", 3}, "unknown format"},
-        {{"BC\xc0\xde\x35\x14\0\0\5", 9}, "unknown format"},
+        {{"BC\xc0\xde\x35\x14\0\0\5", 9}, "LLVM bitcode"},
+        {{"; SPIR-V\n; Version: 1.2\n", 24}, "spirv-as"},
         {{"\177ELF\2\1\1\0\0\0\0\0\0\0\0\0\3\0\76\0\1", 21}, "unknown format"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -8,6 +8,7 @@
 #include "core/object.h"
 
 #define FATBIN_MAGIC "\x50\xed\x55\xba"
+#define SPIRV_ASSEMBLY "; SPIR-V" /* as spirv-dis starts it */
 
 static bool begins(blob code, const char *magic) {
     return code.bytes >= strlen(magic) && memcmp(code.data, magic, strlen(magic)) == 0;
@@ -146,7 +147,7 @@ static code_format format_of(const falx_program_desc *desc, blob code) {
     blob text = trim_text(code);
     if (!is_text(text)) return 0;
     if (is_ptx(text.data)) return FORMAT_PTX;
-    return desc->path ? FORMAT_SOURCE : 0;
+    return desc->path && !begins(text, SPIRV_ASSEMBLY) ? FORMAT_SOURCE : 0;
 }
 
 static bool classify(const falx_program_desc *desc, unit *u, falx_error **err) {
@@ -158,6 +159,10 @@ static bool classify(const falx_program_desc *desc, unit *u, falx_error **err) {
     if (!trim_text(u->code).bytes) return fail(err, FALX_INVALID, "it is empty");
     if (is_wide_text(u->code))
         return fail(err, FALX_INVALID, "it is UTF-16 or UTF-32 text; save it as UTF-8");
+    if (begins(trim_text(u->code), SPIRV_ASSEMBLY))
+        return fail(err, FALX_INVALID, "it is SPIR-V assembly; make a module of it with spirv-as");
+    if (begins(u->code, "BC\xc0\xde"))
+        return fail(err, FALX_INVALID, "it is LLVM bitcode; make SPIR-V of it with llvm-spirv");
     size_t length = strlen(u->code.data);
     if (length >= MIN_TEXT_BYTES && length < u->code.bytes && desc->path)
         return fail(err, FALX_INVALID, "it starts as text, but has a zero at byte %zu", length);
@@ -171,9 +176,10 @@ static bool fetch_code(const falx_program_desc *desc, arena *memory, blob *code,
         if (blob_read_path(code, desc->path, MAX_CODE_BYTES))
             return arena_adopt(memory, code->data, err);
         if (errno == ENOMEM) return fail_memory(err);
-        falx_code cause = errno == ENOENT   ? FALX_NOT_FOUND
-                          : errno == EACCES ? FALX_PERMISSION
-                                            : FALX_INVALID;
+        falx_code cause = errno == ENOENT      ? FALX_NOT_FOUND
+                          : errno == EACCES    ? FALX_PERMISSION
+                          : errno_is_passing() ? FALX_RUNTIME
+                                               : FALX_INVALID;
         if (errno != EFBIG) return fail(err, cause, "%s", strerror(errno));
     } else {
         code->bytes = desc->opencl_c ? strlen(desc->opencl_c) : desc->code_bytes;
