@@ -34,18 +34,16 @@ static const struct {
 static blob module_for(size_t i, bool is_kernel) {
     const char *import = "%novel = OpFunction %void None %type OpFunctionEnd";
     return ASSEMBLED(
-            .annotations = formatted("%s %s", is_kernel ? "OpEntryPoint Kernel %bad \"bad\"" : "",
-                                     cases[i].annotations),
-            .globals = formatted("%s %s", cases[i].globals,
-                                 cases[i].parameters ? "" : "%type = OpTypeFunction %void"),
-            .functions = formatted(
+            .annotations = test_format("%s %s", is_kernel ? "OpEntryPoint Kernel %bad \"bad\"" : "",
+                                       cases[i].annotations),
+            .globals = test_format("%s %s", cases[i].globals,
+                                   cases[i].parameters ? "" : "%type = OpTypeFunction %void"),
+            .functions = test_format(
                 "%s %%bad = OpFunction %%void None %%type %s %%first = OpLabel %s OpReturn "
                 "OpFunctionEnd",
                 strstr(cases[i].code, "%novel") ? import : "",
                 cases[i].parameters ? cases[i].parameters : "", cases[i].code));
 }
-
-static void release(void *program) { falx_program_release(program); }
 
 TEST(prg_5_a_kernel_fails_alone_and_names_what_it_lacks) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -58,7 +56,7 @@ TEST(prg_5_a_kernel_fails_alone_and_names_what_it_lacks) {
                                  .flags = FALX_BUILD_KERNELS_APART),
                        &err);
         assert_ok();
-        test_keep(program, release);
+        test_keep_program(program);
         assert_refused(falx_program_kernel(program, "bad", &err), FALX_UNSUPPORTED,
                        cases[i].feature);
         assert_int_equal(result_of(program, 5, 0), 5);

@@ -60,8 +60,8 @@ TEST(an_image_matters_only_if_it_is_used) {
     static const char helper[] =
         "constant sampler_t nearest = CLK_FILTER_NEAREST;"
         "float texel(read_only image2d_t i) { return read_imagef(i, nearest, (int2)0).x; }";
-    check_clang(formatted("%s" KERNEL "{ *out = *in; }", helper), 3, 0, 3);
-    const char *user = formatted(
+    check_clang(test_format("%s" KERNEL "{ *out = *in; }", helper), 3, 0, 3);
+    const char *user = test_format(
         "%s kernel void k(read_only image2d_t i, global float *out) { *out = texel(i); }", helper);
     assert_refused(built(from_clang(user, "-O2")), FALX_UNSUPPORTED, "images and samplers");
 }
@@ -135,8 +135,9 @@ TEST(icpx_declares_intrinsics_that_it_no_longer_calls) {
     module_text text = {
         .annotations = "OpDecorate %f LinkageAttributes \"llvm.sadd.sat.i64\" Import",
         .globals = "%type = OpTypeFunction %ulong %ulong %ulong",
-        .functions = "%f = OpFunction %ulong None %type %p = OpFunctionParameter %ulong "
-                     "%q = OpFunctionParameter %ulong OpFunctionEnd"};
+        .functions =
+            "%f = OpFunction %ulong None %type %p = OpFunctionParameter %ulong "
+            "%q = OpFunctionParameter %ulong OpFunctionEnd"};
     assert_int_equal(result_of(built(assembled(text)), 9, 2), 9);
     text.body = "%r = OpFunctionCall %ulong %f %a %b";
     assert_refused(built(assembled(text)), FALX_UNSUPPORTED, "llvm.sadd.sat.i64");
@@ -163,8 +164,8 @@ static blob joined(const blob *modules, size_t count) {
 TEST(prg_8_stand_ins_for_intrinsics_do_not_clash) {
     static const char swap[] = "__builtin_bswap64(in[0])";
     blob modules[] = {
-        from_clang(formatted("ulong f(global ulong *in) { return %s; }", swap), "-O2"),
-        from_clang(formatted("ulong f(global ulong *);" KERNEL "{ *out = f(in) + %s; }", swap),
+        from_clang(test_format("ulong f(global ulong *in) { return %s; }", swap), "-O2"),
+        from_clang(test_format("ulong f(global ulong *);" KERNEL "{ *out = f(in) + %s; }", swap),
                    "-O2"),
     };
     assert_non_null(strstr(disassembled(modules[0]), "\"spirv.llvm_bswap_i64\" Export"));

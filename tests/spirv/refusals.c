@@ -102,13 +102,13 @@ TEST(small_modules_cannot_ask_for_huge_things) {
         FALX_BUILD, "larger than the limit");
     const char *sums = chain("OpSpecConstantOp %ulong ConvertPtrToU %x",
                              "OpSpecConstantOp %%ulong IAdd %%t%d %%t%d\n", 64);
-    assert_refused(built(ASSEMBLED(.globals = formatted(
+    assert_refused(built(ASSEMBLED(.globals = test_format(
                                        "%%x = OpVariable %%global_ulong CrossWorkgroup %s", sums))),
                    FALX_BUILD, "operations");
     const char *steps = chain("OpConvertPtrToU %ulong %x", "OpIAdd %%ulong %%t%d %%t%d\n", 64);
     assert_int_equal(
         result_of(built(ASSEMBLED(.globals = "%x = OpVariable %global_ulong CrossWorkgroup",
-                                  .body = formatted("%s %%r = OpIAdd %%ulong %%t64 %%a", steps))),
+                                  .body = test_format("%s %%r = OpIAdd %%ulong %%t64 %%a", steps))),
                   5, 0),
         5);
     assert_refused(

@@ -5,21 +5,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-char *formatted(const char *format, ...) {
-    char *text = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    assert_true(length >= 0);
-    return test_keep(text, free);
-}
-
 blob filtered(const char *command, blob input) {
     int file = memfd_create("input", 0);
     assert_true(write_all(file, input.data, input.bytes));
     /* NOLINTNEXTLINE(bugprone-command-processor) */
-    FILE *pipe = popen(formatted("%s < /dev/fd/%d", command, file), "r");
+    FILE *pipe = popen(test_format("%s < /dev/fd/%d", command, file), "r");
     if (!pipe) abort();
     blob output = {0};
     assert_true(blob_read(&output, fileno(pipe), GIB));
@@ -33,14 +23,14 @@ static blob as_blob(const char *text) { return (blob){(char *)text, strlen(text)
 
 const char *sample(const char *name) {
     blob text = {0};
-    assert_true(blob_read_path(&text, formatted("spirv/%s", name), MIB));
+    assert_true(blob_read_path(&text, test_format("spirv/%s", name), MIB));
     return test_keep(text.data, free);
 }
 
 static const char *or_nothing(const char *text) { return text ? text : ""; }
 
 blob assembled(module_text text) {
-    const char *whole = formatted(
+    const char *whole = test_format(
         "OpCapability Addresses OpCapability Kernel OpCapability Linkage OpCapability Int64\n"
         "%%std = OpExtInstImport \"OpenCL.std\"\n"
         "OpMemoryModel Physical64 OpenCL OpEntryPoint Kernel %%k \"k\"\n"
@@ -70,19 +60,18 @@ blob translated(const char *source, const char *options, falx_build_flags flags)
 }
 
 blob from_clang(const char *source, const char *options) {
-    return filtered(formatted("clang-22 --target=spirv64 -cl-std=CL2.0 %s -c -o - -xcl -", options),
-                    as_blob(source));
+    return filtered(
+        test_format("clang-22 --target=spirv64 -cl-std=CL2.0 %s -c -o - -xcl -", options),
+        as_blob(source));
 }
 
 const char *disassembled(blob module) { return filtered("spirv-dis -", module).data; }
-
-static void release_program(void *program) { falx_program_release(program); }
 
 falx_program *built(blob module) {
     falx_program *program = falx_build(
         fixture.device,
         FALX_DESC(falx_program_desc, .code = module.data, .code_bytes = module.bytes), &err);
-    return program ? test_keep(program, release_program) : NULL;
+    return program ? test_keep_program(program) : NULL;
 }
 
 uint64_t result_of(falx_program *program, uint64_t a, uint64_t b) {

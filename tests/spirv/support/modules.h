@@ -9,8 +9,6 @@
 #undef fail
 #include "support/harness.h"
 
-char *formatted(const char *format, ...) PRINTF_LIKE(1);
-
 /* Runs a shell command with `input` as its standard input, and gives its standard output. */
 blob filtered(const char *command, blob input);
 
