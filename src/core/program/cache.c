@@ -19,6 +19,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/setting.h"
 #include "base/sync.h"
 #include "core/object.h"
 
@@ -40,31 +41,34 @@ static struct {
     bool bad_limit;
 } settings;
 
-static const char *variable(const char *name) {
-    const char *value = secure_getenv(name);
-    return value && *value ? value : NULL;
-}
-
 static void choose_folder(const char *parent, const char *name) {
     int length = snprintf(settings.folder, sizeof settings.folder, "%s%s%s", parent,
                           *parent ? "/" : "", name);
     if (length >= PATH_MAX) settings.folder[0] = '\0';
 }
 
+static bool read_limit(uint32_t *mib, falx_error **err) {
+    return setting_number("FALX_CACHE_MIB", 0, UINT32_MAX, mib, err);
+}
+
 static void read_settings(void) {
-    const char *chosen = variable("FALX_CACHE_DIR");
-    const char *caches = variable("XDG_CACHE_HOME");
-    const char *home = variable("HOME");
+    const char *chosen = setting_text("FALX_CACHE_DIR");
+    const char *caches = setting_text("XDG_CACHE_HOME");
+    const char *home = setting_text("HOME");
     char here[PATH_MAX];
     if (chosen) choose_folder(*chosen != '/' && getcwd(here, sizeof here) ? here : "", chosen);
     else if (caches && *caches == '/') choose_folder(caches, "falx");
     else if (home) choose_folder(home, ".cache/falx");
 
-    const char *limit = variable("FALX_CACHE_MIB");
-    char *end = NULL;
-    uint64_t mib = limit ? strtoull(limit, &end, 10) : DEFAULT_LIMIT_MIB;
-    settings.bad_limit = limit && (*end || mib > UINT32_MAX);
-    settings.limit = (settings.bad_limit ? DEFAULT_LIMIT_MIB : mib) * MIB;
+    uint32_t mib = DEFAULT_LIMIT_MIB;
+    settings.bad_limit = !read_limit(&mib, NULL);
+    settings.limit = mib * MIB;
+}
+
+bool cache_check(falx_error **err) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_settings);
+    return !settings.bad_limit || read_limit(&(uint32_t){0}, err);
 }
 
 static void make_folders(void) {
@@ -87,8 +91,7 @@ static falx_code code_of_refusal(void) {
 
 /* -1 if it cannot be used, with FALX_NOT_FOUND if it does not exist. */
 static int open_folder(falx_error **err) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, read_settings);
+    if (!cache_check(err)) return -1;
     if (!*settings.folder) {
         error_format(err, FALX_RUNTIME, "there is no folder for the cache; set FALX_CACHE_DIR");
         return -1;
@@ -283,8 +286,6 @@ bool falx_cache_usage(const char **folder, uint64_t *entries, uint64_t *bytes, u
     free(found.entries);
     if (fd >= 0) close(fd);
     if (!ok) return false;
-    if (settings.bad_limit)
-        return fail(err, FALX_INVALID, "FALX_CACHE_MIB is not a whole number of MiB");
     if (folder) *folder = settings.folder;
     if (entries) *entries = found.count;
     if (bytes) *bytes = found.bytes;

@@ -17,7 +17,8 @@
 #include <unistd.h>
 
 #include "base/descriptor.h"
-#include "base/sync.h"
+#include "base/setting.h"
+#include "base/trace.h"
 #include "core/program/cache.h"
 
 #define MAX_LOG_BYTES MIB
@@ -138,14 +139,8 @@ static outcome receive_answer(int fd, uint64_t deadline, arena *memory, blob *en
     return encoded->data ? receive(fd, encoded->data, length, deadline) : UNHEARD;
 }
 
-static uint32_t time_limit(void) {
-    const char *text = getenv("FALX_BUILD_SECONDS");
-    long seconds = text ? strtol(text, NULL, 10) : 0;
-    return seconds > 0 ? (uint32_t)MIN(seconds, INT_MAX) : DEFAULT_SECONDS;
-}
-
-static bool await_answer(pid_t child, int fd, arena *memory, answer *reply, falx_error **err) {
-    uint32_t seconds = time_limit();
+static bool await_answer(pid_t child, int fd, uint32_t seconds, arena *memory, answer *reply,
+                         falx_error **err) {
     blob encoded = {0};
     outcome result = receive_answer(fd, clock_now() + seconds * SECOND, memory, &encoded);
     if (result == UNHEARD) (void)fail_errno(err, FALX_RUNTIME, "cannot hear from the compiler");
@@ -190,6 +185,9 @@ static const char *read_log(int fd, arena *memory, falx_error **error) {
 }
 
 static bool run(blob encoded, arena *memory, answer *reply, falx_error **err) {
+    TRACE_SPAN("compile");
+    uint32_t seconds = DEFAULT_SECONDS;
+    if (!setting_number("FALX_BUILD_SECONDS", 1, UINT32_MAX, &seconds, err)) return false;
     int streams[STREAM_COUNT];
     pid_t child = 0;
     falx_error *error = NULL;
@@ -198,7 +196,7 @@ static bool run(blob encoded, arena *memory, answer *reply, falx_error **err) {
         start(streams, environment, &child, &error)) {
         descriptor_close(streams[THEIR_END]);
         streams[THEIR_END] = -1;
-        await_answer(child, streams[OUR_END], memory, reply, &error);
+        await_answer(child, streams[OUR_END], seconds, memory, reply, &error);
     }
     reply->log = child ? read_log(streams[LOG], memory, &error) : "";
     descriptor_close(streams[OUR_END]);
@@ -215,11 +213,12 @@ static bool run(blob encoded, arena *memory, answer *reply, falx_error **err) {
 /* ---- Asking ---------------------------------------------------------------------------------- */
 
 bool child_ask(const request *asked, arena *memory, answer *reply, falx_error **err) {
+    TRACE_SPAN("build", asked->parts->unit_count ? asked->parts->units->name : NULL);
     arena scratch = {0};
     blob encoded;
     digest key;
-    bool ok =
-        child_identity(&key, err) && wire_encode(layout_request, asked, &scratch, &encoded, err);
+    bool ok = trace_check(err) && cache_check(err) && child_identity(&key, err) &&
+              wire_encode(layout_request, asked, &scratch, &encoded, err);
     if (ok) key = digest_join(key, digest_of(encoded.data, encoded.bytes));
     if (ok && !cache_find(key, memory, reply)) {
         ok = run(encoded, memory, reply, err);
