@@ -4,17 +4,24 @@
 #include "core/heap.h"
 #include "core/task.h"
 
-/* Checks a range that a command will touch, as far as falx knows the memory, and gives its kind. */
-static bool check_range(const place *p, const char *role, const void *start, size_t bytes,
-                        falx_memory_kind *kind, falx_error **err) {
+/* As much as a process can address. */
+#define MAX_REACH ((size_t)1 << 47)
+
+/* Checks the bytes that a command will touch, `skip` bytes on from a pointer, as far as falx knows
+ * the memory, and gives its kind. */
+static bool check_range(const place *p, const char *role, const void *start, size_t skip,
+                        size_t bytes, falx_memory_kind *kind, falx_error **err) {
     *kind = FALX_MEMORY_UNKNOWN;
     if (!start) return fail(err, FALX_INVALID, "the %s is null", role);
     if (bytes > UINTPTR_MAX - (uintptr_t)start)
         return fail(err, FALX_INVALID, "%zu bytes at the %s %p wrap around", bytes, role, start);
+    if (skip > MAX_REACH || bytes > MAX_REACH)
+        return fail(err, FALX_INVALID, "%zu bytes at offset %zu reach past the end of any %s",
+                    bytes, skip, role);
     allocation a;
     if (!heap_peek(start, &a)) return true;
 
-    size_t offset = (size_t)((const char *)start - a.start);
+    size_t offset = (size_t)((const char *)start - a.start) + skip;
     if (!a.bytes) return fail(err, FALX_INVALID, "the %s %p has been freed", role, start);
     if (offset + bytes > a.bytes)
         return fail(err, FALX_INVALID,
@@ -77,10 +84,13 @@ static bool locate(submission *s, region *r, const size_t extent[3], bool writte
         if (!submission_use(s, &(falx_access){r->buffer, mode, r->offset, r->span}, false,
                             &r->start, err))
             return fail_while(err, "the %s", r->role);
-    } else if (r->start) {
-        r->start = (void *)((uintptr_t)r->start + r->offset);
     }
-    return !r->span || check_range(s->queue->place, r->role, r->start, r->span, &r->kind, err);
+    size_t skip = r->buffer ? 0 : r->offset;
+    if (!r->span) return true;
+    if (!check_range(s->queue->place, r->role, r->start, skip, r->span, &r->kind, err))
+        return false;
+    r->start = (char *)r->start + skip;
+    return true;
 }
 
 /* ---- Copies ---------------------------------------------------------------------------------- */
@@ -112,8 +122,8 @@ bool falx_copy(falx_queue *queue, void *to, const void *from, size_t bytes, cons
     if (!submission_begin(&s, queue, FALX_NODE_COPY, sync, err)) return false;
     copy_plain(&s.command, to, from, bytes);
     falx_memory_kind kind;
-    bool ok = !bytes || (check_range(queue->place, "destination", to, bytes, &kind, err) &&
-                         check_range(queue->place, "source", from, bytes, &kind, err) &&
+    bool ok = !bytes || (check_range(queue->place, "destination", to, 0, bytes, &kind, err) &&
+                         check_range(queue->place, "source", from, 0, bytes, &kind, err) &&
                          check_apart(&s.command.copy, bytes, bytes, err));
     return submission_end(&s, ok, err) || fail_while(err, "copy");
 }
