@@ -1,5 +1,7 @@
 /* OpenCL C as falx takes it. The front end is the same for every target, so source means the same
  * on every device. clang runs as `-cc1`, which no environment variable or config file can alter. */
+#include <ctype.h>
+
 #include "compiler/builtins/declarations.h"
 #include "compiler/front/front.h"
 #include "compiler/tool.h"
@@ -79,11 +81,23 @@ static blob with_prologue(const char *name, blob source) {
     return text;
 }
 
+/* clang's search for what a name may have meant takes time as the square of its length. */
+static bool has_endless_name(blob source) {
+    enum { LONGEST_CHECKED = 1024 };
+    size_t length = 0;
+    for (size_t i = 0; i < source.bytes && length <= LONGEST_CHECKED; i++) {
+        unsigned char c = (unsigned char)source.data[i];
+        length = isalnum(c) || c == '_' || c == '$' || !isascii(c) ? length + 1 : 0;
+    }
+    return length > LONGEST_CHECKED;
+}
+
 bool clang_run(const char *name, blob source, const build_options *options,
                const char *const *extra, blob *output, blob *messages, falx_error **err) {
     const char **argv = NULL;
     for (size_t i = 0; i < COUNT_OF(fixed_arguments); i++) arrput(argv, fixed_arguments[i]);
     for (size_t i = 0; i < arrlenu(options->language); i++) arrput(argv, options->language[i]);
+    if (has_endless_name(source)) arrput(argv, "-fno-spell-checking");
     for (; *extra; extra++) arrput(argv, *extra);
     arrput(argv, NULL);
 
