@@ -33,6 +33,7 @@ static inline bool target_takes_source(target t) {
 enum {
     CPU_SUB_GROUP_SIZE = 16, /* unless the kernel requires another */
     PTX_SUB_GROUP_SIZE = 32,
+    PTX_DECLARED_LOCAL_BYTES = 48 << 10, /* at most; more must come from the launch */
     MAX_GROUP_SIZE = 1024,
     MAX_ARGUMENT_BYTES = 3072, /* with the grid, within CUDA's 4 KiB of parameters */
     LOCAL_ALIGNMENT = 128,     /* of local memory, and of each local argument within it */
@@ -59,7 +60,7 @@ enum {
     /* PTX: it does not test for the end of the range there, so its groups must be one item deep. */
     KERNEL_IGNORES_Y = 1 << 16,
     KERNEL_IGNORES_Z = 1 << 17,
-    KERNEL_TAKES_TWO = 1 << 18, /* PTX: it has a wide entry point, with so many items to a thread */
+    KERNEL_TAKES_TWO = 1 << 18, /* PTX: it has a wide entry point, with so many groups to a block */
     KERNEL_TAKES_FOUR = 1 << 19,
     KERNEL_ORDERLESS = 1 << 5, /* CPU: no group can tell whether another has run */
 };
@@ -114,8 +115,8 @@ typedef void cpu_entry(const grid *grid, const void *arguments, void *local, voi
  * grid limits or has more than INT32_MAX items in a dimension; all but `grid` describes one. */
 typedef struct ptx_grid {
     /* What most kernels read comes first, in the same constant cache line as the arguments. */
-    uint32_t items[3]; /* within the range */
-    uint32_t unused;
+    uint32_t items[3];    /* within the range */
+    uint32_t local_bytes; /* the launch's, for each group of a wide block */
     uint64_t first_id[3]; /* offset included */
     uint64_t first_group[3];
     grid grid;
