@@ -60,7 +60,7 @@ setup() { cd "$BATS_TEST_TMPDIR" || return; }
     page=$(zcat "$tree/share/man/man1/falx.1.gz")
     [[ $page == *NAME*"falx - "* ]]
     commands=$("$tree/bin/falx" --help | sed -nE 's/^  ([a-z]+) .*/\1/p')
-    variables=$(grep -rhoE '(getenv|variable|VARIABLE)[( ]"FALX_[A-Z_]+' "$root/src" | cut -d'"' -f2)
+    variables=$(grep -rhoE '"FALX_[A-Z_]+"' "$root/src" | tr -d '"')
     [[ $commands == *devices* && $variables == *FALX_THREADS* ]]
     for command in $commands; do [[ $page == *"falx $command"* ]] || missing+=" $command"; done
     for variable in $variables; do [[ $page == *"$variable"* ]] || missing+=" $variable"; done
