@@ -174,6 +174,7 @@ typedef struct falx_device_info {
     uint64_t local_memory_bytes;
     uint64_t global_memory_bytes;
     uint64_t max_allocation_bytes;
+    uint32_t device_id; /* on the PCI bus; 0 if unknown */
 } falx_device_info;
 
 /* The list calls return how many there are, and lend the first `capacity` for the life of the

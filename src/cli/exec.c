@@ -1,4 +1,4 @@
-/* `falx exec`: becomes the program, with the SYCL door preloaded in place of Intel's loader. */
+/* `falx exec`: becomes the program, with falx's door in place of Intel's Unified Runtime. */
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -10,10 +10,9 @@
 
 #include "cli.h"
 
-#define RELEASE "2025.3"
-#define LIBRARY "libsycl.so."
+#define USHER "usher.so"
 
-enum { LIBRARY_VERSION = 8, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
 /* The file that execvp would run, or "". */
 static void find_program(const char *name, char path[PATH_MAX]) {
@@ -30,57 +29,50 @@ static void find_program(const char *name, char path[PATH_MAX]) {
     if (!found) *path = '\0';
 }
 
-/* The version of libsycl in a Python's prefix, where pip and conda put it, or -1. A later one would
- * fail to load for want of a symbol, before the door could say why. */
-static long installed_version(const char *python) {
-    enum { HIGHEST = 32 };
-    long found = -1;
-    for (long version = 1; version <= HIGHEST && found != LIBRARY_VERSION; version++) {
-        char path[PATH_MAX + 32];
-        snprintf(path, sizeof path, "%.*s../lib/" LIBRARY "%ld", (int)(basename(python) - python),
-                 python, version);
-        if (access(path, F_OK) == 0) found = version;
-    }
-    return found;
-}
-
-/* The version of libsycl that an executable names, 0 if none, or -1 for any other file. */
-static long linked_version(const char *path) {
+/* True for an executable that does not name libsycl. Python loads it later, and so may a script. */
+static bool lacks_sycl(const char *path) {
+    static const char library[] = "libsycl";
+    if (strncmp(basename(path), "python", strlen("python")) == 0) return false;
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0) return -1;
+    if (file < 0) return false;
     struct stat status;
     size_t size = fstat(file, &status) == 0 ? (size_t)status.st_size : 0;
     char *bytes = size > SELFMAG ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
     close(file);
-    if (bytes == MAP_FAILED) return -1;
-
-    long version = -1;
-    if (memcmp(bytes, ELFMAG, SELFMAG) == 0) {
-        const char *found = memmem(bytes, size, LIBRARY, strlen(LIBRARY));
-        bool whole = found && memchr(found, 0, size - (size_t)(found - bytes));
-        version = whole ? strtol(found + strlen(LIBRARY), NULL, 10) : 0;
-    }
+    if (bytes == MAP_FAILED) return false;
+    bool lacks =
+        memcmp(bytes, ELFMAG, SELFMAG) == 0 && !memmem(bytes, size, library, strlen(library));
     munmap(bytes, size);
-    return version;
+    return lacks;
 }
 
-/* What the user preloads stays first, as a sanitizer's runtime must. */
-static int preload_door(void) {
-    char door[PATH_MAX];
-    if (!cli_private_path("oneapi-" RELEASE "/libur_loader.so.0", door)) return EXIT_FAILURE;
-    if (access(door, R_OK) != 0)
-        return cli_fail("this falx was built without SYCL support; 'make sycl' adds it");
-    if (strpbrk(door, " :"))
-        return cli_fail("cannot preload %s: its path has a space or a colon", door);
-
-    const char *others = getenv("LD_PRELOAD");
-    char *list = NULL;
-    bool keep = others && *others;
-    if (asprintf(&list, "%s%s%s", keep ? others : "", keep ? ":" : "", door) < 0)
-        return cli_fail("out of memory");
-    /* Without an allow list of its own, libsycl takes one that admits only Intel's devices. */
-    bool set = !setenv("LD_PRELOAD", list, true) && !setenv("SYCL_DEVICE_ALLOWLIST", "", false);
+/* The user's auditors stay. An usher from an outer `falx exec` goes, so that there is one. */
+static bool add_auditor(const char *usher) {
+    const char *variable = getenv("LD_AUDIT");
+    char *others = strdup(variable ? variable : ""), *rest = others, *list = NULL;
+    size_t length = 0;
+    FILE *stream = others ? open_memstream(&list, &length) : NULL;
+    for (const char *other; stream && (other = strsep(&rest, ":"));)
+        if (*other && !strstr(other, "/falx/" USHER)) fprintf(stream, "%s:", other);
+    if (stream) fputs(usher, stream);
+    bool set = stream && fclose(stream) == 0 && setenv("LD_AUDIT", list, true) == 0;
     free(list);
+    free(others);
+    return set;
+}
+
+static int prepare_environment(void) {
+    char usher[PATH_MAX];
+    if (!cli_private_path(USHER, usher)) return EXIT_FAILURE;
+    if (access(usher, R_OK) != 0)
+        return cli_fail("this falx was built without SYCL support; 'make sycl' adds it");
+    if (strpbrk(usher, ":,"))
+        return cli_fail("cannot load %s: its path has a colon or a comma", usher);
+    /* A built-in loader that intercepts would read Intel's own layout from the door's handles.
+     * Without an allow list of its own, libsycl takes one that admits only Intel's devices. */
+    bool set = add_auditor(usher) && !setenv("UR_ADAPTERS_FORCE_LOAD", usher, true) &&
+               !unsetenv("UR_ENABLE_LOADER_INTERCEPT") &&
+               !setenv("SYCL_DEVICE_ALLOWLIST", "", false);
     return set ? EXIT_SUCCESS : cli_fail("out of memory");
 }
 
@@ -91,11 +83,11 @@ int command_exec(int argc, char **argv) {
     if (option == 'h') {
         puts(
             "Usage: falx exec PROGRAM [ARGUMENT...]\n\n"
-            "Runs a SYCL program of oneAPI " RELEASE
-            ", or Python with dpctl, on falx's devices.\n"
+            "Runs a SYCL program of oneAPI, or Python with dpctl, on falx's devices.\n"
             "\nEnvironment:\n"
             "  ONEAPI_DEVICE_SELECTOR  SYCL's choice among them, such as opencl:gpu\n"
-            "  FALX_SYCL_DEVICES       the devices that SYCL is shown, such as cuda:0");
+            "  FALX_SYCL_DEVICES       the devices that SYCL is shown, such as cuda:0\n"
+            "  FALX_SYCL_BACKEND       what they pass for: opencl (the default) or level_zero");
         return EXIT_SUCCESS;
     }
     if (optind == argc) return cli_usage("exec", "no program given");
@@ -103,14 +95,8 @@ int command_exec(int argc, char **argv) {
 
     char path[PATH_MAX];
     find_program(*program, path);
-    bool is_python = strncmp(basename(path), "python", strlen("python")) == 0;
-    long version = is_python ? installed_version(path) : linked_version(path);
-    if (version > 0 && version != LIBRARY_VERSION)
-        return cli_fail("%s uses " LIBRARY "%ld, and falx supports oneAPI " RELEASE " (" LIBRARY
-                        "%d)",
-                        *program, version, LIBRARY_VERSION);
-    if (preload_door() != EXIT_SUCCESS) return EXIT_FAILURE;
-    if (version == 0)
+    if (prepare_environment() != EXIT_SUCCESS) return EXIT_FAILURE;
+    if (lacks_sycl(path) && access(path, X_OK) == 0)
         cli_fail("%s is not a SYCL program; only SYCL code that it loads or starts will use falx",
                  *program);
 

@@ -1,5 +1,5 @@
 /* `assert` in kernels. icpx links in code that notes the first failure in a variable and carries
- * on. Programs that have the variable are watched, and every wait looks at it. */
+ * on. Programs that have the variable are watched, and the waits for their kernels look at it. */
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -51,8 +51,9 @@ void assertions_check(void) {
     pthread_mutex_unlock(&lock);
 }
 
-void assertions_watch(falx_program *program, ur_context_handle_t context, int index,
-                      falx_error **err) {
+void assertions_watch(ur_program_handle_t owner, int index, falx_error **err) {
+    ur_context_handle_t context = owner->context;
+    falx_program *program = owner->programs[index];
     size_t bytes = 0;
     const report *variable =
         *err ? NULL : falx_program_variable(program, "SPIR_AssertHappenedMem", &bytes, NULL);
@@ -69,6 +70,7 @@ void assertions_watch(falx_program *program, ur_context_handle_t context, int in
     pthread_mutex_lock(&lock);
     *w = (watch){program, queue, variable, watches};
     watches = w;
+    owner->asserts = true;
     pthread_mutex_unlock(&lock);
 }
 

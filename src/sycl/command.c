@@ -1,34 +1,7 @@
-/* Submitting commands, and the entry points of those that move no data. */
+/* Submitting commands, and the entry points of barriers, hints and maps. */
 #include "command.h"
 
-enum { MAX_PATTERN_BYTES = 128 };
-
-static bool groups_fit(const falx_launch_desc *launch, const falx_device_info *device) {
-    const falx_kernel_info *kernel = falx_kernel_describe(launch->kernel, NULL);
-    size_t items = 1;
-    for (uint32_t d = 0; d < launch->dimensions; d++) {
-        size_t required = kernel->required_group_size[d];
-        size_t size = launch->local[0] ? launch->local[d] : required ? required : 1;
-        if (!size || size > device->max_group_extent[d] || launch->global[d] % size ||
-            (required && size != required))
-            return false;
-        items *= size;
-    }
-    return items <= kernel->max_group_size;
-}
-
-/* libsycl explains a bad work-group size itself. For all else, falx's message says more. */
-static ur_result_t issue_launch(falx_queue *queue, ur_device_handle_t device, const command *c,
-                                const falx_sync *sync) {
-    falx_launch_desc launch = c->launch;
-    REQUIRE(launch.kernel = kernel_on(c->kernel, device), INVALID_KERNEL);
-    launch.args = c->kernel->args;
-    launch.arg_count = c->kernel->info->parameter_count;
-    falx_error *err = NULL;
-    if (falx_launch(queue, &launch, sync, &err)) return UR_RESULT_SUCCESS;
-    return groups_fit(&launch, device->info) ? RESULT(err, ADAPTER_SPECIFIC)
-                                             : RESULT(err, INVALID_WORK_GROUP_SIZE);
-}
+enum { MAX_PATTERN_BYTES = 128, FEW_EVENTS = 16 };
 
 /* A pattern beyond falx's limit is written in columns, one after another. */
 static void fill_in_columns(falx_queue *queue, const falx_fill_desc *whole, const falx_sync *sync,
@@ -59,6 +32,29 @@ static void fill_in_columns(falx_queue *queue, const falx_fill_desc *whole, cons
     }
 }
 
+static void run_task(void *task, falx_error **err) {
+    (void)err;
+    ((host_task *)task)->function(((host_task *)task)->user);
+}
+
+static ur_result_t issue_task(falx_queue *queue, host_task task, const falx_sync *sync) {
+    host_task *kept = malloc(sizeof *kept);
+    ALLOCATED(kept);
+    *kept = task;
+    falx_error *err = NULL;
+    if (!falx_host_task(
+            queue, FALX_DESC(falx_host_task_desc, .run = run_task, .user = kept, .dispose = free),
+            sync, &err))
+        free(kept);
+    return RESULT(err, ADAPTER_SPECIFIC);
+}
+
+static void mark(falx_queue *queue, falx_sync sync, falx_error **err) {
+    falx_event *none = NULL;
+    if (!sync.after) sync.after = &none;
+    falx_barrier(queue, &sync, err);
+}
+
 ur_result_t issue(falx_queue *queue, ur_device_handle_t device, const command *c,
                   const falx_sync *sync) {
     falx_error *err = NULL;
@@ -71,91 +67,97 @@ ur_result_t issue(falx_queue *queue, ur_device_handle_t device, const command *c
         break;
     case PREFETCH: falx_prefetch(queue, c->pointer, c->bytes, sync, &err); break;
     case ADVISE: falx_advise(queue, c->pointer, c->bytes, c->advice, sync, &err); break;
+    case TIMESTAMP:
     case BARRIER: falx_barrier(queue, sync, &err); return RESULT(err, INVALID_EVENT_WAIT_LIST);
+    case MARKER: mark(queue, *sync, &err); return RESULT(err, INVALID_EVENT_WAIT_LIST);
+    case HOST_TASK: return issue_task(queue, c->task, sync);
+    case MAP: *c->mapping = falx_map(queue, &c->access, sync, &err); break;
+    case UNMAP:
+        falx_unmap(queue, c->access.buffer, *c->mapping, sync, &err);
+        return RESULT(err, INVALID_VALUE);
     case REPLAY: falx_replay(queue, c->plan, sync, &err); return RESULT(err, ADAPTER_SPECIFIC);
     }
     return RESULT(err, INVALID_SIZE);
 }
 
-static ur_result_t check_route(const route *to) {
-    HANDLES(to->queue || (to->placement && to->placement->buffer));
-    REQUIRE(!to->events == !to->event_count, INVALID_EVENT_WAIT_LIST);
-    for (uint32_t i = 0; i < to->event_count; i++) REQUIRE(to->events[i], INVALID_EVENT_WAIT_LIST);
-    return UR_RESULT_SUCCESS;
-}
-
-static falx_sync sync_of(const route *to, falx_event **done) {
-    return (falx_sync){sizeof(falx_sync), (falx_event *const *)to->events, to->event_count,
-                       to->event || to->blocking ? done : NULL};
-}
-
-static ur_result_t conclude(const route *to, falx_event *done) {
+/* Only a profiling queue's events have times, so one beside the queue takes them, between two
+ * barriers. */
+static ur_result_t issue_timestamp(ur_queue_handle_t queue, const falx_sync *sync) {
     falx_error *err = NULL;
-    if (to->blocking && falx_event_wait(done, &err)) assertions_check();
-    if (to->event && !err) *to->event = (ur_event_handle_t)done;
-    else if (done) falx_event_release(done);
+    if (!queue->clock) {
+        falx_queue *none = NULL;
+        falx_queue *made =
+            falx_queue_create(queue->device->device,
+                              FALX_DESC(falx_queue_desc, .context = queue->context->context,
+                                        .flags = FALX_QUEUE_PROFILING),
+                              &err);
+        if (!atomic_compare_exchange_strong(&queue->clock, &none, made)) falx_queue_release(made);
+    }
+    falx_event *reached = NULL;
+    falx_sync first = *sync;
+    first.event = &reached;
+    falx_barrier(queue->queue, &first, &err);
+    falx_barrier(queue->clock, FALX_SYNC(FALX_AFTER(reached), .event = sync->event), &err);
+    falx_barrier(queue->queue, FALX_SYNC(.after = sync->event, .after_count = 1), &err);
+    falx_event_release(reached);
     return RESULT(err, ADAPTER_SPECIFIC);
 }
 
+/* The queue is marked after the submission, so that no wait on another thread can clear the mark
+ * and yet miss the command. */
+static void note_assertions(const route *to, const command *c, bool inherited,
+                            ur_event_handle_t made) {
+    ur_queue_handle_t queue = to->queue;
+    bool own = c->may_assert || inherited;
+    if (own) queue->may_assert = true;
+    if (!made || !(own || queue->may_assert)) return;
+    made->may_assert = made->holds_queue = true;
+    urQueueRetain(queue);
+}
+
+/* `after` has room for the route's events. `made` is null if no event is needed. */
+static ur_result_t enqueue(const route *to, const command *c, falx_event **after,
+                           ur_event_handle_t made) {
+    ur_queue_handle_t queue = to->queue;
+    bool may_assert = false;
+    for (uint32_t i = 0; i < to->event_count; i++) {
+        REQUIRE(to->events[i], INVALID_EVENT_WAIT_LIST);
+        after[i] = to->events[i]->event;
+        may_assert |= to->events[i]->may_assert;
+    }
+    falx_sync sync = {sizeof sync, to->events ? after : NULL, to->event_count,
+                      made ? &made->event : NULL};
+    bool untimed = c->kind == TIMESTAMP && !(queue->flags & UR_QUEUE_FLAG_PROFILING_ENABLE);
+    TRY(untimed ? issue_timestamp(queue, &sync) : issue(queue->queue, queue->device, c, &sync));
+    note_assertions(to, c, may_assert, made);
+    return to->blocking ? urEventWait(1, &made) : UR_RESULT_SUCCESS;
+}
+
 ur_result_t submit(const route *to, const command *c) {
-    TRY(check_route(to));
+    HANDLES(to->queue || (to->placement && to->placement->buffer));
+    REQUIRE(!to->events == !to->event_count, INVALID_EVENT_WAIT_LIST);
     if (!to->queue) {
+        for (uint32_t i = 0; i < to->event_count; i++)
+            REQUIRE(to->events[i], INVALID_EVENT_WAIT_LIST);
         REQUIRE(!to->events && !to->event, UNSUPPORTED_FEATURE);
         return record(to->placement, c);
     }
-    falx_event *done = NULL;
-    falx_sync sync = sync_of(to, &done);
-    TRY(issue(to->queue->queue, to->queue->device, c, &sync));
-    return conclude(to, done);
+    ur_event_handle_t made = NULL;
+    if (to->event || to->blocking) ALLOCATED(made = event_new(to->queue, to->type));
+    falx_event *few[FEW_EVENTS];
+    falx_event **after =
+        to->event_count <= FEW_EVENTS ? few : calloc(to->event_count, sizeof(falx_event *));
+    ur_result_t result = after ? enqueue(to, c, after, made) : UR_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+    if (after != few) free(after);
+    if (to->event && !result) *to->event = made;
+    else if (made) urEventRelease(made);
+    return result;
 }
 
-/* ---- Launches and barriers ------------------------------------------------------------------- */
-
-static ur_result_t launch(const route *to, ur_kernel_handle_t kernel, uint32_t dimensions,
-                          const size_t *offset, const size_t *global, const size_t *local) {
-    HANDLES(kernel);
-    POINTERS(global);
-    REQUIRE(dimensions >= 1 && dimensions <= 3, INVALID_WORK_DIMENSION);
-    command c = {LAUNCH, .kernel = kernel, .launch = {sizeof c.launch, .dimensions = dimensions}};
-    for (uint32_t d = 0; d < dimensions; d++) {
-        c.launch.global[d] = global[d];
-        if (local) c.launch.local[d] = local[d];
-        if (offset) c.launch.offset[d] = offset[d];
-    }
-    return submit(to, &c);
-}
-
-static bool can_be_ignored(const ur_kernel_launch_property_t *property) {
-    return property->id == UR_KERNEL_LAUNCH_PROPERTY_ID_IGNORE ||
-           property->id == UR_KERNEL_LAUNCH_PROPERTY_ID_OPPORTUNISTIC_QUEUE_SERIALIZE ||
-           (property->id == UR_KERNEL_LAUNCH_PROPERTY_ID_COOPERATIVE &&
-            !property->value.cooperative);
-}
-
-ur_result_t urEnqueueKernelLaunch(ur_queue_handle_t queue, ur_kernel_handle_t kernel,
-                                  uint32_t dimensions, const size_t *offset, const size_t *global,
-                                  const size_t *local, uint32_t property_count,
-                                  const ur_kernel_launch_property_t *properties, EVENTS) {
-    POINTERS(properties || !property_count);
-    for (uint32_t i = 0; i < property_count; i++)
-        REQUIRE(can_be_ignored(&properties[i]), UNSUPPORTED_FEATURE);
-    return launch(ENQUEUE(queue, false), kernel, dimensions, offset, global, local);
-}
-
-ur_result_t urCommandBufferAppendKernelLaunchExp(ur_exp_command_buffer_handle_t buffer,
-                                                 ur_kernel_handle_t kernel, uint32_t dimensions,
-                                                 const size_t *offset, const size_t *global,
-                                                 const size_t *local, uint32_t alternative_count,
-                                                 ur_kernel_handle_t *alternatives, POINTS) {
-    REQUIRE(!alternatives == !alternative_count, INVALID_VALUE);
-    for (uint32_t i = 0; i < alternative_count; i++)
-        REQUIRE(alternatives[i] && alternatives[i] != kernel, INVALID_VALUE);
-    return launch(APPEND_WITH(buffer, alternative_count, alternatives), kernel, dimensions, offset,
-                  global, local);
-}
+/* ---- Barriers and timestamps ----------------------------------------------------------------- */
 
 ur_result_t urEnqueueEventsWaitWithBarrier(ur_queue_handle_t queue, EVENTS) {
-    return submit(ENQUEUE(queue, false), &(command){BARRIER});
+    return submit(ENQUEUE(EVENTS_WAIT_WITH_BARRIER, queue, false), &(command){BARRIER});
 }
 
 ur_result_t urEnqueueEventsWaitWithBarrierExt(ur_queue_handle_t queue,
@@ -168,7 +170,13 @@ ur_result_t urEnqueueEventsWaitWithBarrierExt(ur_queue_handle_t queue,
 /* This need not hold later commands back. That it does cannot deadlock, as no event here waits for
  * the host. */
 ur_result_t urEnqueueEventsWait(ur_queue_handle_t queue, EVENTS) {
-    return urEnqueueEventsWaitWithBarrier(queue, event_count, events, event);
+    return submit(ENQUEUE(EVENTS_WAIT, queue, false), &(command){BARRIER});
+}
+
+ur_result_t urEnqueueTimestampRecordingExp(ur_queue_handle_t queue, bool blocking, EVENTS) {
+    HANDLES(queue);
+    POINTERS(event);
+    return submit(ENQUEUE(TIMESTAMP_RECORDING_EXP, queue, blocking), &(command){TIMESTAMP});
 }
 
 /* ---- Hints ----------------------------------------------------------------------------------- */
@@ -199,7 +207,7 @@ static ur_result_t advise(const route *to, const void *pointer, size_t bytes,
 
 ur_result_t urEnqueueUSMPrefetch(ur_queue_handle_t queue, const void *pointer, size_t bytes,
                                  ur_usm_migration_flags_t flags, EVENTS) {
-    return prefetch(ENQUEUE(queue, false), pointer, bytes, flags);
+    return prefetch(ENQUEUE(USM_PREFETCH, queue, false), pointer, bytes, flags);
 }
 
 ur_result_t urCommandBufferAppendUSMPrefetchExp(ur_exp_command_buffer_handle_t buffer,
@@ -210,7 +218,7 @@ ur_result_t urCommandBufferAppendUSMPrefetchExp(ur_exp_command_buffer_handle_t b
 
 ur_result_t urEnqueueUSMAdvise(ur_queue_handle_t queue, const void *pointer, size_t bytes,
                                ur_usm_advice_flags_t flags, ur_event_handle_t *event) {
-    return advise(&(route){queue, .event = event}, pointer, bytes, flags);
+    return advise(&(route){queue, UR_COMMAND_USM_ADVISE, .event = event}, pointer, bytes, flags);
 }
 
 ur_result_t urCommandBufferAppendUSMAdviseExp(ur_exp_command_buffer_handle_t buffer,
@@ -224,31 +232,20 @@ ur_result_t urCommandBufferAppendUSMAdviseExp(ur_exp_command_buffer_handle_t buf
 ur_result_t urEnqueueMemBufferMap(ur_queue_handle_t queue, ur_mem_handle_t memory, bool blocking,
                                   ur_map_flags_t flags, size_t offset, size_t bytes, EVENTS,
                                   void **pointer) {
-    const route *to = ENQUEUE(queue, blocking);
     HANDLES(queue && memory);
     POINTERS(pointer);
     REQUIRE(!(flags & UR_MAP_FLAGS_MASK), INVALID_ENUMERATION);
-    TRY(check_route(to));
     falx_access access = {memory->buffer, FALX_READ_WRITE, offset, bytes};
     if (flags == UR_MAP_FLAG_READ) access.mode = FALX_READ;
     if (flags == UR_MAP_FLAG_WRITE_INVALIDATE_REGION) access.mode = FALX_OVERWRITE;
-
-    falx_error *err = NULL;
-    falx_event *done = NULL;
-    falx_sync sync = sync_of(to, &done);
-    *pointer = falx_map(queue->queue, &access, &sync, &err);
-    return err ? RESULT(err, INVALID_SIZE) : conclude(to, done);
+    return submit(ENQUEUE(MEM_BUFFER_MAP, queue, blocking),
+                  &(command){MAP, .access = access, .mapping = pointer});
 }
 
 ur_result_t urEnqueueMemUnmap(ur_queue_handle_t queue, ur_mem_handle_t memory, void *pointer,
                               EVENTS) {
-    const route *to = ENQUEUE(queue, false);
     HANDLES(queue && memory);
     POINTERS(pointer);
-    TRY(check_route(to));
-    falx_error *err = NULL;
-    falx_event *done = NULL;
-    falx_sync sync = sync_of(to, &done);
-    falx_unmap(queue->queue, memory->buffer, pointer, &sync, &err);
-    return err ? RESULT(err, INVALID_VALUE) : conclude(to, done);
+    return submit(ENQUEUE(MEM_UNMAP, queue, false),
+                  &(command){UNMAP, .access = {memory->buffer}, .mapping = &pointer});
 }

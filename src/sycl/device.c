@@ -1,4 +1,4 @@
-/* Finding and partitioning devices, peer access, and contexts. */
+/* Finding and partitioning devices, and peer access. */
 #include <pthread.h>
 #include <time.h>
 
@@ -23,8 +23,8 @@ static ur_device_handle_t intern(falx_device *device, ur_device_handle_t parent,
                  d->partition.value.count != cut.value.count))
         d = d->next;
     if (!d && (d = malloc(sizeof *d))) {
-        *d = (struct ur_device_handle_t_){0,      device, falx_device_describe(device, NULL),
-                                          parent, cut,    devices};
+        *d = (struct ur_device_handle_t_){NULL,   0,   device, falx_device_describe(device, NULL),
+                                          parent, cut, devices};
         devices = d;
     }
     if (d) d->references++;
@@ -40,16 +40,23 @@ ur_device_handle_t device_handle(ur_context_handle_t context, const falx_device 
     return d;
 }
 
+size_t list_devices(const char *selector, falx_device ***list, falx_error **err) {
+    size_t count = falx_device_list(selector, NULL, 0, err);
+    if (count && !(*list = calloc(count, sizeof(falx_device *))))
+        falx_error_set(err, FALX_NO_MEMORY, "out of memory");
+    return falx_device_list(selector, *list, count, err);
+}
+
 /* libsycl applies ONEAPI_DEVICE_SELECTOR, under other names, so falx must not. A program that has
  * used falx itself already keeps the devices that it saw. */
 static void discover(void) {
     const char *selector = getenv(DEVICES_VARIABLE);
     if (!selector || !*selector) selector = "*:*;!opencl:*";
+    if (!claimed_backend())
+        falx_error_set(&discovery_error, FALX_INVALID,
+                       BACKEND_VARIABLE " must be opencl or level_zero");
     falx_device_set_visible(selector, NULL);
-    size_t count = falx_device_list(selector, NULL, 0, &discovery_error);
-    if (count && !(roots = calloc(count, sizeof(falx_device *))))
-        falx_error_set(&discovery_error, FALX_NO_MEMORY, "out of memory");
-    root_count = falx_device_list(selector, roots, count, &discovery_error);
+    root_count = list_devices(selector, &roots, &discovery_error);
 }
 
 static ur_platform_handle_t platform_of(size_t root) {
@@ -62,8 +69,6 @@ ur_result_t urPlatformGet(ur_adapter_handle_t adapter, uint32_t capacity,
     REQUIRE(capacity || !platforms, INVALID_SIZE);
     REQUIRE(platforms || count, INVALID_VALUE);
     pthread_once(&discovery, discover);
-    falx_error *err = NULL;
-    if (discovery_error) falx_error_set(&err, FALX_RUNTIME, falx_error_message(discovery_error));
 
     uint32_t found = 0;
     for (size_t i = 0; i < root_count; i++) {
@@ -72,27 +77,34 @@ ur_result_t urPlatformGet(ur_adapter_handle_t adapter, uint32_t capacity,
         found++;
     }
     if (count) *count = found;
-    return RESULT(err, ADAPTER_SPECIFIC);
+    return discovery_error ? explain(falx_error_message(discovery_error)) : UR_RESULT_SUCCESS;
 }
 
-ur_result_t urDeviceGet(ur_platform_handle_t platform, ur_device_type_t type, uint32_t capacity,
-                        ur_device_handle_t *handles, uint32_t *count) {
+ur_result_t answer_devices(falx_device *const *list, size_t listed, ur_platform_handle_t platform,
+                           ur_device_type_t type, uint32_t capacity, ur_device_handle_t *handles,
+                           uint32_t *count) {
     HANDLES(platform);
-    REQUIRE(type <= UR_DEVICE_TYPE_VPU, INVALID_ENUMERATION);
+    REQUIRE(type <= LAST_DEVICE_TYPE, INVALID_ENUMERATION);
     POINTERS(handles || !capacity);
     REQUIRE(capacity || !handles, INVALID_SIZE);
     const ur_device_partition_property_t uncut = {UR_DEVICE_PARTITION_FORCE_UINT32};
     uint32_t found = 0;
-    for (size_t i = 0; i < root_count; i++) {
-        bool is_gpu = falx_device_describe(roots[i], NULL)->type == FALX_DEVICE_GPU;
+    for (size_t i = 0; i < listed; i++) {
+        const falx_device_info *info = falx_device_describe(list[i], NULL);
+        bool is_gpu = info->type == FALX_DEVICE_GPU;
         bool wanted = type == UR_DEVICE_TYPE_ALL || (type == UR_DEVICE_TYPE_DEFAULT && !found) ||
                       type == (is_gpu ? UR_DEVICE_TYPE_GPU : UR_DEVICE_TYPE_CPU);
-        if (!wanted || platform_of(i) != platform) continue;
-        if (found < capacity) ALLOCATED(handles[found] = intern(roots[i], NULL, uncut));
+        if (!wanted || (ur_platform_handle_t)info->platform != platform) continue;
+        if (found < capacity) ALLOCATED(handles[found] = intern(list[i], NULL, uncut));
         found++;
     }
     if (count) *count = found;
     return UR_RESULT_SUCCESS;
+}
+
+ur_result_t urDeviceGet(ur_platform_handle_t platform, ur_device_type_t type, uint32_t capacity,
+                        ur_device_handle_t *handles, uint32_t *count) {
+    return answer_devices(roots, root_count, platform, type, capacity, handles, count);
 }
 
 /* ---- Partitions ------------------------------------------------------------------------------ */
@@ -218,62 +230,4 @@ ur_result_t urUsmP2PPeerAccessGetInfoExp(ur_device_handle_t device, ur_device_ha
                              atomics ? FALX_PEER_ATOMICS : FALX_PEER_ACCESS, &err);
     TRY(RESULT(err, INVALID_DEVICE));
     return U32(can);
-}
-
-/* ---- Contexts -------------------------------------------------------------------------------- */
-
-int context_index(ur_context_handle_t context, ur_device_handle_t device) {
-    for (; device; device = device->parent)
-        for (uint32_t i = 0; i < context->device_count; i++)
-            if (context->devices[i]->device == device->device) return (int)i;
-    return -1;
-}
-
-static ur_result_t destroy_context(ur_context_handle_t context) {
-    falx_context_release(context->context);
-    free(context);
-    return UR_RESULT_SUCCESS;
-}
-
-COUNTED(urContextRetain, urContextRelease, ur_context_handle_t, destroy_context)
-
-ur_result_t urContextCreate(uint32_t count, const ur_device_handle_t *members,
-                            const ur_context_properties_t *properties,
-                            ur_context_handle_t *context) {
-    POINTERS(members && context);
-    REQUIRE(!properties || !(properties->flags & UR_CONTEXT_FLAGS_MASK), INVALID_ENUMERATION);
-    REQUIRE(count, INVALID_SIZE);
-    for (uint32_t i = 0; i < count; i++) HANDLES(members[i]);
-
-    /* falx's handles go behind the door's. SYCL allows a device to be listed twice. */
-    ur_context_handle_t c = calloc(1, sizeof *c + 2 * sizeof(void *) * count);
-    ALLOCATED(c);
-    falx_device **own = (falx_device **)&c->devices[count];
-    for (uint32_t i = 0; i < count; i++) {
-        int known = context_index(c, members[i]);
-        if (known >= 0 && own[known] == members[i]->device) continue;
-        own[c->device_count] = members[i]->device;
-        c->devices[c->device_count++] = members[i];
-    }
-    falx_error *err = NULL;
-    c->references = 1;
-    c->context = falx_context_create(
-        FALX_DESC(falx_context_desc, .devices = own, .device_count = c->device_count), &err);
-    if (err) free(c);
-    else *context = c;
-    return RESULT(err, INVALID_DEVICE);
-}
-
-ur_result_t urContextGetInfo(ur_context_handle_t context, ur_context_info_t name, QUERY) {
-    HANDLES(context);
-    switch (name) {
-    case UR_CONTEXT_INFO_NUM_DEVICES: return U32(context->device_count);
-    case UR_CONTEXT_INFO_DEVICES:
-        return BYTES(context->devices, context->device_count * sizeof(void *));
-    case UR_CONTEXT_INFO_REFERENCE_COUNT: return U32(context->references);
-    case UR_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT: return FLAG(true);
-    /* libsycl would give the width and pitch in elements, not bytes. Without, it runs a kernel. */
-    case UR_CONTEXT_INFO_USM_FILL2D_SUPPORT: return FLAG(false);
-    default: return UR_RESULT_ERROR_INVALID_ENUMERATION;
-    }
 }

@@ -9,7 +9,8 @@
 #define UPDATE(name) UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAG_##name
 
 enum {
-    FLOATS = FP(ROUND_TO_NEAREST) | FP(INF_NAN) | FP(DENORM) | FP(FMA),
+    INTEL = 0x8086,
+    FLOATS = FP(ROUND_TO_NEAREST) | FP(INF_NAN) | FP(FMA),
     QUEUES = UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE | UR_QUEUE_FLAG_PROFILING_ENABLE,
     ALL_ORDERS = 2 * UR_MEMORY_ORDER_CAPABILITY_FLAG_SEQ_CST - 1,
     ALL_SCOPES = 2 * UR_MEMORY_SCOPE_CAPABILITY_FLAG_SYSTEM - 1,
@@ -23,6 +24,7 @@ enum {
 /* clang-format off */
 #define YES(name) {INFO(name), sizeof(ur_bool_t), true}
 #define NO(name) {INFO(name), sizeof(ur_bool_t), false}
+#define NO_FETCH(kind) NO(BINDLESS_SAMPLED_IMAGE_FETCH_##kind##_SUPPORT_EXP)
 #define WORD(name, value) {INFO(name), sizeof(uint32_t), value}
 #define NO_SIZE(name) {INFO(name), sizeof(size_t), 0}
 #define EMPTY_TEXT(name) {INFO(name), 1, 0}
@@ -38,24 +40,30 @@ static const struct {
     YES(AVAILABLE), YES(COMPILER_AVAILABLE), YES(LINKER_AVAILABLE), YES(ENDIAN_LITTLE),
     YES(PREFERRED_INTEROP_USER_SYNC), YES(GLOBAL_VARIABLE_SUPPORT), YES(USE_NATIVE_ASSERT),
     YES(PROGRAM_SET_SPECIALIZATION_CONSTANTS), YES(COMMAND_BUFFER_SUPPORT_EXP),
-    YES(USM_P2P_SUPPORT_EXP), YES(MULTI_DEVICE_COMPILE_SUPPORT_EXP),
+    YES(USM_P2P_SUPPORT_EXP), YES(MULTI_DEVICE_COMPILE_SUPPORT_EXP), YES(USM_POOL_SUPPORT),
+    YES(TIMESTAMP_RECORDING_SUPPORT_EXP), YES(ASYNC_USM_ALLOCATIONS_SUPPORT_EXP),
 
     NO(IMAGE_SUPPORT), NO(IMAGE_SRGB), NO(BUILD_ON_SUBDEVICE), NO(ASYNC_BARRIER),
     NO(SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS), NO(KERNEL_SET_SPECIALIZATION_CONSTANTS),
     NO(MEM_CHANNEL_SUPPORT), NO(HOST_PIPE_READ_WRITE_SUPPORT), NO(VIRTUAL_MEMORY_SUPPORT),
-    NO(ESIMD_SUPPORT), NO(USM_POOL_SUPPORT), NO(BFLOAT16_CONVERSIONS_NATIVE),
+    NO(ESIMD_SUPPORT), NO(BFLOAT16_CONVERSIONS_NATIVE),
     NO(COMMAND_BUFFER_EVENT_SUPPORT_EXP), NO(COMMAND_BUFFER_SUBGRAPH_SUPPORT_EXP),
     NO(BINDLESS_IMAGES_SUPPORT_EXP), NO(BINDLESS_IMAGES_SHARED_USM_SUPPORT_EXP),
     NO(BINDLESS_IMAGES_1D_USM_SUPPORT_EXP), NO(BINDLESS_IMAGES_2D_USM_SUPPORT_EXP),
     NO(EXTERNAL_MEMORY_IMPORT_SUPPORT_EXP), NO(EXTERNAL_SEMAPHORE_IMPORT_SUPPORT_EXP),
-    NO(TIMESTAMP_RECORDING_SUPPORT_EXP), NO(ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP),
-    NO(LOW_POWER_EVENTS_SUPPORT_EXP), NO(ASYNC_USM_ALLOCATIONS_SUPPORT_EXP),
+    NO(ENQUEUE_NATIVE_COMMAND_SUPPORT_EXP),
+    NO(LOW_POWER_EVENTS_SUPPORT_EXP),
     NO(USM_CONTEXT_MEMCPY_SUPPORT_EXP), NO(MEMORY_EXPORT_EXPORTABLE_DEVICE_MEM_EXP),
+    NO(MIPMAP_SUPPORT_EXP), NO(MIPMAP_ANISOTROPY_SUPPORT_EXP), NO(MIPMAP_LEVEL_REFERENCE_SUPPORT_EXP),
+    NO(CUBEMAP_SUPPORT_EXP), NO(CUBEMAP_SEAMLESS_FILTERING_SUPPORT_EXP), NO(IMAGE_ARRAY_SUPPORT_EXP),
+    NO_FETCH(1D), NO_FETCH(1D_USM), NO_FETCH(2D), NO_FETCH(2D_USM), NO_FETCH(3D),
+    NO(BINDLESS_SAMPLE_1D_USM_SUPPORT_EXP), NO(BINDLESS_SAMPLE_2D_USM_SUPPORT_EXP),
+    NO(BINDLESS_UNIQUE_ADDRESSING_PER_DIM_SUPPORT_EXP), NO(BINDLESS_IMAGES_GATHER_SUPPORT_EXP),
 
     WORD(MAX_WORK_ITEM_DIMENSIONS, 3), WORD(ADDRESS_BITS, 64), WORD(MAX_COMPUTE_QUEUE_INDICES, 1),
-    WORD(SINGLE_FP_CONFIG, FLOATS | FP(CORRECTLY_ROUNDED_DIVIDE_SQRT)),
     WORD(QUEUE_PROPERTIES, QUEUES), WORD(QUEUE_ON_HOST_PROPERTIES, QUEUES),
-    WORD(QUEUE_ON_DEVICE_PROPERTIES, 0), WORD(KERNEL_LAUNCH_CAPABILITIES, 0),
+    WORD(QUEUE_ON_DEVICE_PROPERTIES, 0),
+    WORD(KERNEL_LAUNCH_CAPABILITIES, UR_KERNEL_LAUNCH_PROPERTIES_FLAG_WORK_GROUP_MEMORY),
     WORD(EXECUTION_CAPABILITIES, UR_DEVICE_EXEC_CAPABILITY_FLAG_KERNEL),
     WORD(GLOBAL_MEM_CACHE_TYPE, UR_DEVICE_MEM_CACHE_TYPE_READ_WRITE_CACHE),
     WORD(ATOMIC_MEMORY_ORDER_CAPABILITIES, ALL_ORDERS), WORD(ATOMIC_FENCE_ORDER_CAPABILITIES, ALL_ORDERS),
@@ -102,9 +110,9 @@ ur_result_t urDeviceGetInfo(ur_device_handle_t device, ur_device_info_t name, QU
     HANDLES(device);
     const falx_device_info *d = device->info;
     const bool cpu = d->type == FALX_DEVICE_CPU;
-    const bool own_cpu = d->backend == FALX_BACKEND_CPU;
-    const bool divisible = own_cpu && d->compute_units > 1;
-    const uint32_t usm = own_cpu ? USM_CONCURRENT : USM_PLAIN;
+    const bool divisible = d->backend == FALX_BACKEND_CPU && d->compute_units > 1;
+    const uint32_t usm = d->features & FALX_FEATURE_HOST_ATOMICS ? USM_CONCURRENT : USM_PLAIN;
+    const uint32_t floats = FLOATS | (d->features & FALX_FEATURE_SUBNORMALS ? FP(DENORM) : 0);
 #define IF_HAS(feature, value) U32(d->features &FALX_FEATURE_##feature ? (value) : 0)
 
     switch (name) {
@@ -112,6 +120,9 @@ ur_result_t urDeviceGetInfo(ur_device_handle_t device, ur_device_info_t name, QU
     case INFO(NAME): return TEXT(d->name);
     case INFO(VENDOR): return TEXT(d->vendor);
     case INFO(VENDOR_ID): return U32(d->vendor_id);
+    case INFO(DEVICE_ID): /* without it, libsycl builds nothing for a GPU of Intel's */
+        REQUIRE(d->device_id || (!cpu && d->vendor_id == INTEL), UNSUPPORTED_ENUMERATION);
+        return U32(d->device_id);
     case INFO(DRIVER_VERSION): return TEXT(d->driver_version);
     case INFO(VERSION):
         return TEXT("OpenCL 3.0"); /* libsycl reads OpenCL's rules for ranges from it */
@@ -135,8 +146,9 @@ ur_result_t urDeviceGetInfo(ur_device_handle_t device, ur_device_info_t name, QU
     case INFO(MAX_PARAMETER_SIZE): return U64(d->max_argument_bytes);
     case INFO(MAX_CONSTANT_ARGS): return U32(d->max_argument_bytes / sizeof(void *));
 
-    case INFO(HALF_FP_CONFIG): return IF_HAS(FP16, FLOATS);
-    case INFO(DOUBLE_FP_CONFIG): return IF_HAS(FP64, FLOATS);
+    case INFO(SINGLE_FP_CONFIG): return U32(floats | FP(CORRECTLY_ROUNDED_DIVIDE_SQRT));
+    case INFO(HALF_FP_CONFIG): return IF_HAS(FP16, floats);
+    case INFO(DOUBLE_FP_CONFIG): return IF_HAS(FP64, FLOATS | FP(DENORM));
     case INFO(PREFERRED_VECTOR_WIDTH_HALF):
     case INFO(NATIVE_VECTOR_WIDTH_HALF): return IF_HAS(FP16, 1);
     case INFO(PREFERRED_VECTOR_WIDTH_DOUBLE):
@@ -157,7 +169,7 @@ ur_result_t urDeviceGetInfo(ur_device_handle_t device, ur_device_info_t name, QU
     case INFO(USM_HOST_SUPPORT): return IF_HAS(HOST_MEMORY, usm);
     case INFO(USM_DEVICE_SUPPORT): return IF_HAS(DEVICE_MEMORY, usm);
     case INFO(USM_SINGLE_SHARED_SUPPORT): return IF_HAS(SHARED_MEMORY, usm);
-    case INFO(USM_SYSTEM_SHARED_SUPPORT): return U32(own_cpu ? usm : 0);
+    case INFO(USM_SYSTEM_SHARED_SUPPORT): return IF_HAS(ORDINARY_MEMORY, usm);
 
     case INFO(PARENT_DEVICE): return HANDLE(device->parent);
     case INFO(SUPPORTED_PARTITIONS): return answer_partitions(device, divisible, room, out, needed);
@@ -169,5 +181,5 @@ ur_result_t urDeviceGetInfo(ur_device_handle_t device, ur_device_info_t name, QU
     }
     for (size_t i = 0; i < sizeof constants / sizeof *constants; i++)
         if (constants[i].name == name) return BYTES(&constants[i].value, constants[i].bytes);
-    return UNANSWERED(name, INFO(MEMORY_EXPORT_EXPORTABLE_DEVICE_MEM_EXP));
+    return answer_newer_device_info(device, name, room, out, needed);
 }

@@ -1,16 +1,21 @@
 /* Command buffers, which are SYCL's graphs.
  *
- * A buffer keeps its commands beside the graph that they make. An update changes those commands and
- * makes the graph again. Unless a kernel has changed, that is a twin, from which the plan is
- * updated in place. */
+ * A buffer keeps its commands beside the graph that they make. An update gives each changed
+ * command's node one more alternative and selects it, so it takes time in proportion to the change.
+ * The graph and the plan are made anew only if a command now uses other buffers, or to be rid of
+ * many old alternatives. */
 #include <pthread.h>
 
 #include "command.h"
+
+/* Enough that making a plan is a small part of the updates' cost. */
+enum { MIN_SPARE_REVISIONS = 4096, REVISIONS_PER_NODE = 16 };
 
 typedef struct ur_exp_command_buffer_command_handle_t_ {
     ur_exp_command_buffer_handle_t buffer;
     command command; /* owns its pattern, and its kernel, which is a clone */
     falx_node *node;
+    size_t revisions; /* alternatives that the node has been given */
     uint32_t kernel_count;
     ur_kernel_handle_t *kernels; /* that it may run, as the application knows them */
     ur_kernel_handle_t current;
@@ -29,7 +34,8 @@ struct ur_exp_command_buffer_handle_t_ {
     falx_graph *graph;
     pthread_mutex_t lock; /* of an updatable buffer: guards the rest, and its commands */
     falx_plan *plan;
-    bool other_kernels;     /* than the plan has */
+    size_t spare_revisions; /* before the graph is made anew */
+    bool may_assert;
     ur_event_handle_t last; /* its latest run, which the next follows even under a new plan */
 };
 
@@ -95,12 +101,27 @@ static ur_result_t add_node(entry *e) {
     ur_exp_command_buffer_handle_t buffer = e->buffer;
     falx_node **after = calloc(e->point_count + 1, sizeof(falx_node *));
     ALLOCATED(after);
+    e->revisions = 0;
     for (uint32_t i = 0; i < e->point_count; i++) after[i] = buffer->entries[e->points[i]]->node;
     ur_result_t result = issue(
         falx_graph_builder(buffer->graph, NULL), buffer->device, &e->command,
         FALX_SYNC(.node = &e->node, .after_nodes = after, .after_node_count = e->point_count));
     free(after);
     return result;
+}
+
+/* Gives the launch a kernel of its own, which holds a copy of the arguments. */
+static ur_result_t clone_kernel(command *c, ur_kernel_handle_t kernel, const falx_arg *args) {
+    c->kernel = NULL;
+    TRY(urKernelCreate(kernel->program, kernel->info->name, &c->kernel));
+    c->may_assert = kernel->program->asserts;
+    c->launch.args = c->kernel->args;
+    c->launch.arg_count = c->kernel->info->parameter_count;
+    for (uint32_t i = 0; i < c->launch.arg_count; i++) {
+        if (args[i].type != FALX_TYPE_BYTES) c->kernel->args[i] = args[i];
+        else urKernelSetArgValue(c->kernel, i, args[i].bytes, NULL, args[i].value.pointer);
+    }
+    return UR_RESULT_SUCCESS;
 }
 
 /* Whatever the result, the entry can be freed. */
@@ -117,7 +138,7 @@ static ur_result_t keep_command(entry *e, const command *c, const placement *whe
     ALLOCATED(e->kernels = calloc(where->alternative_count + 1, sizeof(void *)));
     for (uint32_t i = 0; i <= where->alternative_count; i++)
         urKernelRetain(e->kernels[e->kernel_count++] = i ? where->alternatives[i - 1] : c->kernel);
-    return kernel_clone(c->kernel, &e->command.kernel);
+    return clone_kernel(&e->command, c->kernel, c->launch.args);
 }
 
 ur_result_t record(const placement *where, const command *c) {
@@ -148,6 +169,7 @@ ur_result_t record(const placement *where, const command *c) {
         return result;
     }
     buffer->entries[buffer->count++] = e;
+    buffer->may_assert |= c->may_assert;
     if (where->point) *where->point = count;
     if (where->handle) *where->handle = e;
     return UR_RESULT_SUCCESS;
@@ -161,7 +183,7 @@ static ur_result_t make_plan(ur_exp_command_buffer_handle_t buffer) {
     TRY(RESULT(err, ADAPTER_SPECIFIC));
     falx_plan_release(buffer->plan);
     buffer->plan = plan;
-    buffer->other_kernels = false;
+    buffer->spare_revisions = MIN_SPARE_REVISIONS + REVISIONS_PER_NODE * (size_t)buffer->count;
     return UR_RESULT_SUCCESS;
 }
 
@@ -171,19 +193,21 @@ ur_result_t urCommandBufferFinalizeExp(ur_exp_command_buffer_handle_t buffer) {
     return make_plan(buffer);
 }
 
-static ur_result_t replay(ur_queue_handle_t queue, falx_plan *plan, EVENTS) {
-    REQUIRE(plan, INVALID_OPERATION);
-    return submit(ENQUEUE(queue, false), &(command){REPLAY, .plan = plan});
+static ur_result_t replay(ur_queue_handle_t queue, ur_exp_command_buffer_handle_t buffer, EVENTS) {
+    HANDLES(queue);
+    REQUIRE(buffer->plan, INVALID_OPERATION);
+    return submit(ENQUEUE(ENQUEUE_COMMAND_BUFFER_EXP, queue, false),
+                  &(command){REPLAY, buffer->may_assert, .plan = buffer->plan});
 }
 
 ur_result_t urEnqueueCommandBufferExp(ur_queue_handle_t queue,
                                       ur_exp_command_buffer_handle_t buffer, EVENTS) {
     HANDLES(buffer);
-    if (!buffer->desc.isUpdatable) return replay(queue, buffer->plan, event_count, events, event);
+    if (!buffer->desc.isUpdatable) return replay(queue, buffer, event_count, events, event);
 
     ur_event_handle_t run = NULL;
     pthread_mutex_lock(&buffer->lock);
-    ur_result_t result = replay(queue, buffer->plan, event_count, events, &run);
+    ur_result_t result = replay(queue, buffer, event_count, events, &run);
     if (!result) {
         urEventRelease(buffer->last);
         buffer->last = run;
@@ -235,46 +259,83 @@ static ur_result_t update_arguments(ur_kernel_handle_t kernel, const update *u) 
 }
 
 /* A new range without a work-group size leaves that to falx. */
-static void update_range(falx_launch_desc *range, const update *u) {
-    range->dimensions = u->newWorkDim;
+static void update_range(falx_launch_desc *launch, const update *u) {
+    launch->dimensions = u->newWorkDim;
     for (uint32_t d = 0; d < 3; d++) {
         bool used = d < u->newWorkDim;
-        if (u->pNewGlobalWorkOffset) range->offset[d] = used ? u->pNewGlobalWorkOffset[d] : 0;
-        if (u->pNewGlobalWorkSize) range->global[d] = used ? u->pNewGlobalWorkSize[d] : 0;
+        if (u->pNewGlobalWorkOffset) launch->offset[d] = used ? u->pNewGlobalWorkOffset[d] : 0;
+        if (u->pNewGlobalWorkSize) launch->global[d] = used ? u->pNewGlobalWorkSize[d] : 0;
         if (u->pNewGlobalWorkSize || u->pNewLocalWorkSize)
-            range->local[d] = used && u->pNewLocalWorkSize ? u->pNewLocalWorkSize[d] : 0;
+            launch->local[d] = used && u->pNewLocalWorkSize ? u->pNewLocalWorkSize[d] : 0;
     }
 }
 
-static ur_result_t update_entry(const update *u) {
+/* The other version of an entry's command: the new one before it is applied, the old one after. */
+typedef struct revision {
+    command command;
+    ur_kernel_handle_t current;
+} revision;
+
+static void exchange(entry *e, revision *r) {
+    revision held = {e->command, e->current};
+    e->command = r->command;
+    e->current = r->current;
+    *r = held;
+}
+
+static ur_result_t revise(const update *u, revision *r) {
     entry *e = u->hCommand;
-    if (u->hNewKernel && u->hNewKernel != e->current) {
-        ur_kernel_handle_t clone = NULL;
-        TRY(kernel_clone(u->hNewKernel, &clone));
-        urKernelRelease(e->command.kernel);
-        e->command.kernel = clone;
-        e->current = u->hNewKernel;
-        e->buffer->other_kernels = true;
-    }
-    update_range(&e->command.launch, u);
-    return update_arguments(e->command.kernel, u);
+    *r = (revision){e->command, u->hNewKernel ? u->hNewKernel : e->current};
+    const falx_arg *args = r->current == e->current ? e->command.launch.args : r->current->args;
+    TRY(clone_kernel(&r->command, r->current, args));
+    TRY(update_arguments(r->command.kernel, u));
+    update_range(&r->command.launch, u);
+    e->buffer->may_assert |= r->command.may_assert;
+    exchange(e, r);
+    return UR_RESULT_SUCCESS;
 }
 
+static bool amend_plan(ur_exp_command_buffer_handle_t buffer, uint32_t count, const update *list) {
+    if (count > buffer->spare_revisions) return false;
+    buffer->spare_revisions -= count;
+    falx_node **nodes = calloc(count, sizeof(falx_node *));
+    bool ok = nodes != NULL;
+    for (uint32_t i = 0; ok && i < count; i++) {
+        entry *e = list[i].hCommand;
+        nodes[i] = e->node;
+        ok = issue(falx_graph_builder(buffer->graph, NULL), buffer->device, &e->command,
+                   FALX_SYNC(.alternative_to = e->node)) == UR_RESULT_SUCCESS &&
+             falx_node_select(e->node, ++e->revisions, NULL);
+    }
+    ok = ok && falx_plan_update(buffer->plan, nodes, count, NULL);
+    free(nodes);
+    return ok;
+}
+
+/* If this fails the old plan stays, but its graph is gone, so the next update comes here too. */
+static ur_result_t remake_plan(ur_exp_command_buffer_handle_t buffer) {
+    buffer->spare_revisions = 0;
+    TRY(start_graph(buffer));
+    for (uint32_t i = 0; i < buffer->count; i++) TRY(add_node(buffer->entries[i]));
+    if (buffer->last) TRY(urEventWait(1, &buffer->last));
+    return make_plan(buffer);
+}
+
+/* An update that fails changes nothing. */
 static ur_result_t apply(ur_exp_command_buffer_handle_t buffer, uint32_t count,
                          const update *list) {
     for (uint32_t i = 0; i < count; i++) TRY(check_update(buffer, &list[i]));
     REQUIRE(buffer->plan && buffer->desc.isUpdatable, INVALID_OPERATION);
-    for (uint32_t i = 0; i < count; i++) TRY(update_entry(&list[i]));
-    TRY(start_graph(buffer));
-    for (uint32_t i = 0; i < buffer->count; i++) TRY(add_node(buffer->entries[i]));
-
-    if (buffer->other_kernels) {
-        if (buffer->last) TRY(urEventWait(1, &buffer->last));
-        return make_plan(buffer);
-    }
-    falx_error *err = NULL;
-    falx_plan_update_from(buffer->plan, buffer->graph, &err);
-    return RESULT(err, ADAPTER_SPECIFIC);
+    revision *others = calloc(count, sizeof *others);
+    ALLOCATED(others);
+    ur_result_t result = UR_RESULT_SUCCESS;
+    uint32_t revised = 0;
+    while (revised < count && !(result = revise(&list[revised], &others[revised]))) revised++;
+    if (!result && !amend_plan(buffer, count, list)) result = remake_plan(buffer);
+    while (result && revised-- > 0) exchange(list[revised].hCommand, &others[revised]);
+    for (uint32_t i = 0; i < count; i++) urKernelRelease(others[i].command.kernel);
+    free(others);
+    return result;
 }
 
 ur_result_t urCommandBufferUpdateKernelLaunchExp(ur_exp_command_buffer_handle_t buffer,

@@ -54,16 +54,6 @@ ur_result_t urKernelCreate(ur_program_handle_t program, const char *name,
     return result;
 }
 
-ur_result_t kernel_clone(ur_kernel_handle_t kernel, ur_kernel_handle_t *clone) {
-    TRY(urKernelCreate(kernel->program, kernel->info->name, clone));
-    for (uint32_t i = 0; i < (*clone)->info->parameter_count; i++) {
-        const falx_arg *arg = &kernel->args[i];
-        if (arg->type != FALX_TYPE_BYTES) (*clone)->args[i] = *arg;
-        else urKernelSetArgValue(*clone, i, arg->bytes, NULL, arg->value.pointer);
-    }
-    return UR_RESULT_SUCCESS;
-}
-
 /* ---- Arguments ------------------------------------------------------------------------------- */
 
 static ur_result_t set_argument(ur_kernel_handle_t kernel, uint32_t index, falx_arg arg) {
@@ -105,8 +95,7 @@ ur_result_t urKernelSetArgMemObj(ur_kernel_handle_t kernel, uint32_t index,
                                  ur_mem_handle_t memory) {
     ur_mem_flags_t access = properties ? properties->memoryAccess : 0;
     REQUIRE(!(access & UR_MEM_FLAGS_MASK), INVALID_ENUMERATION);
-    falx_access_mode mode = access == UR_MEM_FLAG_READ_ONLY ? FALX_READ : FALX_READ_WRITE;
-    return set_argument(kernel, index, memory ? falx_use(memory->buffer, mode) : falx_ptr(NULL));
+    return set_argument(kernel, index, buffer_argument(memory, access));
 }
 
 /* A kernel may always use any unified memory, and the cache's split is a hint. */

@@ -1,45 +1,69 @@
 /* Unified memory and buffers. */
-#include "door.h"
+#include "pool.h"
 
-static ur_result_t allocate(ur_context_handle_t context, ur_device_handle_t device,
-                            falx_memory_kind kind, const ur_usm_desc_t *desc,
-                            ur_usm_pool_handle_t pool, size_t bytes, void **pointer) {
+ur_result_t allocate(ur_context_handle_t context, ur_device_handle_t device, falx_memory_kind kind,
+                     size_t alignment, ur_usm_pool_handle_t pool, size_t bytes, void **pointer) {
+    REQUIRE(bytes && bytes <= device->info->max_allocation_bytes, INVALID_USM_SIZE);
+    falx_error *err = NULL;
+    void *made = falx_alloc_with(
+        device->device,
+        FALX_DESC(falx_alloc_desc, .context = context->context, .kind = kind, .bytes = bytes,
+                  .alignment = alignment, .flags = pool ? pool->alloc_flags : 0),
+        &err);
+    TRY(RESULT(err, INVALID_VALUE));
+    ur_result_t result = pool ? pool_add(pool, made, bytes) : UR_RESULT_SUCCESS;
+    if (result) falx_free(made, NULL);
+    else *pointer = made;
+    return result;
+}
+
+static ur_result_t zero_now(ur_context_handle_t context, ur_device_handle_t device, void *pointer,
+                            size_t bytes) {
+    falx_error *err = NULL;
+    falx_queue *queue = falx_queue_create(
+        device->device, FALX_DESC(falx_queue_desc, .context = context->context), &err);
+    falx_fill(queue, pointer, "", 1, bytes, NULL, &err);
+    falx_queue_wait(queue, &err);
+    falx_queue_release(queue);
+    if (err) urUSMFree(context, pointer);
+    return RESULT(err, ADAPTER_SPECIFIC);
+}
+
+static ur_result_t allocate_now(ur_context_handle_t context, ur_device_handle_t device,
+                                falx_memory_kind kind, const ur_usm_desc_t *desc,
+                                ur_usm_pool_handle_t pool, size_t bytes, void **pointer) {
     HANDLES(context && device);
     POINTERS(pointer);
     REQUIRE(!desc || !(desc->hints & UR_USM_ADVICE_FLAGS_MASK), INVALID_ENUMERATION);
-    REQUIRE(!pool, UNSUPPORTED_FEATURE);
     *pointer = NULL;
-    REQUIRE(bytes && bytes <= device->info->max_allocation_bytes, INVALID_USM_SIZE);
-    falx_error *err = NULL;
-    *pointer = falx_alloc_with(device->device,
-                               FALX_DESC(falx_alloc_desc, .context = context->context, .kind = kind,
-                                         .bytes = bytes, .alignment = desc ? desc->align : 0),
-                               &err);
-    return RESULT(err, INVALID_VALUE);
+    if (!pool && kind == FALX_MEMORY_DEVICE) pool = pool_for_export(device);
+    TRY(allocate(context, device, kind, desc ? desc->align : 0, pool, bytes, pointer));
+    return pool && pool->zeroed ? zero_now(context, device, *pointer, bytes) : UR_RESULT_SUCCESS;
 }
 
 ur_result_t urUSMHostAlloc(ur_context_handle_t context, const ur_usm_desc_t *desc,
                            ur_usm_pool_handle_t pool, size_t bytes, void **pointer) {
     HANDLES(context);
-    return allocate(context, context->devices[0], FALX_MEMORY_HOST, desc, pool, bytes, pointer);
+    return allocate_now(context, context->devices[0], FALX_MEMORY_HOST, desc, pool, bytes, pointer);
 }
 
 ur_result_t urUSMDeviceAlloc(ur_context_handle_t context, ur_device_handle_t device,
                              const ur_usm_desc_t *desc, ur_usm_pool_handle_t pool, size_t bytes,
                              void **pointer) {
-    return allocate(context, device, FALX_MEMORY_DEVICE, desc, pool, bytes, pointer);
+    return allocate_now(context, device, FALX_MEMORY_DEVICE, desc, pool, bytes, pointer);
 }
 
 ur_result_t urUSMSharedAlloc(ur_context_handle_t context, ur_device_handle_t device,
                              const ur_usm_desc_t *desc, ur_usm_pool_handle_t pool, size_t bytes,
                              void **pointer) {
-    return allocate(context, device, FALX_MEMORY_SHARED, desc, pool, bytes, pointer);
+    return allocate_now(context, device, FALX_MEMORY_SHARED, desc, pool, bytes, pointer);
 }
 
 ur_result_t urUSMFree(ur_context_handle_t context, void *pointer) {
     HANDLES(context);
     POINTERS(pointer);
     falx_error *err = NULL;
+    pool_remove(pointer);
     falx_free(pointer, &err);
     return RESULT(err, INVALID_MEM_OBJECT);
 }
@@ -58,12 +82,14 @@ ur_result_t urUSMGetMemAllocInfo(ur_context_handle_t context, const void *pointe
     size_t bytes = 0;
     void *base = falx_pointer_base(own, pointer, &bytes, NULL);
     REQUIRE(base, INVALID_MEM_OBJECT);
+    ur_usm_pool_handle_t pool = pool_of(base); /* the one for exports has no context */
     switch (name) {
     case UR_USM_ALLOC_INFO_BASE_PTR: return HANDLE(base);
     case UR_USM_ALLOC_INFO_SIZE: return U64(bytes);
     case UR_USM_ALLOC_INFO_DEVICE:
         return HANDLE(device_handle(context, falx_pointer_device(own, pointer, NULL)));
-    default: return UNANSWERED(name, UR_USM_ALLOC_INFO_POOL);
+    case UR_USM_ALLOC_INFO_POOL: return HANDLE(pool && pool->context ? pool : NULL);
+    default: return UR_RESULT_ERROR_INVALID_ENUMERATION;
     }
 }
 

@@ -19,6 +19,7 @@ static ur_result_t destroy_program(ur_program_handle_t program) {
     }
     urContextRelease(program->context);
     free(program->options);
+    free(program->il);
     free(program);
     return UR_RESULT_SUCCESS;
 }
@@ -54,15 +55,14 @@ static ur_result_t check_properties(const ur_program_properties_t *properties) {
     return UR_RESULT_SUCCESS;
 }
 
-static void add_code(ur_program_handle_t program, int index, const void *code, size_t bytes,
+static void add_code(ur_program_handle_t program, int index, falx_program_desc desc,
                      falx_error **err) {
     ur_context_handle_t context = program->context;
-    if (program->programs[index]) return;
-    program->programs[index] =
-        falx_program_create(context->devices[index]->device,
-                            FALX_DESC(falx_program_desc, .context = context->context, .code = code,
-                                      .code_bytes = bytes, .flags = FALX_BUILD_KERNELS_APART),
-                            err);
+    desc.struct_size = sizeof desc;
+    desc.context = context->context;
+    desc.flags = FALX_BUILD_KERNELS_APART;
+    if (!program->programs[index])
+        program->programs[index] = falx_program_create(context->devices[index]->device, &desc, err);
 }
 
 static ur_result_t deliver(ur_program_handle_t program, falx_error *error,
@@ -72,6 +72,18 @@ static ur_result_t deliver(ur_program_handle_t program, falx_error *error,
     return RESULT(error, INVALID_BINARY);
 }
 
+ur_result_t program_create(ur_context_handle_t context, falx_program_desc desc,
+                           ur_program_handle_t *handle) {
+    ur_program_handle_t program = program_new(context);
+    ALLOCATED(program);
+    falx_error *err = NULL;
+    if (desc.code && (program->il = malloc(desc.code_bytes)))
+        memcpy(program->il, desc.code, program->il_bytes = desc.code_bytes);
+    else if (desc.code) falx_error_set(&err, FALX_NO_MEMORY, "out of memory");
+    for (uint32_t i = 0; i < context->device_count; i++) add_code(program, (int)i, desc, &err);
+    return deliver(program, err, handle);
+}
+
 ur_result_t urProgramCreateWithIL(ur_context_handle_t context, const void *code, size_t bytes,
                                   const ur_program_properties_t *properties,
                                   ur_program_handle_t *handle) {
@@ -79,12 +91,7 @@ ur_result_t urProgramCreateWithIL(ur_context_handle_t context, const void *code,
     POINTERS(code && handle);
     TRY(check_properties(properties));
     REQUIRE(bytes, INVALID_SIZE);
-    ur_program_handle_t program = program_new(context);
-    ALLOCATED(program);
-    falx_error *err = NULL;
-    for (uint32_t i = 0; i < context->device_count; i++)
-        add_code(program, (int)i, code, bytes, &err);
-    return deliver(program, err, handle);
+    return program_create(context, (falx_program_desc){.code = code, .code_bytes = bytes}, handle);
 }
 
 ur_result_t urProgramCreateWithBinary(ur_context_handle_t context, uint32_t count,
@@ -100,7 +107,8 @@ ur_result_t urProgramCreateWithBinary(ur_context_handle_t context, uint32_t coun
     ALLOCATED(program);
     falx_error *err = NULL;
     for (uint32_t i = 0; i < count; i++)
-        add_code(program, context_index(context, devices[i]), binaries[i], sizes[i], &err);
+        add_code(program, context_index(context, devices[i]),
+                 (falx_program_desc){.code = binaries[i], .code_bytes = sizes[i]}, &err);
     return deliver(program, err, handle);
 }
 
@@ -114,6 +122,8 @@ ur_result_t urProgramSetSpecializationConstants(ur_program_handle_t program, uin
         for (uint32_t i = 0; i < program->context->device_count; i++)
             if (program->programs[i])
                 falx_program_set_constant(program->programs[i], c->id, c->pValue, c->size, &err);
+    if (strstr(falx_error_message(err), "has no specialization constant"))
+        return RESULT(err, INVALID_SPEC_ID);
     return RESULT(err, INVALID_VALUE);
 }
 
@@ -140,26 +150,26 @@ static ur_result_t advance(bool (*step)(falx_program *, const char *, falx_error
         falx_program *own = program->programs[index];
         REQUIRE(own, INVALID_PROGRAM);
         if (state_of(own) != goal && step(own, options, &err) && goal == FALX_PROGRAM_EXECUTABLE)
-            assertions_watch(own, program->context, index, &err);
+            assertions_watch(program, index, &err);
     }
     return build_result(err, UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE);
 }
 
-ur_result_t urProgramBuildExp(ur_program_handle_t program, uint32_t count,
-                              ur_device_handle_t *devices, const char *options) {
+ur_result_t program_build(ur_program_handle_t program, uint32_t count, ur_device_handle_t *devices,
+                          const char *options) {
     return advance(falx_program_build, FALX_PROGRAM_EXECUTABLE, program, count, devices, options);
 }
 
-ur_result_t urProgramCompileExp(ur_program_handle_t program, uint32_t count,
-                                ur_device_handle_t *devices, const char *options) {
+ur_result_t program_compile(ur_program_handle_t program, uint32_t count,
+                            ur_device_handle_t *devices, const char *options) {
     return advance(falx_program_compile, FALX_PROGRAM_OBJECT, program, count, devices, options);
 }
 
 /* A link that fails still gives a program, for its log. */
-ur_result_t urProgramLinkExp(ur_context_handle_t context, uint32_t device_count,
-                             ur_device_handle_t *devices, uint32_t count,
-                             const ur_program_handle_t *inputs, const char *options,
-                             ur_program_handle_t *handle) {
+ur_result_t program_link(ur_context_handle_t context, uint32_t device_count,
+                         ur_device_handle_t *devices, uint32_t count,
+                         const ur_program_handle_t *inputs, const char *options,
+                         ur_program_handle_t *handle) {
     if (handle) *handle = NULL;
     HANDLES(context);
     POINTERS(inputs && handle);
@@ -180,7 +190,7 @@ ur_result_t urProgramLinkExp(ur_context_handle_t context, uint32_t device_count,
             falx_program_link(FALX_DESC(falx_link_desc, .inputs = objects, .input_count = count,
                                         .flags = FALX_BUILD_KERNELS_APART),
                               &err);
-        assertions_watch(program->programs[index], context, index, &err);
+        assertions_watch(program, index, &err);
     }
     free(objects);
     ALLOCATED(*handle = program);
@@ -190,13 +200,13 @@ ur_result_t urProgramLinkExp(ur_context_handle_t context, uint32_t device_count,
 ur_result_t urProgramBuild(ur_context_handle_t context, ur_program_handle_t program,
                            const char *options) {
     HANDLES(context);
-    return urProgramBuildExp(program, context->device_count, context->devices, options);
+    return program_build(program, context->device_count, context->devices, options);
 }
 
 ur_result_t urProgramCompile(ur_context_handle_t context, ur_program_handle_t program,
                              const char *options) {
     HANDLES(context);
-    return urProgramCompileExp(program, context->device_count, context->devices, options);
+    return program_compile(program, context->device_count, context->devices, options);
 }
 
 ur_result_t urProgramLink(ur_context_handle_t context, uint32_t count,
@@ -204,11 +214,19 @@ ur_result_t urProgramLink(ur_context_handle_t context, uint32_t count,
                           ur_program_handle_t *handle) {
     if (handle) *handle = NULL;
     HANDLES(context);
-    return urProgramLinkExp(context, context->device_count, context->devices, count, inputs,
-                            options, handle);
+    return program_link(context, context->device_count, context->devices, count, inputs, options,
+                        handle);
 }
 
 /* ---- Queries --------------------------------------------------------------------------------- */
+
+/* falx has no calls through pointers. */
+ur_result_t urProgramGetFunctionPointer(ur_device_handle_t device, ur_program_handle_t program,
+                                        const char *name, void **pointer) {
+    HANDLES(device && program);
+    POINTERS(name && pointer);
+    return UR_RESULT_ERROR_UNSUPPORTED_FEATURE;
+}
 
 ur_result_t urProgramGetGlobalVariablePointer(ur_device_handle_t device,
                                               ur_program_handle_t program, const char *name,
@@ -269,13 +287,14 @@ ur_result_t urProgramGetInfo(ur_program_handle_t program, ur_program_info_t name
     case UR_PROGRAM_INFO_NUM_DEVICES: return U32(program->context->device_count);
     case UR_PROGRAM_INFO_DEVICES:
         return urContextGetInfo(program->context, UR_CONTEXT_INFO_DEVICES, room, out, needed);
+    case UR_PROGRAM_INFO_IL: return BYTES(program->il, program->il_bytes);
     case UR_PROGRAM_INFO_BINARY_SIZES:
     case UR_PROGRAM_INFO_BINARIES:
         return answer_binaries(program, name == UR_PROGRAM_INFO_BINARY_SIZES, room, out, needed);
     case UR_PROGRAM_INFO_NUM_KERNELS:
     case UR_PROGRAM_INFO_KERNEL_NAMES:
         return answer_kernels(program, name == UR_PROGRAM_INFO_KERNEL_NAMES, room, out, needed);
-    default: return UNANSWERED(name, UR_PROGRAM_INFO_KERNEL_NAMES);
+    default: return UR_RESULT_ERROR_INVALID_ENUMERATION;
     }
 }
 

@@ -1,4 +1,4 @@
-/* Queues and events. */
+/* Queues. */
 #include "door.h"
 
 ur_result_t urQueueCreate(ur_context_handle_t context, ur_device_handle_t device,
@@ -26,11 +26,13 @@ ur_result_t urQueueCreate(ur_context_handle_t context, ur_device_handle_t device
     ALLOCATED(queue);
     *queue = (struct ur_queue_handle_t_){1, own, context, device, flags};
     *handle = queue;
+    look_for_exporters();
     return urContextRetain(context);
 }
 
 static ur_result_t destroy_queue(ur_queue_handle_t queue) {
     falx_queue_release(queue->queue);
+    falx_queue_release(queue->clock);
     urContextRelease(queue->context);
     free(queue);
     return UR_RESULT_SUCCESS;
@@ -53,8 +55,9 @@ ur_result_t urQueueGetInfo(ur_queue_handle_t queue, ur_queue_info_t name, QUERY)
 ur_result_t urQueueFinish(ur_queue_handle_t queue) {
     HANDLES(queue);
     falx_error *err = NULL;
+    bool may_assert = queue->may_assert && atomic_exchange(&queue->may_assert, false);
     falx_queue_wait(queue->queue, &err);
-    assertions_check();
+    if (may_assert) assertions_check();
     return RESULT(err, ADAPTER_SPECIFIC);
 }
 
@@ -62,56 +65,4 @@ ur_result_t urQueueFinish(ur_queue_handle_t queue) {
 ur_result_t urQueueFlush(ur_queue_handle_t queue) {
     HANDLES(queue);
     return UR_RESULT_SUCCESS;
-}
-
-/* ---- Events ---------------------------------------------------------------------------------- */
-
-ur_result_t urEventRetain(ur_event_handle_t event) {
-    HANDLES(event);
-    falx_event_retain((falx_event *)event);
-    return UR_RESULT_SUCCESS;
-}
-
-ur_result_t urEventRelease(ur_event_handle_t event) {
-    HANDLES(event);
-    falx_event_release((falx_event *)event);
-    return UR_RESULT_SUCCESS;
-}
-
-/* Waits for all, whichever fail. */
-ur_result_t urEventWait(uint32_t count, const ur_event_handle_t *events) {
-    POINTERS(events);
-    REQUIRE(count, INVALID_VALUE);
-    for (uint32_t i = 0; i < count; i++) REQUIRE(events[i], INVALID_EVENT);
-    falx_error *err = NULL;
-    for (uint32_t i = 0; i < count; i++)
-        falx_event_wait((falx_event *)events[i], err ? NULL : &err);
-    assertions_check();
-    return RESULT(err, ADAPTER_SPECIFIC);
-}
-
-ur_result_t urEventGetInfo(ur_event_handle_t event, ur_event_info_t name, QUERY) {
-    static const ur_event_status_t states[] = {[FALX_EVENT_SUBMITTED] = UR_EVENT_STATUS_SUBMITTED,
-                                               [FALX_EVENT_RUNNING] = UR_EVENT_STATUS_RUNNING,
-                                               [FALX_EVENT_COMPLETE] = UR_EVENT_STATUS_COMPLETE,
-                                               [FALX_EVENT_FAILED] = UR_EVENT_STATUS_ERROR};
-    HANDLES(event);
-    if (name != UR_EVENT_INFO_COMMAND_EXECUTION_STATUS)
-        return UNANSWERED(name, UR_EVENT_INFO_REFERENCE_COUNT);
-    falx_event_state state = falx_event_get_state((falx_event *)event, NULL);
-    REQUIRE(state, INVALID_EVENT);
-    return U32(states[state]);
-}
-
-ur_result_t urEventGetProfilingInfo(ur_event_handle_t event, ur_profiling_info_t name, QUERY) {
-    HANDLES(event);
-    REQUIRE(name <= UR_PROFILING_INFO_COMMAND_COMPLETE, INVALID_ENUMERATION);
-    REQUIRE(room || !out, INVALID_VALUE);
-    falx_moment moment = name < UR_PROFILING_INFO_COMMAND_START    ? FALX_TIME_SUBMIT
-                         : name == UR_PROFILING_INFO_COMMAND_START ? FALX_TIME_START
-                                                                   : FALX_TIME_END;
-    falx_error *err = NULL;
-    uint64_t time = falx_event_time((falx_event *)event, moment, &err);
-    TRY(RESULT(err, PROFILING_INFO_NOT_AVAILABLE));
-    return U64(time);
 }

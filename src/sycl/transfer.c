@@ -92,56 +92,59 @@ static ur_result_t fill(const route *way, side to, const void *pattern, size_t p
 
 ur_result_t urEnqueueUSMMemcpy(ur_queue_handle_t queue, bool blocking, void *to, const void *from,
                                size_t bytes, EVENTS) {
-    return copy(ENQUEUE(queue, blocking), at(to), at(from), row_of(bytes));
+    return copy(ENQUEUE(USM_MEMCPY, queue, blocking), at(to), at(from), row_of(bytes));
 }
 
 ur_result_t urEnqueueUSMMemcpy2D(ur_queue_handle_t queue, bool blocking, void *to, size_t to_pitch,
                                  const void *from, size_t from_pitch, size_t width, size_t height,
                                  EVENTS) {
     REQUIRE(to_pitch && from_pitch, INVALID_SIZE);
-    return copy(ENQUEUE(queue, blocking), at_rows(to, to_pitch), at_rows(from, from_pitch),
-                (ur_rect_region_t){width, height, 1});
+    return copy(ENQUEUE(USM_MEMCPY_2D, queue, blocking), at_rows(to, to_pitch),
+                at_rows(from, from_pitch), (ur_rect_region_t){width, height, 1});
 }
 
 ur_result_t urEnqueueUSMFill(ur_queue_handle_t queue, void *to, size_t pattern_bytes,
                              const void *pattern, size_t bytes, EVENTS) {
-    return fill(ENQUEUE(queue, false), at(to), pattern, pattern_bytes, bytes);
+    return fill(ENQUEUE(USM_FILL, queue, false), at(to), pattern, pattern_bytes, bytes);
 }
 
 ur_result_t urEnqueueMemBufferRead(ur_queue_handle_t queue, ur_mem_handle_t from, bool blocking,
                                    size_t offset, size_t bytes, void *to, EVENTS) {
-    return copy(ENQUEUE(queue, blocking), at(to), in(from, offset), row_of(bytes));
+    return copy(ENQUEUE(MEM_BUFFER_READ, queue, blocking), at(to), in(from, offset), row_of(bytes));
 }
 
 ur_result_t urEnqueueMemBufferWrite(ur_queue_handle_t queue, ur_mem_handle_t to, bool blocking,
                                     size_t offset, size_t bytes, const void *from, EVENTS) {
-    return copy(ENQUEUE(queue, blocking), in(to, offset), at(from), row_of(bytes));
+    return copy(ENQUEUE(MEM_BUFFER_WRITE, queue, blocking), in(to, offset), at(from),
+                row_of(bytes));
 }
 
 ur_result_t urEnqueueMemBufferCopy(ur_queue_handle_t queue, ur_mem_handle_t from,
                                    ur_mem_handle_t to, size_t from_offset, size_t to_offset,
                                    size_t bytes, EVENTS) {
-    return copy(ENQUEUE(queue, false), in(to, to_offset), in(from, from_offset), row_of(bytes));
+    return copy(ENQUEUE(MEM_BUFFER_COPY, queue, false), in(to, to_offset), in(from, from_offset),
+                row_of(bytes));
 }
 
 ur_result_t urEnqueueMemBufferReadRect(ur_queue_handle_t queue, ur_mem_handle_t from, bool blocking,
                                        BOXES, void *to, EVENTS) {
-    return copy(ENQUEUE(queue, blocking), SECOND(at, to), FIRST(from), box);
+    return copy(ENQUEUE(MEM_BUFFER_READ_RECT, queue, blocking), SECOND(at, to), FIRST(from), box);
 }
 
 ur_result_t urEnqueueMemBufferWriteRect(ur_queue_handle_t queue, ur_mem_handle_t to, bool blocking,
                                         BOXES, void *from, EVENTS) {
-    return copy(ENQUEUE(queue, blocking), FIRST(to), SECOND(at, from), box);
+    return copy(ENQUEUE(MEM_BUFFER_WRITE_RECT, queue, blocking), FIRST(to), SECOND(at, from), box);
 }
 
 ur_result_t urEnqueueMemBufferCopyRect(ur_queue_handle_t queue, ur_mem_handle_t from,
                                        ur_mem_handle_t to, BOXES, EVENTS) {
-    return copy(ENQUEUE(queue, false), SECOND(in, to), FIRST(from), box);
+    return copy(ENQUEUE(MEM_BUFFER_COPY_RECT, queue, false), SECOND(in, to), FIRST(from), box);
 }
 
 ur_result_t urEnqueueMemBufferFill(ur_queue_handle_t queue, ur_mem_handle_t to, const void *pattern,
                                    size_t pattern_bytes, size_t offset, size_t bytes, EVENTS) {
-    return fill(ENQUEUE(queue, false), in(to, offset), pattern, pattern_bytes, bytes);
+    return fill(ENQUEUE(MEM_BUFFER_FILL, queue, false), in(to, offset), pattern, pattern_bytes,
+                bytes);
 }
 
 static side in_variable(ur_queue_handle_t queue, ur_program_handle_t program, const char *name,
@@ -157,15 +160,16 @@ static side in_variable(ur_queue_handle_t queue, ur_program_handle_t program, co
 ur_result_t urEnqueueDeviceGlobalVariableWrite(ur_queue_handle_t queue, ur_program_handle_t program,
                                                const char *name, bool blocking, size_t bytes,
                                                size_t offset, const void *from, EVENTS) {
-    return copy(ENQUEUE(queue, blocking), in_variable(queue, program, name, offset, bytes),
-                at(from), row_of(bytes));
+    return copy(ENQUEUE(DEVICE_GLOBAL_VARIABLE_WRITE, queue, blocking),
+                in_variable(queue, program, name, offset, bytes), at(from), row_of(bytes));
 }
 
 ur_result_t urEnqueueDeviceGlobalVariableRead(ur_queue_handle_t queue, ur_program_handle_t program,
                                               const char *name, bool blocking, size_t bytes,
                                               size_t offset, void *to, EVENTS) {
-    return copy(ENQUEUE(queue, blocking), at(to), in_variable(queue, program, name, offset, bytes),
-                row_of(bytes));
+    POINTERS(to);
+    return copy(ENQUEUE(DEVICE_GLOBAL_VARIABLE_READ, queue, blocking), at(to),
+                in_variable(queue, program, name, offset, bytes), row_of(bytes));
 }
 
 /* ---- In command buffers ---------------------------------------------------------------------- */

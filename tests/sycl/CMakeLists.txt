@@ -1,17 +1,55 @@
+if(NOT TARGET falx_door)
+  return()
+endif()
+
+find_package(Python3 REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+
+# Tests that call each door directly.
+foreach(release ${ONEAPI_RELEASES})
+  foreach(source ${sources})
+    cmake_path(GET source STEM stem)
+    add_executable(sycl_${stem}_${release} ${source})
+    target_include_directories(sycl_${stem}_${release} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+    target_link_libraries(sycl_${stem}_${release} PRIVATE falx_test_support falx_door_${release} falx)
+    falx_add_test(sycl_${stem}_${release} sycl_${stem}_${release})
+  endforeach()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS OFF) # the analyser need see them only once
+endforeach()
 if(NOT ONEAPI_ROOT)
   return()
 endif()
 
-falx_add_test_programs(falx_door falx)
-target_include_directories(sycl_arguments SYSTEM PRIVATE ${ONEAPI_ROOT}/include)
-
 add_sycl_program(sycl_image_scope image_scope.cpp ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/image_scope -O0 -g)
 falx_add_test(sycl_image_scope falx_cli exec ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/image_scope)
 
-add_sycl_program(sycl_programs features.cpp ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/features -O2
-                 -Xarch_host -O0 -fsycl-device-code-split=per_kernel)
-falx_add_test(sycl_exec ${CMAKE_COMMAND} -E env BUILD=${PROJECT_BINARY_DIR}
-              ONEAPI_ROOT=${ONEAPI_ROOT} bats --print-output-on-failure sycl/exec.bats)
+set(bats bats --print-output-on-failure)
+set(run ${CMAKE_COMMAND} -E env BUILD=${PROJECT_BINARY_DIR} ONEAPI_ROOT=${ONEAPI_ROOT})
+list(GET ONEAPI_RELEASES 0 compiler_release)
+falx_add_test(sycl_exec ${run} RELEASE=${compiler_release} ${bats} sycl/exec.bats)
+
+foreach(release ${ONEAPI_RELEASES})
+  set(prefix ${ONEAPI_${release}_PREFIX})
+  file(GLOB api ${prefix}/include/ur_api.h ${prefix}/include/unified-runtime/ur_api.h)
+  falx_add_test(sycl_nulls_${release} ${Python3_EXECUTABLE} sycl/nulls.py
+                $<TARGET_FILE:falx_door_${release}> ${api})
+  if(release VERSION_LESS compiler_release)
+    continue()
+  endif()
+
+  string(REPLACE . "" number ${release})
+  set(more extensions.cpp check.hpp)
+  set(options -O2 -Xarch_host -O0 -fsycl-device-code-split=per_kernel -DONEAPI=${number})
+  if(compiler_release STREQUAL 2025.3 AND NOT release STREQUAL 2025.3)
+    list(APPEND more repack.cpp)
+    list(APPEND options -Wl,--wrap=__sycl_register_lib,--wrap=__sycl_unregister_lib)
+  endif()
+  add_sycl_program(sycl_features_${release} features.cpp
+                   ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/features-${release} ${options}
+                   RUNTIME ${prefix} WITH ${more})
+  falx_add_test(sycl_features_${release} ${run} RELEASE=${release} PREFIX=${prefix}
+                TEST_DRIVER=$<TARGET_FILE:ze_test_driver> ${bats} sycl/features.bats)
+endforeach()
 
 # To libsycl, falx's devices are OpenCL ones, which the selector of other tests leaves out.
 get_property(tests DIRECTORY PROPERTY TESTS)

@@ -1,27 +1,5 @@
 /* Wrong calls, which libsycl never makes, get the codes that ur_api.h documents. */
-#include <stdbool.h>
-#include <string.h>
-#include <ur_api.h>
-
-#include "support/harness.h"
-
-#define assert_done(call) assert_int_equal(call, UR_RESULT_SUCCESS)
-#define assert_code(call, code) assert_int_equal(call, UR_RESULT_ERROR_##code)
-
-static ur_device_handle_t device;
-static ur_context_handle_t context;
-static ur_queue_handle_t queue;
-
-static void open_door(void) {
-    ur_adapter_handle_t adapter = NULL;
-    ur_platform_handle_t platform = NULL;
-    if (queue) return;
-    assert_done(urAdapterGet(1, &adapter, NULL));
-    assert_done(urPlatformGet(adapter, 1, &platform, NULL));
-    assert_done(urDeviceGet(platform, UR_DEVICE_TYPE_ALL, 1, &device, NULL));
-    assert_done(urContextCreate(1, &device, NULL, &context));
-    assert_done(urQueueCreate(context, device, NULL, &queue));
-}
+#include "opened.h"
 
 TEST_ONCE(queries_check_their_name_and_room) {
     open_door();
@@ -71,13 +49,11 @@ TEST_ONCE(a_failed_build_has_a_log_that_names_the_cause) {
     char log[1024];
     ur_program_handle_t program = NULL;
     ur_kernel_handle_t kernel = NULL;
-    falx_translation *module = falx_translate(
-        FALX_DESC(falx_translate_desc, .target = "spirv", .flags = FALX_BUILD_OPEN_SYMBOLS,
-                  FALX_LIST(inputs, input_count, const falx_program_desc *,
-                            FALX_DESC(falx_program_desc, .opencl_c = source))),
-        &err);
-    assert_ok();
+    falx_translation *module = spirv_of(source);
     assert_done(urProgramCreateWithIL(context, module->code, module->code_bytes, NULL, &program));
+    assert_code(urProgramSetSpecializationConstants(
+                    program, 1, &(ur_specialization_constant_info_t){9, 4, log}),
+                INVALID_SPEC_ID);
     assert_code(urProgramBuild(context, program, NULL), PROGRAM_BUILD_FAILURE);
     assert_done(
         urProgramGetBuildInfo(program, device, UR_PROGRAM_BUILD_INFO_LOG, sizeof log, log, NULL));
@@ -100,6 +76,6 @@ TEST_ONCE(what_falx_lacks_is_unsupported) {
     open_door();
     ur_native_handle_t native = 0;
     ur_sampler_handle_t sampler = NULL;
-    assert_code(urContextGetNativeHandle(context, &native), UNSUPPORTED_FEATURE);
+    assert_code(urQueueGetNativeHandle(queue, NULL, &native), UNSUPPORTED_FEATURE);
     assert_code(urSamplerCreate(context, &(ur_sampler_desc_t){0}, &sampler), UNSUPPORTED_FEATURE);
 }

@@ -1,49 +1,14 @@
 // An ordinary SYCL program that checks its own results on the default device. It knows nothing of
-// falx, and is one translation unit because icpx is slow. Arguments name the tests to run.
+// falx. Arguments name the tests to run.
 #include <cassert>
 #include <complex>
 #include <csignal>
 #include <cstdio>
-#include <map>
+#include <fstream>
 #include <numeric>
-#include <sycl/sycl.hpp>
+#include <thread>
 
-using namespace sycl;
-namespace exp_ = ext::oneapi::experimental;
-
-#define CHECK(condition) \
-    if (!(condition)) throw std::runtime_error("line " + std::to_string(__LINE__) + ": " #condition)
-
-static std::map<std::string, void (*)(queue &)> tests, on_request;
-#define TEST_IN(list, name)                                        \
-    static void test_##name(queue &q);                             \
-    static const bool listed_##name = (list[#name] = test_##name); \
-    static void test_##name(queue &q)
-#define TEST(name) TEST_IN(tests, name)
-
-constexpr int N = 1024;
-
-template <class T = int>
-static T *shared(queue &q, size_t count = N) {
-    return static_cast<T *>(std::memset(malloc_shared<T>(count, q), 0, count * sizeof(T)));
-}
-
-template <class Call>
-static errc error_of(Call call) {
-    try {
-        call();
-    } catch (const exception &e) {
-        return static_cast<errc>(e.code().value());
-    }
-    return errc::success;
-}
-
-// Several tests launch this one kernel.
-struct add {
-    int *x, amount;
-    void operator()(nd_item<1> i) const { x[i.get_global_id(0)] += amount; }
-};
-static const nd_range<1> items{N, 64};
+#include "check.hpp"
 
 TEST(discovery) {
     device d = q.get_device();
@@ -272,20 +237,53 @@ TEST_IN(on_request, stream) {
      }).wait();
 }
 
-TEST_IN(on_request, assertion) {
-    q.parallel_for(range{8}, [](id<1> i) { assert(i != 5 && "five is out"); }).wait();
+static event fail_assertion(queue &q) {
+    return q.parallel_for(range{8}, [](id<1> i) { assert(i != 5 && "five is out"); });
 }
 
-TEST_IN(on_request, exit_in_flight) {
-    int *x = malloc_device<int>(N << 12, q);
-    queue ordered{q.get_device(), property::queue::in_order{}};
-    for (int i = 0; i < 200; i++) ordered.parallel_for(nd_range<1>{N << 12, 64}, add{x, 1});
-    std::exit(7);
+template <class Awaited>
+static void await(Awaited awaited) {
+    awaited.wait();
+    std::fputs("waited\n", stderr);
 }
+
+TEST_IN(on_request, assertion_at_event) { await(fail_assertion(q)); }
+
+TEST_IN(on_request, assertion_at_queue) {
+    fail_assertion(q);
+    await(q);
+}
+
+TEST_IN(on_request, assertion_at_successor) {
+    queue other{q.get_device(), property::queue::in_order{}};
+    int *x = shared(q);
+    other.parallel_for(items, fail_assertion(q), add{x, 1});
+    await(other.fill(x, 0, N));
+}
+
+TEST_IN(on_request, assertion_at_graph) {
+    exp_::command_graph graph{q};
+    graph.begin_recording(q);
+    fail_assertion(q);
+    graph.end_recording();
+    auto plan = graph.finalize();
+    await(q.ext_oneapi_graph(plan));
+}
+
+// The queue is never destroyed, as that would wait.
+TEST_IN(on_request, in_flight) {
+    int *x = malloc_device<int>(N << 12, q);
+    auto *ordered = new queue{q.get_device(), property::queue::in_order{}};
+    for (int i = 0; i < 200; i++) ordered->parallel_for(nd_range<1>{N << 12, 64}, add{x, 1});
+}
+
+TEST_IN(on_request, exit) { std::exit(7); }
+
+TEST_IN(on_request, sleep) { std::this_thread::sleep_for(std::chrono::minutes(1)); }
 
 TEST_IN(on_request, signal) { std::raise(SIGTERM); }
 
-TEST_IN(on_request, preloads) { std::puts(std::getenv("LD_PRELOAD")); }
+TEST_IN(on_request, mappings) { std::cout << std::ifstream("/proc/self/maps").rdbuf(); }
 
 // The device lacks inline assembly. Each kernel has an image of its own, so the others still run.
 TEST_IN(on_request, assembly) {

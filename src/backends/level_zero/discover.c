@@ -40,6 +40,7 @@ static bool describe_identity(zero_device *d, falx_error **err) {
         .type = FALX_DEVICE_GPU,
         .features = FALX_FEATURE_IPC_SIGNALS | (capture.flags ? FALX_FEATURE_NATIVE_RECORDING : 0),
         .vendor_id = p.vendorId,
+        .device_id = p.deviceId,
         .compute_units = MAX(p.numSlices * p.numSubslicesPerSlice * p.numEUsPerSubslice, 1),
         .clock_mhz = p.coreClockRate,
         .base_alignment = 128,
