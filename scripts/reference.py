@@ -37,7 +37,12 @@ SECTION = re.compile(r"^/\* ---- (.*?) -+ \*/$", re.M)
 def for_doxygen(source: str) -> str:
     """The header with its plain comments marked as documentation, each line in its place."""
     source = OPENING.sub(lambda match: "\n" * match[0].count("\n"), source)
-    source = re.sub(r"^/\* (----|clang-format|NOLINT).*|^#define FALX_\w+_H$", "", source, flags=re.M)
+    source = re.sub(
+        r"^/\* (----|clang-format|NOLINT).*|^#define FALX_\w+_H$",
+        "",
+        source,
+        flags=re.M,
+    )
     source = re.sub(r"(?<=\S) +/\* ", " /**< ", source)
     source = source.replace("/* ", "/** ")
     return re.sub(r"^(?=\n(?:[a-z]|#define))", f"/** {BREAK} */", source, flags=re.M)
@@ -47,7 +52,9 @@ def declarations(sources: dict[str, str]) -> Iterator[Element]:
     with tempfile.TemporaryDirectory() as folder:
         for name, source in sources.items():
             Path(folder, name).write_text(for_doxygen(source), "utf-8")
-        subprocess.run(["doxygen", "-"], input=DOXYFILE, text=True, cwd=folder, check=True)
+        subprocess.run(
+            ["doxygen", "-"], input=DOXYFILE, text=True, cwd=folder, check=True
+        )
         for path in Path(folder, "xml").glob("*.xml"):
             root = parse(path).getroot()
             yield from root.findall("compounddef[@kind='struct']")
@@ -55,7 +62,9 @@ def declarations(sources: dict[str, str]) -> Iterator[Element]:
 
 
 def text(item: Element, path: str) -> str:
-    return " ".join("".join(part for e in item.findall(path) for part in e.itertext()).split())
+    return " ".join(
+        "".join(part for e in item.findall(path) for part in e.itertext()).split()
+    )
 
 
 def place(item: Element) -> tuple[str, int]:
@@ -85,7 +94,9 @@ def prose(item: Element, known: set[str]) -> str:
 def code(item: Element, source: str) -> str:
     """The declaration as the header has it, without a function's body."""
     rest = source.split("\n", place(item)[1] - 1)[-1]
-    end = {"define": r"(?<!\\)\n", "struct": r"\n\} \w+;"}.get(item.attrib["kind"], r";| \{")
+    end = {"define": r"(?<!\\)\n", "struct": r"\n\} \w+;"}.get(
+        item.attrib["kind"], r";| \{"
+    )
     found = re.findall(rf"\A(.*?)({end})", rest, re.S)[0]
     return str(found[0] + found[1].replace(" {", ";")).rstrip()
 
@@ -95,7 +106,11 @@ def constants(enum: Element, known: set[str]) -> str:
     value = "-1"
     for constant in enum.findall("enumvalue"):
         value = text(constant, "initializer").removeprefix("= ") or str(int(value) + 1)
-        cells = [f"`{name(constant)}`", f"`{value}`".replace("|", r"\|"), prose(constant, known)]
+        cells = [
+            f"`{name(constant)}`",
+            f"`{value}`".replace("|", r"\|"),
+            prose(constant, known),
+        ]
         rows.append(f"| {' | '.join(cells)} |")
     return "\n".join(rows)
 
@@ -105,17 +120,23 @@ def entry(items: list[Element], source: str, known: set[str]) -> Iterator[str]:
     names = [name(item) for item in named]
     anchors = "".join(f'<a id="{each}"></a>' for each in names)
     shown = [f"`{each}`" for each in names]
-    yield f"### {anchors}" + (", ".join(shown) if len(shown) <= 6 else f"{shown[0]} to {shown[-1]}")
+    yield f"### {anchors}" + (
+        ", ".join(shown) if len(shown) <= 6 else f"{shown[0]} to {shown[-1]}"
+    )
     yield from filter(None, (prose(item, known - set(names)) for item in items))
     yield "```c\n" + "\n".join(code(item, source) for item in named) + "\n```"
     yield from (constants(item, known) for item in items if not name(item))
 
 
-def header(file: str, source: str, items: list[Element], known: set[str]) -> Iterator[str]:
+def header(
+    file: str, source: str, items: list[Element], known: set[str]
+) -> Iterator[str]:
     yield f"## `<falx/{file}>`"
     opening = "".join(OPENING.findall(source))
     yield "```text\n" + re.sub(r"^ \* ?", "", opening, flags=re.M) + "\n```"
-    sections = {source.count("\n", 0, m.start()): m[1] for m in SECTION.finditer(source)}
+    sections = {
+        source.count("\n", 0, m.start()): m[1] for m in SECTION.finditer(source)
+    }
     entries: list[list[Element]] = []
     for item in sorted((item for item in items if place(item)[0] == file), key=place):
         if not entries or (text(item, "detaileddescription") and name(item)):
@@ -132,11 +153,20 @@ def main() -> None:
     sources = {file: (INCLUDE / file).read_text("utf-8") for file in HEADERS}
     items = list(declarations(sources))
     known = {name(item) for item in items}
-    blocks = [block for file in HEADERS for block in header(file, sources[file], items, known)]
+    blocks = [
+        block for file in HEADERS for block in header(file, sources[file], items, known)
+    ]
     titles = [block[3:] for block in blocks if block.startswith("## ")]
-    slugs = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
-    print("# API reference\n\n`make reference` generates this page from `include/falx`.\n")
-    print("\n".join(f"- [{title}](#{slug})" for title, slug in zip(titles, slugs)), end="\n\n")
+    slugs = [
+        re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles
+    ]
+    print(
+        "# API reference\n\n`make reference` generates this page from `include/falx`.\n"
+    )
+    print(
+        "\n".join(f"- [{title}](#{slug})" for title, slug in zip(titles, slugs)),
+        end="\n\n",
+    )
     print("\n\n".join(blocks))
 
 

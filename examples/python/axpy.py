@@ -24,7 +24,11 @@ class Arg(ctypes.Structure):
 class ProgramDesc(ctypes.Structure):
     """A descriptor gives its own size, so the fields that follow may be left out."""
 
-    _fields_ = [("struct_size", c_size_t), ("context", c_void_p), ("opencl_c", c_char_p)]
+    _fields_ = [
+        ("struct_size", c_size_t),
+        ("context", c_void_p),
+        ("opencl_c", c_char_p),
+    ]
 
 
 class LaunchDesc(ctypes.Structure):

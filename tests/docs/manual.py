@@ -20,7 +20,10 @@ ALL_PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "examples/READM
 PAGES = sorted(page for page in ALL_PAGES if page != REFERENCE)
 HEADER = (ROOT / "include/falx/falx.h").read_text("utf-8")
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```\n(?:\n```text\n(.*?)^```$)?", re.S | re.M)
-COMPILERS = {"c": [os.environ.get("CC", "cc"), "-std=gnu11"], "cpp": ["g++", "-std=c++11"]}
+COMPILERS = {
+    "c": [os.environ.get("CC", "cc"), "-std=gnu11"],
+    "cpp": ["g++", "-std=c++11"],
+}
 
 
 def blocks(*languages):
@@ -34,21 +37,27 @@ def programs_and_fragments():
     programs, fragments, unfinished = [], {}, False
     for page, language, code, output in blocks(*COMPILERS):
         if code.startswith("#include"):
-            programs.append({"page": page, "language": language, "code": "", "output": ""})
+            programs.append(
+                {"page": page, "language": language, "code": "", "output": ""}
+            )
         elif not unfinished:
             number = 1 + sum(name.startswith(f"{page.stem}.") for name in fragments)
             fragments[f"{page.stem}.{number}"] = code
             continue
         programs[-1]["code"] += code
         programs[-1]["output"] += output
-        unfinished = not re.search(r"^int main\(.*^\}$", programs[-1]["code"], re.S | re.M)
+        unfinished = not re.search(
+            r"^int main\(.*^\}$", programs[-1]["code"], re.S | re.M
+        )
     return programs, fragments
 
 
 def anchors(page):
     text = page.read_text("utf-8")
     titles = re.findall(r"^#+ (.*)", BLOCK.sub("", text), re.M)
-    slugs = {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+    slugs = {
+        re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles
+    }
     return slugs | set(re.findall(r'<a id="(\w+)"', text))
 
 
@@ -74,7 +83,16 @@ class InScratchFolder(unittest.TestCase):
     def build_and_run(self, language, source, *flags):
         self.call(
             *COMPILERS[language],
-            *("-Wall", "-Werror", *flags, f"-I{ROOT}/include", "-I.", source, "-o", "sample"),
+            *(
+                "-Wall",
+                "-Werror",
+                *flags,
+                f"-I{ROOT}/include",
+                "-I.",
+                source,
+                "-o",
+                "sample",
+            ),
             *(f"-L{BUILD}/lib", "-lfalx", "-lm", f"-Wl,-rpath,{BUILD}/lib"),
         )
         return self.call("./sample")
@@ -83,7 +101,7 @@ class InScratchFolder(unittest.TestCase):
 class Manual(InScratchFolder):
     def test_programs_print_what_the_page_shows(self):
         programs, _ = programs_and_fragments()
-        self.assertIn("tutorial", [program["page"].stem for program in programs])
+        self.assertIn(ROOT / "README.md", [program["page"] for program in programs])
         for program in programs:
             with self.subTest(program["page"].name):
                 source = self.folder / f"sample.{program['language']}"
@@ -100,7 +118,9 @@ class Manual(InScratchFolder):
             (self.folder / name).write_text(code, "utf-8")
         driver = HERE / "fragments.c"
         included = re.findall(r'^#include "(.*\.\d+)"', driver.read_text("utf-8"), re.M)
-        self.assertCountEqual(included, fragments, "fragments.c needs a case for each fragment")
+        self.assertCountEqual(
+            included, fragments, "fragments.c needs a case for each fragment"
+        )
         self.build_and_run("c", driver, "-Wno-unused-result")
 
     def test_commands_succeed(self):
@@ -108,13 +128,40 @@ class Manual(InScratchFolder):
         for name in ("kernel.cl", "kernels.cl"):
             (self.folder / name).write_text("kernel void k(global int *x) { *x = 1; }")
         (self.folder / "library.cl").write_text("int f(void) { return 1; }")
-        (self.folder / "main.cl").write_text("int f(); kernel void k(global int *x) { *x = f(); }")
+        (self.folder / "main.cl").write_text(
+            "int f(); kernel void k(global int *x) { *x = f(); }"
+        )
         wanted = r"^(?:build/bin/)?falx (?:compile|devices|cache info).*|^build/lib/falx/falx-comp.*"
-        lines = [line for _, _, code, _ in blocks("sh") for line in re.findall(wanted, code, re.M)]
+        lines = [
+            line
+            for _, _, code, _ in blocks("sh")
+            for line in re.findall(wanted, code, re.M)
+        ]
         self.assertTrue(lines)
         for line in lines:
             with self.subTest(line):
                 self.call("bash", "-o", "pipefail", "-c", line)
+
+    def test_the_tutorial_builds_as_it_says(self):
+        programs, _ = programs_and_fragments()
+        (program,) = [
+            program for program in programs if program["page"].stem == "tutorial"
+        ]
+        (command,) = [
+            code for page, _, code, _ in blocks("sh") if page == program["page"]
+        ]
+        (self.folder / "smooth.c").write_text(program["code"], "utf-8")
+        (self.folder / "include").symlink_to(ROOT / "include")
+        self.assertEqual(self.call("bash", "-c", command), program["output"])
+
+    def test_cmake_samples_are_from_the_project_that_is_built(self):
+        project = (ROOT / "tests/install/user/CMakeLists.txt").read_text("utf-8")
+        lines = [
+            line for _, _, code, _ in blocks("cmake") for line in code.splitlines()
+        ]
+        self.assertTrue(lines)
+        for line in lines:
+            self.assertIn(line.replace("(app ", "(poisson "), project)
 
     def test_links_lead_somewhere(self):
         for page in ALL_PAGES:
@@ -126,15 +173,21 @@ class Manual(InScratchFolder):
                     self.assertTrue(not anchor or anchor in anchors(target))
 
     def test_the_index_lists_every_page(self):
-        listed = re.findall(r"\]\(([\w-]+\.md)\)", (ROOT / "docs/README.md").read_text("utf-8"))
+        listed = re.findall(
+            r"\]\(([\w-]+\.md)\)", (ROOT / "docs/README.md").read_text("utf-8")
+        )
         pages = {page.name for page in ROOT.glob("docs/*.md")}
         self.assertEqual(pages - {"README.md", *listed}, set())
 
     def test_public_names_exist(self):
-        headers = "".join(path.read_text("utf-8") for path in ROOT.glob("include/falx/*.h"))
+        headers = "".join(
+            path.read_text("utf-8") for path in ROOT.glob("include/falx/*.h")
+        )
         known = set(re.findall(r"\w+", headers))
         for page in PAGES:
-            named = set(re.findall(r"`(falx_[a-z_]+(?:\d+)?)[`(]", page.read_text("utf-8")))
+            named = set(
+                re.findall(r"`(falx_[a-z_]+(?:\d+)?)[`(]", page.read_text("utf-8"))
+            )
             self.assertEqual(named - known, set(), page.name)
 
 
@@ -142,7 +195,9 @@ class Dpctl(InScratchFolder):
     """Needs the SYCL door, and dpctl in the Python that DPCTL_PYTHON names."""
 
     def test_the_readme_script_runs_on_falx(self):
-        (script,) = [code for page, _, code, _ in blocks("python") if page == ROOT / "README.md"]
+        (script,) = [
+            code for page, _, code, _ in blocks("python") if page == ROOT / "README.md"
+        ]
         output = self.call("falx", "exec", os.environ["DPCTL_PYTHON"], "-c", script)
         self.assertRegex(output, "^hello from falx ")
 

@@ -19,11 +19,11 @@ setup() { cd "$BATS_TEST_TMPDIR" || return; }
     [[ $output == *native_cpu:0* ]]
 }
 
-@test "it serves pkg-config" {
+@test "it serves pkg-config, by the manual's commands" {
     ln -s "$tree" prefix
-    read -ra flags < <(PKG_CONFIG_PATH=prefix/lib/pkgconfig pkg-config --cflags --libs falx)
-    "$CC" "$root/examples/first.c" "${flags[@]}" -o first
-    [ "$(LD_LIBRARY_PATH=prefix/lib:$LD_LIBRARY_PATH ./first)" = "native_cpu:0 says 42" ]
+    cp "$root/examples/first.c" .
+    grep -A1 '^export PKG_CONFIG_PATH' "$root/docs/install.md" | PREFIX=$PWD/prefix bash -e
+    [ "$(./first)" = "native_cpu:0 says 42" ]
 }
 
 @test "it serves find_package" {
