@@ -7,7 +7,7 @@ project(falx VERSION ${version} DESCRIPTION "the SYCL runtime model as one C lib
 option(FALX_WERROR "Treat warnings as errors" OFF)
 option(FALX_EXTRAS "Build the tests, examples, benchmarks and man page" ${PROJECT_IS_TOP_LEVEL})
 set(FALX_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
-set(ONEAPI_ROOT "$ENV{ONEAPI_ROOT}" CACHE PATH "DPC++ 2025.3, for which to build the SYCL door")
+set(ONEAPI_ROOT "$ENV{ONEAPI_ROOT}" CACHE PATH "DPC++, for which to build a SYCL door")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)

@@ -5,7 +5,8 @@
 #   make test                install missing packages, build, and run the tests
 #   make install PREFIX=DIR  install the library, its headers, the command and the manual
 #   make package             make a Debian package of the same, in the build tree
-#   make sycl                install DPC++ unless ONEAPI_ROOT names it, and build the SYCL door
+#   make doors               install oneAPI's runtimes, and build the doors that `falx exec` needs
+#   make sycl                the same, with DPC++ and the SYCL examples, tests and benchmarks
 #   make peers               install the runtimes that `falx bench` compares with
 #   make reference           write docs/api.md from the headers
 #   make lint                run the formatters' and analysers' checks
@@ -18,8 +19,10 @@ MAKEFLAGS += --no-print-directory
 
 configure = cmake -S . -B "$(BUILD)" -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 build = $(configure) && cmake --build "$(BUILD)"
+with_runtimes = runtimes=$$(scripts/install-oneapi "$(BUILD)/oneapi" $(1) 2026.0 2026.1 2026.2) && \
+	$(configure) -DONEAPI_RUNTIMES="$$runtimes"
 
-.PHONY: all demo test install package sycl peers reference lint clean
+.PHONY: all demo test install package doors sycl peers reference lint clean
 .NOTPARALLEL:
 
 all:
@@ -48,10 +51,15 @@ package:
 	@$(build) --target falx_product
 	@umask 022 && cd "$(BUILD)" && cpack
 
+doors:
+	@scripts/need-packages build sycl
+	@$(call with_runtimes,2025.3)
+	@cmake --build "$(BUILD)" --target falx_cli falx_door
+
 sycl:
-	@scripts/need-packages build
+	@scripts/need-packages build sycl
 	@$(if $(ONEAPI_ROOT),,scripts/install-conda "$(BUILD)/dpcpp" bin/icpx dpcpp_impl_linux-64=2025.3 intel-opencl-rt=2025.3)
-	@$(configure) -DONEAPI_ROOT="$(or $(ONEAPI_ROOT),$(abspath $(BUILD))/dpcpp)"
+	@$(call with_runtimes) -DONEAPI_ROOT="$(or $(ONEAPI_ROOT),$(abspath $(BUILD))/dpcpp)"
 	@cmake --build "$(BUILD)" --target falx_door all
 
 peers:

@@ -24,6 +24,4 @@ set_target_properties(falx PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PRO
 
 add_subdirectory(compiler)
 add_subdirectory(cli)
-if(ONEAPI_ROOT)
-  add_subdirectory(sycl)
-endif()
+add_subdirectory(sycl)

@@ -55,6 +55,7 @@ static json_t *describe(const falx_device_info *info) {
     SET("backend", json_string(falx_backend_name(info->backend)));
     TEXT(vendor);
     NUMBER(vendor_id);
+    NUMBER(device_id);
     TEXT(driver_version);
     TEXT(architecture);
     SET("features", describe_features(info->features));
