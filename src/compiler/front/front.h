@@ -6,6 +6,9 @@
 #include "compiler/entry.h"
 #include "compiler/options.h"
 
+/* Answers with this error from any thread, and ends the compiler with its tools. */
+_Noreturn void front_give_up(falx_code code, const char *message);
+
 /* Runs clang on source, with the arguments of falx's language and then `extra`. */
 bool clang_run(const char *name, blob source, const build_options *options,
                const char *const *extra, blob *output, blob *messages, falx_error **err);

@@ -7,6 +7,7 @@
 #include <regex.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/sync.h"
 #include "compiler/front/front.h"
@@ -110,6 +111,30 @@ static bool follow(search *s, char *line, const char ***includers) {
     return true;
 }
 
+/* clang names each header as it enters it, long before it would be through a huge one. */
+static void *watch_sizes(void *names) {
+    char *path = NULL;
+    size_t room = 0;
+    for (ssize_t length; (length = getline(&path, &room, names)) > 0;) {
+        struct stat status;
+        path[length - 1] = '\0';
+        unescape(path);
+        if (stat(path, &status) == 0 && (size_t)status.st_size > MAX_CODE_BYTES)
+            front_give_up(FALX_INVALID, text_format("%s: it is over the limit of %zu MiB", path,
+                                                    MAX_CODE_BYTES / MIB));
+    }
+    fclose(names);
+    return NULL;
+}
+
+/* Returns the descriptor for clang to write to, or -1. */
+static int start_watching_sizes(falx_error **err) {
+    int ends[2];
+    FILE *names = pipe(ends) == 0 ? fdopen(ends[0], "r") : NULL;
+    if (!names) return fail_errno(err, FALX_RUNTIME, "cannot make a pipe for clang"), -1;
+    return thread_start("falx-headers", 0, watch_sizes, names, err) ? ends[1] : -1;
+}
+
 bool includes_resolve(const unit *source, const build_options *options, blob *whole, answer *reply,
                       falx_error **err) {
     if (matches(source->code.data, UNTRACKED) || matches(source->options, UNTRACKED))
@@ -128,12 +153,17 @@ bool includes_resolve(const unit *source, const build_options *options, blob *wh
         arrput(s.roots, options->folders[i]);
         arrput(extra, text_format("-I%s", options->folders[i]));
     }
+    int names = start_watching_sizes(err);
+    if (names < 0) return false;
+    arrput(extra, "-header-include-file");
+    arrput(extra, text_format("/proc/self/fd/%d", names));
     arrput(extra, NULL);
 
     s.start = await_tick();
     blob text = {0};
     blob messages = {0};
     bool ok = clang_run(source->name, source->code, options, extra, &text, &messages, err);
+    close(names);
     const char **includers = NULL;
     arrput(includers, source->folder);
     for (char *line, *rest = messages.data; (line = strsep(&rest, "\n"));)

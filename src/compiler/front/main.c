@@ -4,11 +4,15 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/setting.h"
 #include "base/sync.h"
 #include "compiler/front/front.h"
 #include "compiler/tool.h"
+
+enum { DEFAULT_MEMORY_MIB = 8192 };
 
 static const char usage[] =
     "This program is started by libfalx; the command for users is `falx compile`.\n"
@@ -77,7 +81,41 @@ static void *watch_library(void *unused) {
     return unused;
 }
 
+/* A few lines of macros can ask for all the memory there is. Tools inherit the limit. It counts from
+ * what is mapped already, which is vast under a sanitizer. */
+static bool limit_memory(falx_error **err) {
+    uint32_t mib = DEFAULT_MEMORY_MIB;
+    blob status;
+    struct rlimit limit;
+    if (!setting_number("FALX_BUILD_MIB", 1, UINT32_MAX, &mib, err)) return false;
+    if (!blob_read_path(&status, "/proc/self/status", MIB) || getrlimit(RLIMIT_DATA, &limit))
+        return fail_errno(err, FALX_RUNTIME, "cannot limit the compiler's memory");
+    const char *used = strstr(status.data, "VmData:");
+    uint64_t used_kib = used ? strtoull(used + strlen("VmData:"), NULL, 10) : 0;
+    limit.rlim_cur = MIN(limit.rlim_cur, used_kib * KIB + mib * MIB);
+    setrlimit(RLIMIT_DATA, &limit);
+    return true;
+}
+
+static bool send_answer(const answer *reply, falx_error **err) {
+    blob encoded;
+    if (!wire_encode(layout_answer, reply, &(arena){0}, &encoded, err)) return false;
+    uint64_t length = encoded.bytes;
+    return (write_all(STDOUT_FILENO, &length, sizeof length) &&
+            write_all(STDOUT_FILENO, encoded.data, encoded.bytes)) ||
+           fail_errno(err, FALX_RUNTIME, "cannot send the answer");
+}
+
+static bool serving;
+
+void front_give_up(falx_code code, const char *message) {
+    if (serving && send_answer(&(answer){code, message}, NULL)) kill(-getpid(), SIGKILL);
+    fprintf(stderr, "%s\n", message);
+    _exit(EXIT_FAILURE);
+}
+
 static bool serve(falx_error **err) {
+    serving = true;
     arena memory = {0};
     blob encoded;
     request asked = {0};
@@ -89,14 +127,10 @@ static bool serve(falx_error **err) {
 
     answer reply = {0};
     falx_error *error = NULL;
-    if (!build(&asked, STOP_AT_END, &reply, &error))
+    if (!limit_memory(&error) || !build(&asked, STOP_AT_END, &reply, &error))
         reply = (answer){.code = error ? falx_error_code(error) : FALX_BUILD,
                          .message = falx_error_message(error)};
-    if (!wire_encode(layout_answer, &reply, &memory, &encoded, err)) return false;
-    uint64_t length = encoded.bytes;
-    return (write_all(STDOUT_FILENO, &length, sizeof length) &&
-            write_all(STDOUT_FILENO, encoded.data, encoded.bytes)) ||
-           fail_errno(err, FALX_RUNTIME, "cannot send the answer");
+    return send_answer(&reply, err);
 }
 
 /* ---- By hand --------------------------------------------------------------------------------- */
