@@ -140,6 +140,12 @@ static bool prepare_copy(submission *s, const falx_strided_desc *d, falx_error *
         return false;
     copy_plain(&s->command, to.start, from.start, to.span);
     copy_command *copy = &s->command.copy;
+    /* Between a buffer and the memory attached to it, where that is also what the device uses. */
+    if (!d->to_buffer != !d->from_buffer && to.start == from.start &&
+        memcmp(to.pitch, from.pitch, sizeof to.pitch) == 0) {
+        copy_plain(&s->command, to.start, from.start, 0);
+        return true;
+    }
     if (!is_dense(&to, d->extent) || !is_dense(&from, d->extent)) {
         memcpy(copy->extent, d->extent, sizeof copy->extent);
         memcpy(copy->to_pitch, to.pitch, sizeof to.pitch);

@@ -216,3 +216,20 @@ TEST(running_out_of_memory_leaves_the_contents_intact) {
     assert_int_equal(seen, 77);
     munmap(host, bytes);
 }
+
+/* libsycl writes a buffer back this way. */
+TEST(buf_9_a_buffer_can_be_copied_to_and_from_its_attached_memory) {
+    int *host = test_ordinary_ints(COUNT);
+    falx_buffer *buffer = test_buffer(.bytes = BYTES, .host = host);
+    test_set(fixture.queue, buffer, 7, 1, -7, NULL);
+    falx_buffer_read(fixture.queue, host, buffer, 0, BYTES, NULL, &err);
+    assert_drains(fixture.queue);
+    assert_int_equal(host[7] + host[8], 1);
+
+    host[8] = 80;
+    int seen[2] = {0};
+    falx_buffer_write(fixture.queue, buffer, 0, host, BYTES, NULL, &err);
+    falx_buffer_read(fixture.queue, seen, buffer, 7 * sizeof *seen, sizeof seen, NULL, &err);
+    assert_drains(fixture.queue);
+    assert_int_equal(seen[0] + seen[1], 73);
+}
