@@ -883,6 +883,7 @@ typedef uint32_t falx_plan_flags;
 enum {
     FALX_PLAN_UPDATABLE = 1 << 0,
     FALX_PLAN_PROFILING = 1 << 1, /* its runs have times, on a profiling queue */
+    FALX_PLAN_PLAIN = 1 << 2,     /* it is not optimised: each node runs as it was given */
 };
 
 /* The plan is independent of the graph, which may grow and be finalized again. */
@@ -891,6 +892,34 @@ falx_plan *falx_plan_retain(falx_plan *plan);
 void falx_plan_release(falx_plan *plan);
 /* The device memory that its allocate nodes take together. */
 size_t falx_plan_memory(falx_plan *plan, falx_error **err);
+
+/* From its second run on, a plan is optimised in the background, and changes to the faster form
+ * when that is ready. Results stay the same. This starts the optimiser if need be, and waits for
+ * it. If it fails, the plan goes on in its plain form, which is no error: the report tells. */
+bool falx_plan_settle(falx_plan *plan, falx_error **err);
+
+typedef uint32_t falx_fusion;
+enum {
+    FALX_FUSION_NONE,        /* the node runs as it was given */
+    FALX_FUSION_SPECIALISED, /* it begins a kernel made for these ranges and arguments */
+    FALX_FUSION_ITEM,        /* each work-item goes straight on from the node before to this one */
+    FALX_FUSION_GROUP,       /* each work-group does, after a barrier */
+    FALX_FUSION_LOOP,        /* one work-group runs all of the node before, and then all of this */
+    FALX_FUSION_WAVE,        /* it follows the node before through memory, tile by tile */
+    FALX_FUSION_OVERLAP,     /* it is launched while the node before still runs */
+};
+
+typedef struct falx_node_report {
+    uint32_t launch; /* the same number for nodes that run as one command */
+    falx_fusion fusion;
+    const char *reason; /* why it is not fused more closely, or ""; lives as long as the plan */
+} falx_node_report;
+
+/* How the plan runs at present: a report for each node, in order of addition. */
+size_t falx_plan_report(falx_plan *plan, falx_node_report *reports, size_t capacity,
+                        falx_error **err);
+/* Draws the same, with sub-graphs spelled out. The name must end in ".dot". */
+bool falx_plan_write_dot(falx_plan *plan, const char *path, falx_error **err);
 
 /* These three change the graph at once, and a plan when the nodes are passed to falx_plan_update.
  * An input is an argument that can change: a scalar, pointer, buffer access or bytes. It lives as

@@ -7,7 +7,7 @@ endforeach()
 find_library(FALX_LIBLLVM LLVM-22 PATHS ${llvm_libdir} REQUIRED)
 
 # The library and the compiler both speak the protocol.
-add_library(falx_protocol STATIC protocol.c)
+add_library(falx_protocol STATIC protocol.c sketch.c)
 target_link_libraries(falx_protocol PUBLIC falx_base)
 target_link_libraries(falx_runtime PUBLIC falx_protocol)
 
@@ -28,7 +28,7 @@ target_link_libraries(falx_compiler PRIVATE falx_compiler_common)
 
 # Tests and fuzzers can link these objects directly.
 file(GLOB_RECURSE stage_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
-list(REMOVE_ITEM stage_sources protocol.c ${common_sources} ${front_sources})
+list(REMOVE_ITEM stage_sources protocol.c sketch.c ${common_sources} ${front_sources})
 add_library(falx_stages OBJECT ${stage_sources})
 target_link_libraries(falx_stages PUBLIC falx_compiler_common ${FALX_LIBLLVM} m)
 add_library(falx_stages_module MODULE)

@@ -4,6 +4,7 @@
 #include <llvm-c/BitReader.h>
 #include <llvm-c/BitWriter.h>
 #include <llvm-c/IRReader.h>
+#include <llvm-c/Linker.h>
 
 #include "compiler/options.h"
 
@@ -152,6 +153,12 @@ static bool write_for_driver(job *j, LLVMModuleRef module, FILE *out, falx_error
     return spirv_write(module, out, err);
 }
 
+static bool write_kernels(job *j, LLVMModuleRef module, size_t count, FILE *out, falx_error **err) {
+    target goal = j->asked->goal;
+    return (goal.kind == TARGET_PTX ? ptx_write : cpu_write)(module, goal, j->reply->made.kernels,
+                                                             count, out, err);
+}
+
 static bool write_native(job *j, LLVMModuleRef module, build_stop stop, FILE *out,
                          falx_error **err) {
     target goal = j->asked->goal;
@@ -172,24 +179,82 @@ static bool write_native(job *j, LLVMModuleRef module, build_stop stop, FILE *ou
         if (!written && is_kernel(function)) LLVMDeleteFunction(function);
     }
     if (!written && !run_passes(module, "globaldce", NULL, err)) return false;
-    return (goal.kind == TARGET_PTX ? ptx_write : cpu_write)(module, goal, made->kernels, written,
-                                                             out, err);
+    return write_kernels(j, module, written, out, err);
+}
+
+/* ---- Graphs ---------------------------------------------------------------------------------- */
+
+/* Prepares the sketch's kernels from one program just as its own build did, and fills in their
+ * facts. All else in it is dropped first, as a program may have thousands. */
+static LLVMModuleRef prepare_part(job *j, uint32_t index, kernel_facts *kernels, falx_error **err) {
+    const sketch *graph = &j->asked->graph;
+    LLVMModuleRef module = read_part(j, &j->asked->parts[index], err);
+    variable_facts *variables = NULL;
+    if (!module || !variables_collect(module, 0, false, &variables, err)) return NULL;
+    struct {
+        const char *key;
+        uint32_t value;
+    } *wanted = NULL;
+    request own = {j->asked->goal, REQUEST_KERNELS_APART};
+    for (uint32_t i = 0; i < graph->kernel_count; i++) {
+        if (graph->kernels[i].part != index) continue;
+        shput(wanted, graph->kernels[i].name, i);
+        arrput(own.kernels, graph->kernels[i].name);
+        own.kernel_count++;
+    }
+
+    kernel_facts *found = NULL;
+    if (!choose_kernels(module, &own, 0, NULL, err) || !resolve(j, module, j->asked->goal, err) ||
+        !prepare(module, j->asked->goal, err) ||
+        !facts_collect(module, j->asked->goal, &found, err))
+        return NULL;
+    for (kernel_facts *k = found; k < found + arrlen(found); k++) {
+        LLVMValueRef function = LLVMGetNamedFunction(module, k->symbol);
+        value_rename(function, k->symbol = text_format("%s.%u", k->symbol, index));
+        kernels[shget(wanted, k->name)] = *k;
+    }
+    FOR_EACH_GLOBAL(variable, module) {
+        if (!LLVMIsDeclaration(variable)) LLVMSetLinkage(variable, LLVMInternalLinkage);
+    }
+    return module;
+}
+
+static bool write_graph(job *j, FILE *out, falx_error **err) {
+    const request *asked = j->asked;
+    kernel_facts *kernels = NULL;
+    for (uint32_t i = 0; i < asked->graph.kernel_count; i++) arrput(kernels, (kernel_facts){0});
+    LLVMModuleRef module = LLVMModuleCreateWithNameInContext("", j->context);
+    for (uint32_t i = 0; i < asked->part_count; i++) {
+        LLVMModuleRef more = prepare_part(j, i, kernels, err);
+        if (!more) return false;
+        if (LLVMLinkModules2(module, more))
+            return fail(err, FALX_BUILD, "the graph's programs cannot be linked");
+    }
+    if (!fuse(module, kernels, asked, j->reply, err)) return false;
+    uint32_t count = j->reply->made.kernel_count;
+    return !count || write_kernels(j, module, count, out, err);
+}
+
+/* ---- The whole ------------------------------------------------------------------------------- */
+
+static bool write_program(job *j, build_stop stop, size_t most_together, FILE *out,
+                          falx_error **err) {
+    LLVMModuleRef module = link_program(j, err);
+    if (!module || (j->asked->flags & REQUEST_OBJECT)) return module != NULL;
+    if (!choose_kernels(module, j->asked, most_together, &j->reply->made, err)) return false;
+    if (stop == STOP_LINKED) return print_module(module, out);
+    if (j->asked->goal.kind == TARGET_SPIRV) return write_portable(j, module, out, err);
+    if (j->asked->goal.kind == TARGET_DRIVER) return write_for_driver(j, module, out, err);
+    return write_native(j, module, stop, out, err);
 }
 
 static bool attempt(const request *asked, build_stop stop, size_t most_together, answer *reply,
                     falx_error **err) {
     job j = {asked, reply, LLVMContextCreate(), false};
     LLVMContextSetDiagnosticHandler(j.context, on_diagnostic, &j);
-    LLVMModuleRef module = link_program(&j, err);
-    if (!module || (asked->flags & REQUEST_OBJECT)) return module != NULL;
-    if (!choose_kernels(module, asked, most_together, &reply->made, err)) return false;
-
     FILE *out = open_memstream(&reply->made.code.data, &reply->made.code.bytes);
-    bool ok = false;
-    if (stop == STOP_LINKED) ok = print_module(module, out);
-    else if (asked->goal.kind == TARGET_SPIRV) ok = write_portable(&j, module, out, err);
-    else if (asked->goal.kind == TARGET_DRIVER) ok = write_for_driver(&j, module, out, err);
-    else ok = write_native(&j, module, stop, out, err);
+    bool ok = asked->graph.node_count ? write_graph(&j, out, err)
+                                      : write_program(&j, stop, most_together, out, err);
     fclose(out);
     return ok && (!j.llvm_complained || fail(err, FALX_BUILD, "code generation failed"));
 }

@@ -84,4 +84,16 @@ void settle_floating_point(LLVMValueRef kernel, target goal);
 
 /* Describes each kernel of a prepared module, and renames it to its symbol. */
 bool facts_collect(LLVMModuleRef module, target goal, kernel_facts **kernels, falx_error **err);
-uint32_t cost_bound(LLVMValueRef kernel);
+/* `more` may be null. It is asked about loops that have no plain bound, and answers 0 for none. */
+typedef uint64_t trip_counter(void *user, LLVMBasicBlockRef header);
+uint32_t cost_bound(LLVMValueRef kernel, trip_counter *more, void *user);
+
+/* ---- fuse/ ----------------------------------------------------------------------------------- */
+
+/* Sets a prepared kernel's slots and obstacle. */
+void describe_for_fusion(LLVMValueRef kernel, kernel_facts *facts);
+
+/* Takes a prepared module with the sketch's kernels, in the order of their facts, and leaves in it
+ * those of the passes instead. */
+bool fuse(LLVMModuleRef module, const kernel_facts *kernels, const request *asked, answer *reply,
+          falx_error **err);

@@ -154,12 +154,13 @@ static double instruction_cost(LLVMValueRef instruction) {
     }
 }
 
-uint32_t cost_bound(LLVMValueRef kernel) {
+uint32_t cost_bound(LLVMValueRef kernel, trip_counter *more, void *user) {
     block_info *blocks = NULL;
     back_edge *edges = explore(LLVMGetEntryBasicBlock(kernel), &blocks);
     double cost = 0;
     for (size_t i = 0; i < arrlenu(edges) && cost == 0; i++) {
         uint64_t trips = trip_count(edges[i]);
+        if (!trips && more) trips = more(user, edges[i].header);
         if (!trips || !repeat_loop(blocks, edges[i], i + 1, trips)) cost = COST_UNBOUNDED;
     }
     for (size_t i = 0; i < hmlenu(blocks); i++) {

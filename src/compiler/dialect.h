@@ -46,6 +46,10 @@ typedef enum address_space {
  *     i32  shuffle(i32 value, i32 lane)   unspecified if that lane is not active
  *     i32  ballot(i32 condition)          a bit for each active lane where it is not zero
  *
+ * For PTX only, in the kernels that fuse/ makes:
+ *     void team_barrier(i32 team, i32 items)   among whole sub-groups of a group; teams 0 to 14
+ *     void await_previous()      lets the next kernel start, and waits for the one before
+ *
  * On the CPU only, and pure:
  *     sleef_NAME(...)          SLEEF's scalar Sleef_NAME, such as sleef_sinf_u10 or sleef_pow_u10,
  *                              with operands and result all float or all double

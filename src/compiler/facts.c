@@ -155,7 +155,8 @@ bool facts_collect(LLVMModuleRef module, target goal, kernel_facts **kernels, fa
             !describe_requirements(kernel, goal, &facts, err) ||
             !describe_body(kernel, layout, &facts, err))
             return false;
-        facts.cost = cost_bound(kernel);
+        facts.cost = cost_bound(kernel, NULL, NULL);
+        if (goal.kind != TARGET_DRIVER) describe_for_fusion(kernel, &facts);
         if (goal.kind == TARGET_DRIVER && is_direct(kernel)) facts.flags |= KERNEL_DIRECT;
         /* A driver's kernel has no test for the end of the range, so its groups must fit. */
         if (goal.kind == TARGET_DRIVER) facts.flags |= KERNEL_SEES_GROUPS;

@@ -63,9 +63,58 @@ enum {
     KERNEL_TAKES_TWO = 1 << 18, /* PTX: it has a wide entry point, with so many groups to a block */
     KERNEL_TAKES_FOUR = 1 << 19,
     KERNEL_ORDERLESS = 1 << 5, /* CPU: no group can tell whether another has run */
+    KERNEL_IN_WAVE = 1 << 7, /* CPU: it runs in pieces, whose data is in the cache and is to stay */
+    KERNEL_AWAITS = 1 << 6, /* PTX: it may start early, and itself waits for the kernel before it */
 };
 
 #define COST_UNBOUNDED UINT32_MAX
+
+/* A value that a kernel reads from its packed arguments: a parameter, or a field of one. */
+typedef struct argument_slot {
+    uint16_t offset;
+    uint16_t bytes;
+    enum {
+        SLOT_DATA,
+        SLOT_STEERING, /* an integer that addresses or branches depend on */
+        SLOT_ADDRESS,
+    } role;
+} argument_slot;
+
+/* Why a graph's node is not fused with the one before it. core/optimise/report.c has the words. */
+typedef enum obstacle {
+    OBSTACLE_NONE,
+    /* In the kernel. */
+    OBSTACLE_PRINTS,
+    OBSTACLE_VARIABLES,
+    OBSTACLE_SYNCHRONISES,
+    OBSTACLE_STRUCT,
+    OBSTACLE_LONG,
+    OBSTACLE_RAGGED_BARRIER,
+    /* Between the two. */
+    OBSTACLE_FIRST,
+    OBSTACLE_NEIGHBOUR,
+    OBSTACLE_CROSSES_ITEMS,
+    OBSTACLE_UNKNOWN_ACCESS,
+    OBSTACLE_UNKNOWN_MEMORY,
+    OBSTACLE_SHARED_MEMORY,
+    OBSTACLE_RANGES,
+    OBSTACLE_GROUPS,
+    /* In the cost model. */
+    OBSTACLE_HEAVY,
+    OBSTACLE_UNRELATED,
+    OBSTACLE_FULL,
+    OBSTACLE_BUDGET,
+    /* What only the library knows. */
+    OBSTACLE_COMMAND,
+    OBSTACLE_FOREIGN,
+    OBSTACLE_LINKED,
+    OBSTACLE_REGISTERS,
+    OBSTACLE_SLOWER,
+    OBSTACLE_DRIVER,
+    OBSTACLE_OFF,
+    OBSTACLE_PENDING,
+    OBSTACLE_FAILED,
+} obstacle;
 
 typedef struct kernel_facts {
     const char *name;
@@ -83,6 +132,9 @@ typedef struct kernel_facts {
     /* CPU: what a work-item keeps across barriers. A group needs this for
      * align_up(local_size[0], CPU_STATE_LANES) * local_size[1] * local_size[2] items. */
     uint64_t state_bytes;
+    argument_slot *slots;
+    uint32_t slot_count;
+    obstacle obstacle; /* to fusing any launch of it */
 } kernel_facts;
 
 enum { CPU_STATE_LANES = 64 };

@@ -48,6 +48,7 @@ void layout_request(wire *w, void *item) {
     WIRE_FIELD(w, r->flags);
     WIRE_ARRAY(w, r->parts, r->part_count, layout_part);
     WIRE_ARRAY(w, r->kernels, r->kernel_count, layout_name);
+    layout_sketch(w, &r->graph);
 }
 
 static void layout_parameter(wire *w, void *item) {
@@ -57,6 +58,8 @@ static void layout_parameter(wire *w, void *item) {
     WIRE_FIELD(w, parameter->bytes);
     WIRE_FIELD(w, parameter->offset);
 }
+
+static void layout_slot(wire *w, void *item) { WIRE_FIELD(w, *(argument_slot *)item); }
 
 static void layout_kernel(wire *w, void *item) {
     kernel_facts *kernel = item;
@@ -72,6 +75,8 @@ static void layout_kernel(wire *w, void *item) {
     WIRE_FIELD(w, kernel->private_bytes);
     WIRE_FIELD(w, kernel->stack_bytes);
     WIRE_FIELD(w, kernel->state_bytes);
+    WIRE_ARRAY(w, kernel->slots, kernel->slot_count, layout_slot);
+    WIRE_FIELD(w, kernel->obstacle);
 }
 
 static void layout_variable(wire *w, void *item) {
@@ -115,6 +120,7 @@ void layout_answer(wire *w, void *item) {
     WIRE_ARRAY(w, a->dependencies, a->dependency_count, layout_dependency);
     WIRE_ARRAY(w, a->units, a->unit_count, layout_unit_result);
     layout_product(w, &a->made);
+    layout_rewrite(w, &a->graph);
 }
 
 digest dependency_content(const char *path) {

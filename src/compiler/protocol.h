@@ -4,8 +4,7 @@
 
 #include "base/digest.h"
 #include "base/util.h"
-#include "base/wire.h"
-#include "compiler/interface.h"
+#include "compiler/sketch.h"
 
 #define COMPILER_FILE "falx-compiler"
 #define STAGES_FILE "falx-stages.so" /* see entry.h */
@@ -53,7 +52,8 @@ enum {
     REQUEST_KERNELS_APART = 1 << 2,
 };
 
-/* The first part is the program to build. The others provide what it imports dynamically. */
+/* The first part is the program to build. The others provide what it imports dynamically. For a
+ * graph, the parts are the separate programs of its kernels. */
 typedef struct request {
     target goal;
     uint32_t flags;
@@ -61,6 +61,7 @@ typedef struct request {
     uint32_t part_count;
     uint32_t kernel_count;
     const char **kernels; /* of those that were deferred */
+    sketch graph;         /* without nodes, unless the request is to optimise it */
 } request;
 
 /* ---- The answer ------------------------------------------------------------------------------ */
@@ -113,6 +114,7 @@ typedef struct answer {
     unit_result *units;
     uint32_t unit_count;
     product made;
+    rewrite graph;
 } answer;
 
 wire_layout layout_saved_unit, layout_unit, layout_request, layout_product, layout_answer;

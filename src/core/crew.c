@@ -16,6 +16,7 @@ struct crew {
 
 crew host_crew = {.name = "falx-host", .limit = 1024};
 crew service_crew = {.name = "falx-service", .limit = 32};
+crew optimiser_crew = {.name = "falx-optimiser", .limit = 1};
 
 static void *serve(void *argument);
 

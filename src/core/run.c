@@ -80,9 +80,12 @@ static bool run_on_stream(task *t, falx_error **err) {
     native_stream *stream = choose_stream(t);
     for (uint32_t i = 1; t->after_all && i < queue->stream_count; i++)
         if (!follow_stream(queue, stream, queue->streams[i], err)) return false;
-    if (!stream_issue(queue, stream, &t->work.command, t->after, t->after_count, t->event, t->entry,
-                      err))
-        return false;
+    bool replays = t->work.command.kind == COMMAND_GRAPH;
+    if (replays) plan_begin_issue(t, stream);
+    bool issued = stream_issue(queue, stream, &t->work.command, t->after, t->after_count, t->event,
+                               t->entry, err);
+    if (replays) plan_end_issue(t, stream);
+    if (!issued) return false;
     for (uint32_t i = 1; t->is_barrier && t->event && i < queue->stream_count; i++)
         if (!follow_event(queue, queue->streams[i], t->event, err)) return false;
     return !command_prints(&t->work.command) || queue->stream_ops->drain(stream, err);

@@ -7,11 +7,11 @@ action empty_action = {{COMMAND_EMPTY}, 1, FALX_NODE_EMPTY};
 /* One allocation, with empty lists of these sizes. */
 static action *allocate(const command *c, size_t uses, size_t bindings, size_t stagings,
                         falx_error **err) {
-    action *a = malloc(sizeof *a + uses * sizeof(use) + bindings * sizeof(binding) +
+    action *a = malloc(sizeof *a + uses * sizeof(use) + bindings * sizeof(input_binding) +
                        stagings * sizeof(staging) + c->payload_bytes);
     if (!a) return fail_memory(err), NULL;
     *a = (action){*c, 1, .uses = (use *)(a + 1)};
-    a->bindings = (binding *)(a->uses + uses);
+    a->bindings = (input_binding *)(a->uses + uses);
     a->stagings = (staging *)(a->bindings + bindings);
     a->command.payload = a->stagings + stagings;
     if (c->payload_bytes) memcpy(a->stagings + stagings, c->payload, c->payload_bytes);
@@ -55,8 +55,8 @@ action *action_new(const submission *s, falx_error **err) {
     for (size_t i = 0; i < arguments; i++)
         if (s->launch->args[i].type == FALX_TYPE_INPUT)
             a->bindings[a->binding_count++] =
-                (binding){s->launch->args[i].value.pointer,
-                          s->command.launch.function->facts.parameters[i].offset};
+                (input_binding){s->launch->args[i].value.pointer,
+                                s->command.launch.function->facts.parameters[i].offset};
     return a;
 }
 
@@ -76,7 +76,7 @@ action *action_copy(const action *a, falx_error **err) {
     keep_kernel(copy, a->kernel);
     for (size_t i = 0; i < a->use_count; i++) add_use(copy, a->uses[i]);
     copy->binding_count = a->binding_count;
-    memcpy(copy->bindings, a->bindings, a->binding_count * sizeof(binding));
+    memcpy(copy->bindings, a->bindings, a->binding_count * sizeof(input_binding));
     return copy;
 }
 
@@ -84,7 +84,7 @@ action *action_settle(action *a, falx_error **err) {
     if (!a->binding_count) return action_hold(a);
     action *settled = action_copy(a, err);
     if (!settled) return NULL;
-    for (const binding *b = a->bindings; b < a->bindings + a->binding_count; b++) {
+    for (const input_binding *b = a->bindings; b < a->bindings + a->binding_count; b++) {
         memcpy((char *)settled->command.payload + b->offset, b->input->value, b->input->head.bytes);
         if (b->input->use.body) add_use(settled, b->input->use);
     }

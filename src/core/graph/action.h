@@ -12,10 +12,10 @@ struct falx_input {
     _Alignas(16) char value[];
 };
 
-typedef struct binding {
+typedef struct input_binding {
     const falx_input *input;
     uint32_t offset; /* in the packed arguments */
-} binding;
+} input_binding;
 
 /* A range of a buffer that a host task needs on the host, while the graph has it on the device. */
 typedef struct staging {
@@ -33,7 +33,7 @@ typedef struct action {
     const falx_kernel *kernel;
     use *uses; /* those through inputs are not among them until the action is settled */
     size_t use_count;
-    binding *bindings;
+    input_binding *bindings;
     size_t binding_count;
     staging *stagings;
     size_t staging_count;

@@ -1,6 +1,7 @@
 /* Graphs as Graphviz text. */
+#include "core/graph/dot.h"
+
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "core/graph/graph.h"
 
@@ -14,7 +15,7 @@ static const char *const type_names[] = {
 };
 
 /* SPIR-V allows any name. Graphviz reads escapes and entities in a label. */
-static void write_text(FILE *out, const char *text) {
+void dot_write_text(FILE *out, const char *text) {
     for (; *text; text++)
         if (*text == '"' || *text == '\\') fprintf(out, "\\%c", *text);
         else if (*text == '&') fputs("&amp;", out);
@@ -25,7 +26,7 @@ static void write_argument(FILE *out, const falx_parameter *p, const char *paylo
     falx_arg arg = {0};
     memcpy(&arg.value, payload + p->offset, MIN(p->bytes, sizeof arg.value));
     fputs("\\n", out);
-    write_text(out, *p->name ? p->name : "argument");
+    dot_write_text(out, *p->name ? p->name : "argument");
     if (p->type == FALX_TYPE_F32) fprintf(out, " = %.9g", (double)arg.value.f32);
     else if (p->type == FALX_TYPE_F64) fprintf(out, " = %.17g", arg.value.f64);
     else if (p->type >= FALX_TYPE_I8 && p->type <= FALX_TYPE_I64)
@@ -56,14 +57,18 @@ static void write_details(FILE *out, const falx_node *node, const action *a) {
     }
 }
 
+void dot_begin_node(FILE *out, uint32_t number, falx_node_type type, const action *a) {
+    fprintf(out, "n%u [label=\"%u: %s", number, number, type_names[type]);
+    if (!a->kernel) return;
+    fputc(' ', out);
+    dot_write_text(out, a->kernel->info.name);
+}
+
 static bool write_node(FILE *out, const falx_node *node, bool verbose, falx_error **err) {
     action *a = action_settle(node->action, err);
     if (!a) return false;
-    fprintf(out, "  n%u [label=\"%u: %s", node->index, node->index, type_names[node->type]);
-    if (a->kernel) {
-        fputc(' ', out);
-        write_text(out, a->kernel->info.name);
-    }
+    fputs("  ", out);
+    dot_begin_node(out, node->index, node->type, a);
     if (verbose) write_details(out, node, a);
     fputs("\"];\n", out);
     action_drop(a);
@@ -74,25 +79,40 @@ static bool write_node(FILE *out, const falx_node *node, bool verbose, falx_erro
     return true;
 }
 
-static bool write_graph(const falx_graph *graph, const char *path, bool verbose, falx_error **err) {
-    if (graph->captured && graph->captured->native)
-        return graph->place->backend->graphs->capture_dot(graph->captured->native, path, verbose,
-                                                          err);
+bool dot_check_path(const char *path, falx_error **err) {
+    const char *suffix = path ? strrchr(path, '.') : NULL;
+    return (suffix && strcmp(suffix, ".dot") == 0) ||
+           fail(err, FALX_INVALID, "the name \"%s\" does not end in .dot", path ? path : "");
+}
+
+bool dot_write(const char *path, bool (*draw)(FILE *out, const void *thing, falx_error **err),
+               const void *thing, falx_error **err) {
     FILE *out = fopen(path, "we");
     if (!out) return fail_errno(err, FALX_INVALID, "cannot write %s", path);
-    bool ok = true;
     fputs("digraph falx {\n  node [shape=box];\n", out);
-    for (size_t i = 0; ok && i < graph->nodes.count; i++)
-        ok = write_node(out, graph->nodes.at[i], verbose, err);
+    bool ok = draw(out, thing, err);
     fputs("}\n", out);
     bool written = !ferror(out);
     return (fclose(out) == 0 && written) ? ok
                                          : fail_errno(err, FALX_INVALID, "cannot write %s", path);
 }
 
+typedef struct drawing {
+    const falx_graph *graph;
+    bool verbose;
+} drawing;
+
+static bool write_nodes(FILE *out, const void *thing, falx_error **err) {
+    const drawing *d = thing;
+    for (size_t i = 0; i < d->graph->nodes.count; i++)
+        if (!write_node(out, d->graph->nodes.at[i], d->verbose, err)) return false;
+    return true;
+}
+
 bool falx_graph_write_dot(falx_graph *graph, const char *path, bool verbose, falx_error **err) {
-    const char *suffix = path ? strrchr(path, '.') : NULL;
-    if (!suffix || strcmp(suffix, ".dot") != 0)
-        return fail(err, FALX_INVALID, "the name \"%s\" does not end in .dot", path ? path : "");
-    return graph_enter(graph, NULL, err) && graph_leave(write_graph(graph, path, verbose, err));
+    if (!dot_check_path(path, err) || !graph_enter(graph, NULL, err)) return false;
+    native_capture *capture = graph->captured ? graph->captured->native : NULL;
+    return graph_leave(capture
+                           ? graph->place->backend->graphs->capture_dot(capture, path, verbose, err)
+                           : dot_write(path, write_nodes, &(drawing){graph, verbose}, err));
 }

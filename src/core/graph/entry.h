@@ -13,3 +13,7 @@ bool plan_start(task *t, const crew *on, falx_error **err);
 
 /* Submits a run of `s->plan` to a queue that does not record. */
 bool plan_submit(submission *s, falx_error **err);
+
+/* Around issuing the task of a COMMAND_GRAPH, which may get the command of a faster form. */
+void plan_begin_issue(task *t, native_stream *stream);
+void plan_end_issue(const task *t, native_stream *stream);

@@ -5,10 +5,11 @@
 
 #include "core/graph/entry.h"
 #include "core/lease.h"
+#include "core/optimise/entry.h"
 
-bool layout_build(layout *l, falx_plan *plan, falx_error **err) {
-    *l = (layout){{plan->place->backend, plan->place->native}};
-    if (!schedule_build(&l->schedule, &plan->listing, err)) return false;
+bool layout_build(layout *l, falx_plan *plan, const listing *items, falx_error **err) {
+    *l = (layout){items, {plan->place->backend, plan->place->native}};
+    if (!schedule_build(&l->schedule, items, err)) return false;
     if (!(l->runners = calloc(l->schedule.steps.count + 1, sizeof(runner))))
         return fail_memory(err);
     for (uint32_t i = 0; i < l->schedule.steps.count; i++) {
@@ -69,6 +70,7 @@ bool plan_gather_uses(const listing *l, use_list *uses, falx_error **err) {
 static void plan_drop(void *thing) {
     falx_plan *plan = thing;
     if (!object_release(plan, OBJECT_PLAN)) return;
+    optimiser_release(plan);
     layout_free(&plan->layout);
     listing_free(&plan->listing);
     free(plan->uses.at);
@@ -128,7 +130,7 @@ static bool has_kept_handle(const falx_plan *plan) {
 
 falx_plan *falx_graph_finalize(falx_graph *graph, falx_plan_flags flags, falx_error **err) {
     if (!object_check(graph, OBJECT_GRAPH, err) ||
-        !flags_check(flags, FALX_PLAN_UPDATABLE | FALX_PLAN_PROFILING, err))
+        !flags_check(flags, FALX_PLAN_UPDATABLE | FALX_PLAN_PROFILING | FALX_PLAN_PLAIN, err))
         return NULL;
     falx_plan *plan = malloc(sizeof *plan);
     if (!plan) return fail_memory(err), NULL;
@@ -143,7 +145,8 @@ falx_plan *falx_graph_finalize(falx_graph *graph, falx_plan_flags flags, falx_er
     lock_acquire(&graphs_lock);
     if (graph_leave(read_graph(plan, graph, err)) &&
         plan_gather_uses(&plan->listing, &plan->uses, err) &&
-        layout_build(&plan->layout, plan, err) && (!plan->estate || clear_memory(plan, err)))
+        layout_build(&plan->layout, plan, &plan->listing, err) && optimiser_create(plan, err) &&
+        (!plan->estate || clear_memory(plan, err)))
         return plan;
     falx_plan_release(plan);
     return fail_while(err, "finalize"), NULL;
@@ -197,10 +200,24 @@ static command run_command(falx_plan *plan) {
     return only->kind == COMMAND_GRAPH ? *only : (command){COMMAND_PLAN, .plan = plan};
 }
 
+void plan_begin_issue(task *t, native_stream *stream) {
+    falx_plan *plan = t->keeps.thing;
+    const layout *l = optimiser_begin_run(plan, stream);
+    if (l == &plan->layout) return;
+    /* A launch takes the driver less time than a graph of one. */
+    if (l->listing->items.count == 1) t->work.command = *l->listing->items.at->command;
+    else t->work.command.graph = l->schedule.steps.at->native;
+}
+
+void plan_end_issue(const task *t, native_stream *stream) {
+    optimiser_end_run(t->keeps.thing, stream);
+}
+
 bool plan_submit(submission *s, falx_error **err) {
     falx_plan *plan = s->plan;
     agenda ready = {0};
     lock_acquire(&plan->guard);
+    optimiser_note_submission(plan);
     s->command = run_command(plan);
     s->keeps = (keepsake){plan, plan_drop, true};
     s->untimed = !(plan->flags & FALX_PLAN_PROFILING);

@@ -13,13 +13,16 @@ typedef struct runner {
     atomic_bool doomed;
 } runner;
 
-/* What is worked out from a plan's listing. */
+/* What is worked out from a listing. */
 typedef struct layout {
+    const listing *listing;
     schedule schedule;
     runner *runners;
     index_list roots;
     uint32_t leaf_count;
 } layout;
+
+typedef struct optimiser optimiser;
 
 struct falx_plan {
     object header; /* its leases are always counted */
@@ -31,6 +34,8 @@ struct falx_plan {
     size_t memory_bytes;
     uint32_t *item_of;
     size_t node_count;
+    optimiser *optimiser; /* null if there is this obstacle: */
+    obstacle obstacle;
 
     /* These change only under the lock, and when the last run has passed. */
     lock guard;
@@ -40,13 +45,20 @@ struct falx_plan {
     falx_event *last_run;
 
     task *task; /* of the run in progress */
+    const layout *running;
     atomic_uint leaves_left;
     _Atomic(falx_error *) error;
 };
 
 /* Free the layout also after a failure. */
-bool layout_build(layout *l, falx_plan *plan, falx_error **err);
+bool layout_build(layout *l, falx_plan *plan, const listing *items, falx_error **err);
 void layout_free(layout *l);
+
+/* A new action for an item. Once it is applied, it holds the old one. */
+typedef struct change {
+    uint32_t item;
+    action *action;
+} change;
 
 /* What the listing does to buffers, seen from outside. */
 bool plan_gather_uses(const listing *l, use_list *uses, falx_error **err);

@@ -2,7 +2,7 @@
  * resets the count, so a run allocates nothing and needs no set-up. As with tasks, whichever thread
  * finishes a step goes on with what that makes ready. */
 #include "core/graph/entry.h"
-#include "core/graph/plan.h"
+#include "core/optimise/entry.h"
 #include "core/transfer.h"
 
 /* A strand of this weight repays being given to another thread. */
@@ -11,13 +11,14 @@
 #define CALLER_WEIGHT (UINT64_C(8) * BRIEF_WEIGHT)
 
 static const step *step_of(const runner *r) {
-    const layout *l = &r->plan->layout;
+    const layout *l = r->plan->running;
     return &l->schedule.steps.at[r - l->runners];
 }
 
 static const command *command_of(const runner *r, uint32_t member) {
     const falx_plan *plan = r->plan;
-    return plan->listing.items.at[plan->layout.schedule.members[step_of(r)->first_member + member]]
+    return plan->running->listing->items
+        .at[plan->running->schedule.members[step_of(r)->first_member + member]]
         .command;
 }
 
@@ -33,11 +34,11 @@ static void note_error(runner *r, falx_error *error) {
 static bool finish_step(runner *r, runner **ready) {
     falx_plan *plan = r->plan;
     const step *st = step_of(r);
-    const uint32_t *successors = plan->layout.schedule.successors + st->first_successor;
+    const uint32_t *successors = plan->running->schedule.successors + st->first_successor;
     bool doomed = r->doomed && atomic_exchange(&r->doomed, false);
     if (!st->successor_count) return --plan->leaves_left == 0;
     for (uint32_t i = st->successor_count; i-- > 0;) {
-        runner *next = &plan->layout.runners[successors[i]];
+        runner *next = &plan->running->runners[successors[i]];
         uint32_t count = step_of(next)->predecessor_count;
         if (doomed) next->doomed = true;
         if (count > 1 && --next->waiting) continue;
@@ -53,8 +54,10 @@ static bool drive(runner *ready, uint64_t budget, const crew *on);
 static void go_on_from(runner *r, const crew *on) {
     falx_plan *plan = r->plan;
     runner *ready = NULL;
-    if (finish_step(r, &ready) || drive(ready, thread_is_ours() ? UINT64_MAX : CALLER_WEIGHT, on))
-        plan->task->work.finish(&plan->task->work, atomic_exchange(&plan->error, NULL));
+    if (!finish_step(r, &ready) && !drive(ready, thread_is_ours() ? UINT64_MAX : CALLER_WEIGHT, on))
+        return;
+    optimiser_end_run(plan, NULL);
+    plan->task->work.finish(&plan->task->work, atomic_exchange(&plan->error, NULL));
 }
 
 /* ---- Steps ----------------------------------------------------------------------------------- */
@@ -63,11 +66,12 @@ static void run_strand(void *user) {
     runner *r = user;
     const falx_plan *plan = r->plan;
     const step *st = step_of(r);
-    const uint32_t *members = plan->layout.schedule.members + st->first_member;
+    const uint32_t *members = plan->running->schedule.members + st->first_member;
     const executor_ops *executor = plan->place->backend->executor;
     falx_error *error = NULL;
     for (uint32_t i = 0;
-         i < st->member_count && executor->run(plan->listing.items.at[members[i]].command, &error);)
+         i < st->member_count &&
+         executor->run(plan->running->listing->items.at[members[i]].command, &error);)
         i++;
     note_error(r, error);
 }
@@ -161,7 +165,7 @@ static bool drive(runner *ready, uint64_t budget, const crew *on) {
 
 bool plan_start(task *t, const crew *on, falx_error **err) {
     falx_plan *plan = t->work.command.plan;
-    const layout *l = &plan->layout;
+    const layout *l = plan->running = optimiser_begin_run(plan, NULL);
     plan->task = t;
     atomic_store_explicit(&plan->leaves_left, l->leaf_count, memory_order_relaxed);
     runner *ready = NULL;
@@ -170,6 +174,7 @@ bool plan_start(task *t, const crew *on, falx_error **err) {
         ready = &l->runners[l->roots.at[i]];
     }
     if (!drive(ready, thread_is_ours() ? UINT64_MAX : CALLER_WEIGHT, on)) return false;
+    optimiser_end_run(plan, NULL);
     if (plan->error) error_move(err, atomic_exchange(&plan->error, NULL));
     return true;
 }

@@ -1,7 +1,7 @@
 /* Changing nodes, and passing the changes on to plans. */
 #include <stdlib.h>
 
-#include "core/graph/plan.h"
+#include "core/optimise/entry.h"
 
 /* ---- In the graph ---------------------------------------------------------------------------- */
 
@@ -107,12 +107,6 @@ bool falx_node_select(falx_node *node, size_t alternative, falx_error **err) {
 
 /* ---- In a plan ------------------------------------------------------------------------------- */
 
-/* Holds the new action before it is applied, and the old one after. */
-typedef struct change {
-    uint32_t item;
-    action *action;
-} change;
-
 typedef ARRAY_OF(change) change_list;
 
 /* True if the schedule could follow. Doing it twice undoes it. */
@@ -139,12 +133,13 @@ static bool apply(falx_plan *plan, change_list *changes, falx_error **err) {
     use_list uses = {0};
     layout fresh = {0};
     bool ok = (!uses_buffers || plan_gather_uses(&plan->listing, &uses, err)) &&
-              (!rebuilds || layout_build(&fresh, plan, err));
+              (!rebuilds || layout_build(&fresh, plan, &plan->listing, err));
     for (size_t i = changes->count; !ok && i-- > 0;) swap(plan, &changes->at[i], i < followed);
     free(ok && uses_buffers ? plan->uses.at : uses.at);
     if (ok && uses_buffers) plan->uses = uses;
     if (rebuilds) layout_free(ok ? &plan->layout : &fresh);
     if (ok && rebuilds) plan->layout = fresh;
+    if (ok) optimiser_follow(plan, changes->at, changes->count);
     return ok;
 }
 

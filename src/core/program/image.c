@@ -1,6 +1,7 @@
 /* Loading code onto a device, and unloading it. */
 #include <stdlib.h>
 
+#include "base/trace.h"
 #include "core/launch.h"
 #include "core/program/program.h"
 #include "core/transfer.h"
@@ -105,6 +106,7 @@ static bool bind_kernels(form *f, const place *where, falx_error **err) {
 
 bool form_load(form *f, image *const *parts, falx_error **err) {
     const place *where = parts[0]->place;
+    TRACE_SPAN("load", where->device->id);
     code_span code = {f->made.code.data, f->made.code.bytes};
     if (code.bytes && !(f->module = where->backend->modules->load(where->native, &code, 1, err)))
         return false;
@@ -117,6 +119,7 @@ bool form_load(form *f, image *const *parts, falx_error **err) {
 }
 
 bool form_load_vendor(form *f, const image *i, const unit *units, falx_error **err) {
+    TRACE_SPAN("load", i->place->device->id);
     const module_ops *modules = i->place->backend->modules;
     code_span *pieces = arena_alloc(&f->memory, i->unit_count, sizeof *pieces, err);
     if (!pieces) return false;

@@ -1,0 +1,48 @@
+/* The cost model's constants. Lengths are in instructions of IR, and costs are the instructions
+ * that one item runs. Work is cost times items. */
+#pragma once
+
+#include "base/util.h"
+
+/* ---- Compile time ---------------------------------------------------------------------------- */
+
+/* The length of all distinct members, and of all distinct passes. Each is a few seconds. */
+#define SURVEY_BUDGET 200000
+#define WRITE_BUDGET 60000
+/* What a function takes besides its length. A pass is vectorised or assembled too. */
+#define FUNCTION_OVERHEAD 32
+#define PASS_OVERHEAD 200
+
+/* Some of LLVM's passes are quadratic, and a longer kernel saves next to nothing more. */
+#define MAX_PASS_NODES 128
+#define MAX_PASS_LENGTH 6000
+
+/* ---- Stages ---------------------------------------------------------------------------------- */
+
+/* The rounds of a loop that depends on data. */
+#define GUESSED_ROUNDS 8
+/* Beside a node of this cost a launch and a trip to memory are nothing, and a neighbour could only
+ * take its registers. */
+#define HEAVY_COST 2048
+/* Up to so many items, starting a launch takes about as long as running it. */
+#define CPU_FEW_ITEMS (16 * KIB)
+#define GPU_FEW_ITEMS (256 * KIB)
+/* A core's prefetchers follow only so many arrays at once. */
+#define CPU_MAX_STREAMS 24
+
+/* ---- One group that loops over stages, on a GPU ---------------------------------------------- */
+
+/* One multiprocessor gets through this much while the next launch would start. */
+#define LOOP_MAX_ROUNDS 4
+#define LOOP_MAX_WORK 400000
+#define LOOP_LOCAL_BYTES (48 * KIB)
+/* A block has 16 barriers, of which the first is for all its threads. */
+#define MAX_TEAMS 15
+
+/* ---- Waves, on a CPU ------------------------------------------------------------------------- */
+
+/* Less than this stays in the cores' own caches anyway. */
+#define WAVE_MIN_BYTES MIB
+#define WAVE_MAX_PASSES 32
+/* The reach may be this part of the range at most. */
+#define WAVE_MIN_REACHES 32
