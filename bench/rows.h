@@ -39,6 +39,7 @@ typedef enum row_trait {
     ROW_SMALL = 1 << 18,   /* which fits the cache */
     ROW_STEPS = 1 << 19,   /* or whose launches form a graph, which falx also replays plainly */
     ROW_STREAM = 1 << 20,  /* or whose peer is tuned C */
+    ROW_LARGE = 1 << 23,   /* a workload whose step may take seconds */
 } row_trait;
 
 /* clang-format off */
@@ -124,7 +125,7 @@ typedef enum row_trait {
 
 #define BOTH_SIZES(name, ROW, small, large, summary) \
     ROW(name##_small, name, #name ".cl", small, ROW_WORK | ROW_SMALL, summary) \
-    ROW(name##_large, name, #name ".cl", large, ROW_WORK, summary)
+    ROW(name##_large, name, #name ".cl", large, ROW_WORK | ROW_LARGE, summary)
 
 #define ROW_PLAN (ROW_WORK | ROW_STEPS | ROW_GRAPH)
 
@@ -132,10 +133,10 @@ typedef enum row_trait {
 #define GRAPH_ROWS(ROW) \
     ROW(chain100_1k,   chain100, "chain.cl",   1 << 10, ROW_PLAN, "100 element-wise kernels") \
     ROW(chain100_128k, chain100, "chain.cl",   1 << 17, ROW_PLAN, "100 element-wise kernels") \
-    ROW(chain100_16m,  chain100, "chain.cl",   1 << 24, ROW_PLAN, "100 element-wise kernels") \
+    ROW(chain100_16m,  chain100, "chain.cl",   1 << 24, ROW_PLAN | ROW_LARGE, "100 element-wise kernels") \
     ROW(chain10_1k,    chain10,  "chain.cl",   1 << 10, ROW_PLAN, "10 element-wise kernels") \
     ROW(chain10_128k,  chain10,  "chain.cl",   1 << 17, ROW_PLAN, "10 element-wise kernels") \
-    ROW(chain10_16m,   chain10,  "chain.cl",   1 << 24, ROW_PLAN, "10 element-wise kernels") \
+    ROW(chain10_16m,   chain10,  "chain.cl",   1 << 24, ROW_PLAN | ROW_LARGE, "10 element-wise kernels") \
     ROW(stencil_1k,    stencil,  "stencil.cl", 1 << 10, ROW_PLAN, "100 steps of a three-point stencil") \
     ROW(stencil_16k,   stencil,  "stencil.cl", 1 << 14, ROW_PLAN, "100 steps of a three-point stencil") \
     ROW(stencil_128k,  stencil,  "stencil.cl", 1 << 17, ROW_PLAN, "100 steps of a three-point stencil") \

@@ -74,7 +74,7 @@ static void help_trips(void) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 7) errx(EXIT_FAILURE, "this program is for 'falx bench' to run");
+    if (argc != WORKER_WORDS) errx(EXIT_FAILURE, "this program is for 'falx bench' to run");
     bool handoff = strcmp(argv[2], "handoff") == 0;
     int down[2], up[2];
     if (pipe(down) != 0 || pipe(up) != 0) err(EXIT_FAILURE, "pipe");

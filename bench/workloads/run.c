@@ -27,13 +27,15 @@ side_range launch_range(const launch *one, int shape) {
     return range;
 }
 
-runner runner_create(side_program *program, const workload *work, int shape) {
+runner runner_create(side_program *program, const workload *work, int shape, size_t parts) {
     runner run = {work, (side_call **)side_calloc(work->launch_count * sizeof(side_call *))};
     for (size_t i = 0; i < work->launch_count; i++) {
-        const launch *one = &work->launches[i];
-        side_call_desc desc = {one->kernel, launch_range(one, shape)};
-        for (int a = 0; one->args[a].type != SIDE_END; a++) {
-            side_arg arg = one->args[a];
+        launch one = work->launches[i];
+        size_t *outermost = &one.items[one.items[2] ? 2 : one.items[1] != 0];
+        *outermost = round_up(*outermost, parts) / parts;
+        side_call_desc desc = {one.kernel, launch_range(&one, shape)};
+        for (int a = 0; one.args[a].type != SIDE_END; a++) {
+            side_arg arg = one.args[a];
             desc.args[a] =
                 arg.type == SIDE_MEMORY ? MEMORY(((array *)arg.value.memory)->memory) : arg;
         }
@@ -76,7 +78,8 @@ static bool has_child(void) {
 static double warm_up(const runner *run, const bench_job *job) {
     double step_us = take_steps(run, 1), start = now_us();
     double least_us = job->trial ? 5e3 : 50e3, give_up = start + 10e6;
-    for (bool level = false; !level && now_us() < give_up;) {
+    bool level = step_us > LONG_STEP_US && !job->trial && !has_child();
+    while (!level && now_us() < give_up) {
         double before_us = step_us;
         step_us = take_steps(run, batch_steps(run->work, step_us));
         level = now_us() - start > least_us && (step_us > 0.9 * before_us || step_us > least_us);
@@ -89,13 +92,15 @@ static double warm_up(const runner *run, const bench_job *job) {
 double runner_time(const runner *run, const bench_job *job) {
     double least_us = warm_up(run, job), end = now_us() + (job->trial ? 10e3 : 100e3) - least_us;
     unsigned steps = batch_steps(run->work, least_us);
-    for (int batches = 1; batches < (job->trial ? 1 : 3) || now_us() < end; batches++)
+    int fewest = job->trial || least_us > LONG_STEP_US ? 1 : 3;
+    for (int batches = 1; batches < fewest || now_us() < end; batches++)
         least_us = fmin(least_us, take_steps(run, steps));
     return least_us;
 }
 
-void runner_check(const runner *run) {
+double runner_check(const runner *run) {
     if (!run->work->lifetime) arrays_restore(run->work);
-    take_steps(run, run->work->checked_steps ? run->work->checked_steps : 1);
+    double step_us = take_steps(run, run->work->checked_steps ? run->work->checked_steps : 1);
     arrays_check(run->work);
+    return step_us;
 }

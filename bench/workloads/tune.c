@@ -8,6 +8,10 @@
 /* A step that takes longer hides what a side's own settings change: the cost of launching. */
 static const double LAUNCH_BOUND_US = 2000;
 
+/* Past this the arithmetic decides, which a part of the range shows as well as the whole. */
+static const double SLOW_US = 100e3;
+enum { TRIAL_PARTS = 16 };
+
 typedef struct way {
     int shape;
     bool wide;
@@ -21,6 +25,7 @@ typedef struct tuner {
     side_program *programs[2]; /* by `wide` */
     int setting;               /* which is in force and holds the arrays, if it has a name */
     const char *setting_name;
+    size_t parts; /* a slow workload is tried on one of so many */
     way best;
     double least_us;
 } tuner;
@@ -60,13 +65,16 @@ static double time_way(tuner *tune, way how) {
     side_program **program = &tune->programs[how.wide];
     if (!*program) *program = side_load(tune->job.source, how.wide ? "-DWIDE_INDICES" : "");
 
-    runner run = runner_create(*program, &tune->work, how.shape);
+    runner run = runner_create(*program, &tune->work, how.shape, tune->parts);
     if (tune->traits & ROW_GRAPH) {
         run.graph = side_record(run.calls, tune->work.launch_count);
         side_settle(run.graph);
     }
     double cost = runner_time(&run, &tune->job);
-    if (!tune->job.trial) runner_check(&run);
+    if (!tune->job.trial) {
+        double checked_us = runner_check(&run);
+        if (cost > LONG_STEP_US) cost = fmin(cost, checked_us);
+    }
     runner_destroy(&run);
     return cost;
 }
@@ -85,6 +93,11 @@ static way choose_way(tuner *tune) {
 
     tune->job.trial = true;
     tune->least_us = INFINITY;
+    if (tune->traits & ROW_LARGE && !tune->job.on_gpu) {
+        tune->parts = TRIAL_PARTS;
+        way probe = {first_open(&tune->work) ? 2 : 0, has_widths(tune), setting};
+        if (time_way(tune, probe) * TRIAL_PARTS < SLOW_US) tune->parts = 1;
+    }
     /* One interruption can spoil a short trial, so short ones get a second chance. */
     for (int pass = 0; pass < (tune->least_us < LAUNCH_BOUND_US ? 2 : 1); pass++) {
         bool wide = pass ? tune->best.wide : has_widths(tune);
@@ -96,6 +109,7 @@ static way choose_way(tuner *tune) {
     while (matters && ++setting < side_setting_count)
         try_way(tune, (way){tune->best.shape, tune->best.wide, setting});
     tune->job.trial = false;
+    tune->parts = 1;
     return tune->best;
 }
 
@@ -119,6 +133,7 @@ bench_answer measure_workload(const bench_job *job, const workload_row *row, int
     static tuner tune;
     tune = (tuner){
         *job, row->traits, {.size = (size_t)ceil(row->size * growth), .on_gpu = job->on_gpu}};
+    tune.parts = 1;
     row->describe(&tune.work);
 
     way how = setting == ANY_SETTING

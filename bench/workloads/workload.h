@@ -89,13 +89,18 @@ typedef struct runner {
     side_graph *graph; /* of all the calls, or null */
 } runner;
 
+/* A step this long needs no warm-up after its trial, and two of them give a steady figure. */
+enum { LONG_STEP_US = 500000 };
+
 /* Shape 0 leaves the group size to the side. The last is for GPUs. */
 enum { SHAPES = 5 };
 
 side_range launch_range(const launch *one, int shape);
-runner runner_create(side_program *program, const workload *work, int shape);
+/* With `parts` above one, launches cover only the first of so many parts of their items. */
+runner runner_create(side_program *program, const workload *work, int shape, size_t parts);
 /* Warms up, and returns the microseconds of a step. */
 double runner_time(const runner *run, const bench_job *job);
-/* Starts again from the initial arrays, and fails unless the results are right. */
-void runner_check(const runner *run);
+/* Starts again from the initial arrays, and fails unless the results are right. Returns a step's
+ * time. */
+double runner_check(const runner *run);
 void runner_destroy(runner *run);

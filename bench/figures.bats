@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bench/figures.sh turns runs into tables and charts.
+# figures.sh turns runs into tables and charts. It needs PyPI, so this is not among the tests.
 bats_require_minimum_version 1.5.0
 
 setup() {
@@ -11,7 +11,7 @@ setup() {
                 device: "native_cpu:0", device_name: "Chip", compute_units: 2, scale: 1})' >run.json
 }
 
-figures() { "$BATS_TEST_DIRNAME/../../bench/figures.sh" --pages . "$@"; }
+figures() { "$BATS_TEST_DIRNAME/figures.sh" --pages . "$@"; }
 
 # shellcheck disable=SC2016 # the backquotes are Markdown's
 @test "a run fills its own places, and gives the same files again" {
