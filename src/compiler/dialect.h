@@ -53,5 +53,10 @@ typedef enum address_space {
  * On the CPU only, and pure:
  *     sleef_NAME(...)          SLEEF's scalar Sleef_NAME, such as sleef_sinf_u10 or sleef_pow_u10,
  *                              with operands and result all float or all double
+ *     x86_NAME_ps, x86_NAME_pd   an instruction of AVX-512 on float or double: scalef, getexp,
+ *                              rsqrt14, or getmant to [1, 2) with NaN for what is negative
+ *
+ * Before prepare only:
+ *     i1 has_avx512()
  */
 #define PRIMITIVE_PREFIX "__falx_"

@@ -129,8 +129,20 @@ static void fold_space_tests(LLVMModuleRef module, const char *primitive, addres
     }
 }
 
+static void answer_target_tests(LLVMModuleRef module, target goal) {
+    LLVMValueRef test = LLVMGetNamedFunction(module, PRIMITIVE_PREFIX "has_avx512");
+    if (!test) return;
+    bool has_it = goal.kind == TARGET_CPU && goal.level == CPU_AVX512;
+    FOR_EACH_USE(use, test) {
+        LLVMValueRef call = LLVMGetUser(use);
+        LLVMReplaceAllUsesWith(call, LLVMConstInt(LLVMTypeOf(call), has_it, false));
+        LLVMInstructionEraseFromParent(call);
+    }
+}
+
 static bool flatten_and_simplify(LLVMModuleRef module, target goal, falx_error **err) {
     variables_export(module);
+    answer_target_tests(module, goal);
     FOR_EACH_FUNCTION(function, module) {
         if (!LLVMIsDeclaration(function)) mark_for_inlining(function);
     }

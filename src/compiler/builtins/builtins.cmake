@@ -24,11 +24,11 @@ add_custom_command(
 set(common work_item groups integer exact rounding geometry print math)
 set(fused exponentials logarithms trigonometry)
 set(ptx_parts ${common} ${fused} ptx)
-set(avx_parts ${common} ${fused} cpu avx)
+set(avx_parts ${common} ${fused} cpu avx hyperbolic special)
 set(sse_parts ${common} cpu sse)
 
 file(GLOB headers ${here}/library/*.h ${here}/print_layout.h)
-foreach(part ${common} ${fused} ptx cpu avx sse)
+foreach(part ${common} ${fused} ptx cpu avx sse hyperbolic special)
   add_custom_command(
     OUTPUT ${folder}/part_${part}.bc
     COMMAND ${llvm_bindir}/clang --target=spir64 -cl-std=CL3.0 -O2 -Wall $<$<BOOL:${FALX_WERROR}>:-Werror>

@@ -51,6 +51,57 @@ LLVMValueRef emit_vector_intrinsic(emitter *e, LLVMValueRef call) {
     return NULL;
 }
 
+/* ---- Calls that take one register at a time -------------------------------------------------- */
+
+typedef LLVMValueRef register_call(emitter *e, LLVMValueRef call, LLVMValueRef *operands,
+                                   unsigned length);
+
+static LLVMValueRef call_by_registers(emitter *e, LLVMValueRef call, LLVMValueRef *operands,
+                                      register_call *one) {
+    LLVMValueRef pieces[CPU_STATE_LANES];
+    unsigned size = (unsigned)LLVMABISizeOfType(e->layout, LLVMTypeOf(call));
+    unsigned lanes = LLVMGetVectorSize(LLVMTypeOf(operands[0]));
+    unsigned length = MAX(MIN(lanes, register_bytes(e->level) / size), 16 / size);
+    unsigned piece_count = MAX(lanes / length, 1);
+    for (unsigned piece = 0; piece < piece_count; piece++) {
+        LLVMValueRef slices[3] = {0};
+        for (unsigned i = 0; i < operand_count(call); i++)
+            slices[i] = resize(e, operands[i], piece * length, length);
+        pieces[piece] = one(e, call, slices, length);
+    }
+    return resize(e, concatenate(e, pieces, piece_count), 0, lanes);
+}
+
+static LLVMValueRef call_x86(emitter *e, LLVMValueRef call, LLVMValueRef *slices, unsigned length) {
+    enum { TO_ONE_OR_NAN = 0xc, CURRENT_ROUNDING = 4 };
+    const char *name = primitive_name(called_function(call)) + strlen("x86_");
+    bool estimates = starts_with(name, "rsqrt14");
+    unsigned bits = length * bits_of(LLVMTypeOf(call)), count = operand_count(call);
+    LLVMValueRef operands[5] = {slices[0], slices[1]};
+    if (starts_with(name, "getmant"))
+        operands[count++] = LLVMConstInt(e->i32, TO_ONE_OR_NAN, false);
+    operands[count++] = LLVMConstNull(LLVMTypeOf(slices[0]));
+    operands[count++] = LLVMConstAllOnes(LLVMIntTypeInContext(e->context, MAX(length, 8)));
+    if (bits == 512 && !estimates)
+        operands[count++] = LLVMConstInt(e->i32, CURRENT_ROUNDING, false);
+    char symbol[64];
+    snprintf(symbol, sizeof symbol, "llvm.x86.avx512.%s%.*s.p%c.%u", estimates ? "" : "mask.",
+             (int)strcspn(name, "_"), name, name[strlen(name) - 1], bits);
+    return build_intrinsic(e->builder, symbol, NULL, 0, operands, count);
+}
+
+/* A scalar takes the same instruction, and so gets the same bits. */
+LLVMValueRef emit_x86(emitter *e, LLVMValueRef call) {
+    bool uniform = is_uniform(e->plan, call);
+    LLVMValueRef operands[3] = {0};
+    for (unsigned i = 0; i < operand_count(call); i++) {
+        operands[i] = vector_of(e, LLVMGetOperand(call, i));
+        if (uniform) operands[i] = resize(e, operands[i], 0, 1);
+    }
+    LLVMValueRef result = call_by_registers(e, call, operands, call_x86);
+    return uniform ? LLVMBuildExtractElement(e->builder, result, int64(e, 0), "") : result;
+}
+
 /* ---- SLEEF ----------------------------------------------------------------------------------- */
 
 /* SLEEF's usual vector functions pick their method by looking at all lanes. These forms do not, and
@@ -89,7 +140,7 @@ static LLVMValueRef call_sleef(emitter *e, LLVMValueRef call, LLVMValueRef *oper
 }
 
 LLVMValueRef emit_sleef(emitter *e, LLVMValueRef call) {
-    LLVMValueRef operands[3] = {0}, pieces[CPU_STATE_LANES];
+    LLVMValueRef operands[3] = {0};
     unsigned count = operand_count(call);
     bool uniform = is_uniform(e->plan, call);
     for (unsigned i = 0; i < count; i++) {
@@ -100,18 +151,8 @@ LLVMValueRef emit_sleef(emitter *e, LLVMValueRef call) {
                                      splat(e, LLVMConstReal(LLVMTypeOf(call), 1)));
         operands[i] = LLVMBuildFreeze(e->builder, operands[i], "");
     }
-    if (uniform) return call_sleef(e, call, operands, 1);
-
-    unsigned size = (unsigned)LLVMABISizeOfType(e->layout, LLVMTypeOf(call));
-    unsigned length = MAX(MIN(e->lanes, register_bytes(e->level) / size), 16 / size);
-    unsigned piece_count = MAX(e->lanes / length, 1);
-    for (unsigned piece = 0; piece < piece_count; piece++) {
-        LLVMValueRef slices[3] = {0};
-        for (unsigned i = 0; i < count; i++)
-            slices[i] = resize(e, operands[i], piece * length, length);
-        pieces[piece] = call_sleef(e, call, slices, length);
-    }
-    return resize(e, concatenate(e, pieces, piece_count), 0, e->lanes);
+    return uniform ? call_sleef(e, call, operands, 1)
+                   : call_by_registers(e, call, operands, call_sleef);
 }
 
 /* ---- Sub-groups, each of which is one vector ------------------------------------------------- */

@@ -210,6 +210,7 @@ parts emit_instruction(emitter *e, const node *n) {
     /* Segments have done the first one's work, and lanes are always in step. */
     case PRIMITIVE_BARRIER:
     case PRIMITIVE_SUB_GROUP_BARRIER: return (parts){0};
+    case PRIMITIVE_X86: result = emit_x86(e, instruction); break;
     case PRIMITIVE_SLEEF: result = emit_sleef(e, instruction); break;
     case PRIMITIVE_SHUFFLE: result = emit_shuffle(e, instruction); break;
     case PRIMITIVE_BALLOT: result = emit_ballot(e, instruction); break;

@@ -148,6 +148,7 @@ LLVMValueRef copy_instruction(emitter *e, LLVMValueRef instruction, LLVMValueRef
 /* calls.c. Null if the call has no vector form. */
 LLVMValueRef emit_vector_intrinsic(emitter *e, LLVMValueRef call);
 LLVMValueRef emit_sleef(emitter *e, LLVMValueRef call);
+LLVMValueRef emit_x86(emitter *e, LLVMValueRef call);
 LLVMValueRef emit_shuffle(emitter *e, LLVMValueRef call);
 LLVMValueRef emit_ballot(emitter *e, LLVMValueRef call);
 

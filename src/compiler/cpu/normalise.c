@@ -5,7 +5,8 @@
 #include "compiler/cpu/source.h"
 
 #define NORMALISE                                                                               \
-    "function(expand-reductions,scalarizer<load-store>,sroa,loop-mssa(licm),early-cse<memssa>," \
+    "function(speculative-execution,simplifycfg,expand-reductions,scalarizer<load-store>,sroa," \
+    "loop-mssa(licm),early-cse<memssa>,"                                                        \
     "adce,"                                                                                     \
     "lower-switch,unreachableblockelim,fix-irreducible,loop-simplify,lcssa)"
 

@@ -15,6 +15,7 @@ static const char *const primitive_names[PRIMITIVE_COUNT] = {
     [PRIMITIVE_PRINT_BUFFER] = "print_buffer",
     [PRIMITIVE_IS_LOCAL] = "is_local",
     [PRIMITIVE_IS_PRIVATE] = "is_private",
+    [PRIMITIVE_X86] = "x86_",
     [PRIMITIVE_BARRIER] = "barrier",
     [PRIMITIVE_SLEEF] = "sleef_",
     [PRIMITIVE_SUB_GROUP_WIDTH] = "sub_group_width",

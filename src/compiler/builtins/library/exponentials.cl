@@ -2,14 +2,19 @@
 #include "math.h"
 
 /* In the base whose natural logarithm is `scale`, and where that of 2 is high + low. */
-static double exponential(double x, double scale, double high, double low) {
+static double exponential(double x, double extra, double scale, double high, double low) {
+    if (__falx_has_avx512()) {
+        x = x > 1100 ? 1100 : x; /* keeps a NaN, as fmin would not */
+        x = x < -1100 ? -1100 : x;
+    }
     double rounded = fma(x, 1 / high, DOUBLE_ROUNDER), whole = rounded - DOUBLE_ROUNDER;
     double rest = fma(whole, -high, x);
-    rest = (low != 0 ? fma(whole, -low, rest) : rest) * scale;
+    rest = (low != 0 ? fma(whole, -low, rest) : rest) * scale + extra;
     double power = POLYNOMIAL(rest, 1, 1, 0x1.0000000000001p-1, 0x1.5555555555556p-3,
                               0x1.5555555553d56p-5, 0x1.11111111109afp-7, 0x1.6c16c17890eb4p-10,
                               0x1.a01a01a7c73c0p-13, 0x1.a019b8f9792eep-16, 0x1.71de0da24602dp-19,
                               0x1.28919ccaf9211p-22, 0x1.af38c67fbb53ep-26);
+    if (__falx_has_avx512()) return x86_scale(power, whole);
     ulong exponent = as_ulong(rounded) << 52;
     if (!UNLIKELY(!(fabs(whole) < 1020))) return as_double(as_ulong(power) + exponent);
 
@@ -18,10 +23,15 @@ static double exponential(double x, double scale, double high, double low) {
     return as_double(as_ulong(power) + exponent - as_ulong(step) + as_ulong(1.0)) * step;
 }
 
-OVERLOAD double exp(double x) { return exponential(x, 1, M_LN2, 0x1.abc9e3b39803fp-56); }
-OVERLOAD double exp2(double x) { return exponential(x, M_LN2, 1, 0); }
+double exp_of_sum(double high, double low) {
+    return exponential(high, low, 1, M_LN2, 0x1.abc9e3b39803fp-56);
+}
+
+/* Adding -0 changes nothing, and so costs nothing. */
+OVERLOAD double exp(double x) { return exp_of_sum(x, -0.0); }
+OVERLOAD double exp2(double x) { return exponential(x, -0.0, M_LN2, 1, 0); }
 OVERLOAD double exp10(double x) {
-    return exponential(x, M_LN10, 0x1.34413509f79ffp-2, -0x1.9dc1da994fd21p-59);
+    return exponential(x, -0.0, M_LN10, 0x1.34413509f79ffp-2, -0x1.9dc1da994fd21p-59);
 }
 
 OVERLOAD float tanh(float x) {

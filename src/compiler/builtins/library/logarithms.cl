@@ -1,19 +1,25 @@
-/* Logarithms, and pow for float. */
+/* Logarithms, and powers. */
 #include "math.h"
 
 /* Splits a positive finite x into 2^exponent * (1 + result), where 1 + result lies within a factor
- * of sqrt(2) of 1. */
-#define SPLIT(T, S, U, LIMITS)                                     \
-    static OVERLOAD T split_near_one(T x, private T *exponent) {   \
-        const int digits = LIMITS##_MANT_DIG - 1;                  \
-        bool subnormal = x < LIMITS##_MIN;                         \
-        U bits = as_##U(subnormal ? x / LIMITS##_EPSILON : x);     \
-        int field = as_##S(bits - as_##U((T)M_SQRT1_2)) >> digits; \
-        *exponent = field - (subnormal ? digits : 0);              \
-        return as_##T(bits - ((U)field << digits)) - 1;            \
-    }                                                              \
-    static OVERLOAD bool is_positive_and_finite(T x) {             \
-        return as_##U(x) - 1 < as_##U(LIMITS##_MAX);               \
+ * of sqrt(2) of 1. With AVX-512, any other x gives parts whose logarithms add up to its own. */
+#define SPLIT(T, S, U, LIMITS)                                           \
+    static OVERLOAD T split_near_one(T x, private T *exponent) {         \
+        if (__falx_has_avx512()) {                                       \
+            T mantissa = x86_mantissa(x);                                \
+            bool is_high = mantissa > (T)M_SQRT2;                        \
+            *exponent = is_high ? x86_exponent(x) + 1 : x86_exponent(x); \
+            return (is_high ? mantissa / 2 : mantissa) - 1;              \
+        }                                                                \
+        const int digits = LIMITS##_MANT_DIG - 1;                        \
+        bool subnormal = x < LIMITS##_MIN;                               \
+        U bits = as_##U(subnormal ? x / LIMITS##_EPSILON : x);           \
+        int field = as_##S(bits - as_##U((T)M_SQRT1_2)) >> digits;       \
+        *exponent = field - (subnormal ? digits : 0);                    \
+        return as_##T(bits - ((U)field << digits)) - 1;                  \
+    }                                                                    \
+    static OVERLOAD bool is_positive_and_finite(T x) {                   \
+        return as_##U(x) - 1 < as_##U(LIMITS##_MAX);                     \
     }
 
 SPLIT(float, int, uint, FLT)
@@ -42,6 +48,7 @@ static OVERLOAD double2 log1p_tail(double f) {
         T##2 tail = log1p_tail(f);                                                          \
         T near = of_e == 1 ? fma(tail.x, tail.y, f) : fma(f, of_e, tail.x * tail.y * of_e); \
         T result = fma(exponent, of_2, near);                                               \
+        if (__falx_has_avx512()) return result;                                             \
         return is_positive_and_finite(x) ? result : x == 0 ? -INFINITY : x > 0 ? x : NAN;   \
     }                                                                                       \
     OVERLOAD T log(T x) { return logarithm(x, (T)M_LN2, (T)1); }                            \
@@ -68,14 +75,16 @@ static float2 precise_log2(float x) {
 }
 
 /* Corrects what was computed as if x were positive, and x and y finite. */
-static float pow_of_special(float x, float y, float magnitude) {
-    bool whole = trunc(y) == y, odd = whole && trunc(y / 2) != y / 2;
-    if (x == 0 || isinf(x) || isinf(y)) magnitude = (fabs(x) < 1) == (y < 0) ? INFINITY : 0;
-    else if (x < 0 && !whole) magnitude = NAN;
-    if (isunordered(x, y)) magnitude = NAN;
-    if (y == 0 || x == 1 || (x == -1 && isinf(y))) magnitude = 1;
-    return odd ? copysign(magnitude, x) : magnitude;
-}
+#define POW_OF_SPECIAL(T, ...)                                                                   \
+    static OVERLOAD T pow_of_special(T x, T y, T magnitude) {                                    \
+        bool whole = trunc(y) == y, odd = whole && trunc(y / 2) != y / 2;                        \
+        if (x == 0 || isinf(x) || isinf(y)) magnitude = (fabs(x) < 1) == (y < 0) ? INFINITY : 0; \
+        else if (x < 0 && !whole) magnitude = NAN;                                               \
+        if (isunordered(x, y)) magnitude = NAN;                                                  \
+        if (y == 0 || x == 1 || (x == -1 && isinf(y))) magnitude = 1;                            \
+        return odd ? copysign(magnitude, x) : magnitude;                                         \
+    }
+EACH_FLOAT(POW_OF_SPECIAL)
 
 OVERLOAD float pow(float x, float y) {
     float2 binary = precise_log2(fabs(x));
@@ -85,5 +94,37 @@ OVERLOAD float pow(float x, float y) {
     float result = exp2_in_parts(rounded, high - (rounded - ROUNDER) + low);
     if (UNLIKELY(!(fabs(high) < 200) | !is_positive_and_finite(x)))
         return pow_of_special(x, y, fabs(high) < 200 ? result : high > 0 ? INFINITY : 0);
+    return result;
+}
+
+/* a + b as a sum of two, for an `a` that is zero or at least as large. */
+static double2 exact_sum(double a, double b) { return (double2)(a + b, a - (a + b) + b); }
+
+/* log(x) as the sum of two doubles. Of 2 atanh(s), the first two terms need both. */
+static double2 precise_log(double x) {
+    const double two_thirds = 2.0 / 3, two_thirds_rest = 0x1.5555555555555p-55;
+    double exponent, f = split_near_one(x, &exponent);
+    double inverse = reciprocal(2 + f), s = f * inverse;
+    double s_rest = fma(-s, f, fma(s, -2.0, f)) * inverse;
+    double square = s * s, cube = square * s, term = cube * two_thirds;
+    double cube_rest = fma(fma(s, s, -square), s, fma(square, s, -cube));
+    double tail = fma(POLYNOMIAL(square, 0x1.999999999999ep-2, 0x1.249249248e532p-2,
+                                 0x1.c71c71d7e7d70p-3, 0x1.745d09f085360p-3, 0x1.3b18b8e7bb15fp-3,
+                                 0x1.1018af16a6335p-3, 0x1.0878816aa2ffap-3),
+                      square, two_thirds_rest);
+    double low = fma(cube, tail, fma(cube_rest, two_thirds, fma(cube, two_thirds, -term)));
+    low = fma(exponent, 0x1.9ef35793c7673p-41, fma(s_rest, fma(square, 2.0, 2.0), low));
+
+    double2 first = exact_sum(exponent * 0x1.62e42fefa2p-1, 2 * s),
+            second = exact_sum(first.x, term);
+    return exact_sum(second.x, first.y + second.y + low);
+}
+
+double pow_by_parts(double x, double y) {
+    double2 natural = precise_log(fabs(x));
+    double high = y * natural.x;
+    double result = exp_of_sum(high, fma(y, natural.y, fma(y, natural.x, -high)));
+    if (UNLIKELY(!(fabs(high) < 1000) | !is_positive_and_finite(x)))
+        return pow_of_special(x, y, fabs(high) < 1000 ? result : high > 0 ? INFINITY : 0);
     return result;
 }

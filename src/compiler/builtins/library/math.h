@@ -3,7 +3,7 @@
  * operands, which suits SIMD lanes and warps alike. The rest come from SLEEF or libclc:
  *
  *     ptx = math.cl + the common ones + ptx.cl
- *     avx = math.cl + the common ones + cpu.cl + avx.cl
+ *     avx = math.cl + the common ones + cpu.cl + avx.cl + hyperbolic.cl + special.cl
  *     sse = math.cl + cpu.cl + sse.cl
  *
  * Polynomials for float are minimax fits for relative error, with their coefficients rounded one by
@@ -34,6 +34,22 @@
 #define LOG2_E 0x1.715476p+0F, 0x1.4ae0c0p-26F
 #define LOG2_10 0x1.a934f0p+1F, 0x1.2f346ep-24F
 
+/* Instructions for which other processors need several. Use them only if __falx_has_avx512(). */
+PURE bool __falx_has_avx512(void);
+#define X86_UNARY(T, name, instruction) \
+    PURE T __falx_x86_##instruction(T); \
+    static inline OVERLOAD T name(T x) { return __falx_x86_##instruction(x); }
+#define X86_INSTRUCTIONS(T, suffix)                    \
+    X86_UNARY(T, x86_exponent, getexp_##suffix)        \
+    X86_UNARY(T, x86_mantissa, getmant_##suffix)       \
+    X86_UNARY(T, x86_rough_rsqrt, rsqrt14_##suffix)    \
+    PURE T __falx_x86_scalef_##suffix(T, T);           \
+    static inline OVERLOAD T x86_scale(T x, T power) { \
+        return __falx_x86_scalef_##suffix(x, power);   \
+    }
+X86_INSTRUCTIONS(float, ps)
+X86_INSTRUCTIONS(double, pd)
+
 /* What the common functions ask of a target, each within 3 ULP. */
 float exp2_near_zero(float x);      /* for |x| up to a little over 1/2 */
 OVERLOAD float reciprocal(float x); /* of a normal number, or for float also of infinity */
@@ -45,8 +61,17 @@ OVERLOAD double2 sincos_of_large(double x);
 OVERLOAD float2 sincos_of_parts(uint quadrant, float rest);
 OVERLOAD double2 sincos_of_parts(uint quadrant, double rest);
 
+/* e^(high + low), where `low` is far below one. */
+double exp_of_sum(double high, double low);
+/* e^|x| / 2, which may be finite where e^|x| is not. For CPUs. */
+OVERLOAD float half_of_exp(float x);
+OVERLOAD double half_of_exp(double x);
+/* Needs no tables. */
+double pow_by_parts(double x, double y);
+
 /* 2^(whole + part), where `rounded` is whole + ROUNDER, and |whole| is at most 250. */
 static inline float exp2_in_parts(float rounded, float part) {
+    if (__falx_has_avx512()) return x86_scale(exp2_near_zero(part), rounded - ROUNDER);
     int whole = as_int(rounded) - as_int(ROUNDER), first = whole >> 1;
     return exp2_near_zero(part) * as_float((first + 127) << 23) *
            as_float((whole - first + 127) << 23);
