@@ -143,6 +143,26 @@ TEST(icpx_declares_intrinsics_that_it_no_longer_calls) {
     assert_refused(built(assembled(text)), FALX_UNSUPPORTED, "llvm.sadd.sat.i64");
 }
 
+TEST(icpx_has_a_wrong_body_for_a_product_that_may_overflow) {
+    falx_program *program = built(ASSEMBLED(
+            .annotations =
+                "OpDecorate %f LinkageAttributes \"spirv.llvm_umul_with_overflow_i64\" Export",
+            .globals = "%flagged = OpTypeStruct %ulong %bool %type = OpTypeFunction %flagged "
+                       "%ulong %ulong",
+            .functions = "%f = OpFunction %flagged None %type %p = OpFunctionParameter %ulong "
+                         "%q = OpFunctionParameter %ulong %l = OpLabel %low = OpIMul %ulong %p %q "
+                         "%back = OpUDiv %ulong %low %p %over = OpINotEqual %bool %p %back "
+                         "%both = OpCompositeConstruct %flagged %low %over OpReturnValue %both "
+                         "OpFunctionEnd",
+            .body =
+                "%x = OpFunctionCall %flagged %f %a %b %product = OpCompositeExtract %ulong %x 0 "
+                "%flag = OpCompositeExtract %bool %x 1 %r = OpSelect %ulong %flag %b %product"));
+    assert_int_equal(result_of(program, 6, 7), 42);
+    assert_int_equal(result_of(program, 0, 7), 0);
+    assert_int_equal(result_of(program, UINT64_MAX / 7, 7), UINT64_MAX / 7 * 7);
+    assert_int_equal(result_of(program, UINT64_MAX / 7 + 1, 7), 7);
+}
+
 /* Translates several modules into one. */
 static blob joined(const blob *modules, size_t count) {
     falx_program_desc descs[2];

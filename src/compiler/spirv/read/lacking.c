@@ -67,7 +67,7 @@ void build_refusal(reader *r, LLVMValueRef function, const falx_error *refusal) 
     LLVMBuildUnreachable(r->builder);
 }
 
-static void erase_code(LLVMValueRef function) {
+void erase_code(LLVMValueRef function) {
     FOR_EACH_INSTRUCTION(instruction, function) {
         if (LLVMGetFirstUse(instruction))
             LLVMReplaceAllUsesWith(instruction, LLVMGetPoison(LLVMTypeOf(instruction)));

@@ -126,6 +126,7 @@ static void read_module(reader *r) {
     LLVMDeleteFunction(r->scratch);
     finish_symbols(r);
     if (ok(r)) replace_refused(r);
+    if (ok(r)) mend_helpers(r);
     if (ok(r)) verify(r);
 }
 

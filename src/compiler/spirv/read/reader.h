@@ -176,6 +176,7 @@ void refuse_instruction(reader *r);
 void confine_refusal(reader *r);
 /* Gives a function that has no code yet the code that stands for a refusal. */
 void build_refusal(reader *r, LLVMValueRef function, const falx_error *refusal);
+void erase_code(LLVMValueRef function);
 /* Replaces the functions whose code was refused part-way. No id may be used afterwards. */
 void replace_refused(reader *r);
 
@@ -262,6 +263,9 @@ const char *linkage_name(reader *r, const entry *id, SpvLinkageType *type);
 void declare_functions(reader *r);
 /* Goes on to the end of the current function, unread. */
 void skip_function(reader *r);
+
+/* Replaces the functions that producers get wrong. No id of theirs may be used afterwards. */
+void mend_helpers(reader *r);
 
 /* After the last instruction: adds the kernels, and names what is private. */
 void finish_symbols(reader *r);

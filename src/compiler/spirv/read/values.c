@@ -107,6 +107,32 @@ static LLVMValueRef read_wide_operator(reader *r) {
                                 "");
 }
 
+/* LLVM's translator gives its stand-in for llvm.umul.with.overflow a body that compares the wrong
+ * operand, and divides by zero. Its own reader goes by the name and never runs it. */
+void mend_helpers(reader *r) {
+    FOR_EACH_FUNCTION(function, r->module) {
+        if (!starts_with(value_name(function), "spirv.llvm_umul_with_overflow_") ||
+            LLVMIsDeclaration(function) || LLVMCountParams(function) != 2)
+            continue;
+        LLVMValueRef a = LLVMGetParam(function, 0), b = LLVMGetParam(function, 1);
+        LLVMTypeRef type = LLVMTypeOf(a);
+        LLVMTypeRef pair = LLVMStructTypeInContext(
+            r->context, (LLVMTypeRef[]){type, shaped_like(type, r->i1)}, 2, false);
+        if (class_of(type) != CLASS_INT || LLVMTypeOf(b) != type ||
+            LLVMGetReturnType(LLVMGlobalGetValueType(function)) != pair)
+            continue;
+        erase_code(function);
+        LLVMBuilderRef builder = r->builder;
+        LLVMPositionBuilderAtEnd(builder, LLVMAppendBasicBlockInContext(r->context, function, ""));
+        LLVMValueRef high =
+            call_builtin(r, "mul_hi", type, (builtin_argument[]){{a, true}, {b, true}}, 2);
+        if (!high) return;
+        LLVMValueRef both[] = {LLVMBuildMul(builder, a, b, ""),
+                               LLVMBuildIsNotNull(builder, high, "")};
+        LLVMBuildAggregateRet(builder, both, 2);
+    }
+}
+
 static LLVMValueRef read_any_or_all(reader *r) {
     LLVMValueRef a = next_of_class(r, CLASS_BOOL | CLASS_INT);
     if (!ok(r)) return NULL;
