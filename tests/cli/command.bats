@@ -54,6 +54,15 @@ refused() {
     sed 's/$/\r/' k.cl | falx compile -t spirv - -o - | cmp - k.spv
 }
 
+@test "a malformed setting of the CPU is quoted" {
+    export ONEAPI_DEVICE_SELECTOR=native_cpu:0
+    for setting in FALX_THREADS=2x FALX_CPU_ISA=avx-2 FALX_CPU_CACHE_BYTES=32M; do
+        run -0 --separate-stderr env "$setting" "$BUILD/bin/falx" devices
+        [[ -z $output && $stderr == *"${setting%=*} is \"${setting#*=}\"; it must be "* ]]
+    done
+    [[ $(FALX_CPU_ISA=SSE4.2 falx devices) == *"(sse4.2, "* ]]
+}
+
 @test "SEL-6: each line starts with an id that selects exactly that device" {
     run -0 --separate-stderr falx devices
     [[ $output == *"native_cpu:0 "* ]]

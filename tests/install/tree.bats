@@ -66,3 +66,9 @@ setup() { cd "$BATS_TEST_TMPDIR" || return; }
     for variable in $variables; do [[ $page == *"$variable"* ]] || missing+=" $variable"; done
     echo "missing:$missing" && [ -z "$missing" ]
 }
+
+@test "its command runs a SYCL program, on its own door" {
+    [ -e "$BUILD/examples/sycl" ] || skip "'make sycl' builds one"
+    run -0 env -u ONEAPI_DEVICE_SELECTOR LD_DEBUG=files "$tree/bin/falx" exec "$BUILD/examples/sycl"
+    [[ $output == *"init: $tree/lib/falx/oneapi-"* && $output == *"says 3.14159"* ]]
+}

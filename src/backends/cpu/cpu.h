@@ -1,18 +1,15 @@
 /* The parts of the CPU back end. */
 #pragma once
 
-#include <sched.h>
-
 #include "backends/backend.h"
+#include "base/host.h"
 #include "base/sync.h"
 #include "base/util.h"
 
 /* ---- The host (host.c) ----------------------------------------------------------------------- */
 
-/* How many threads keep `allowed` busy within the cgroup's quota. */
-uint32_t host_thread_count(const cpu_set_t *allowed);
-/* Physical memory, within the cgroup's limit. */
-uint64_t host_memory_bytes(void);
+/* Refuses the variables that the functions below would pass over. */
+bool host_check_settings(falx_error **err);
 /* What falx counts on of the last cache: FALX_CPU_CACHE_BYTES, or else all of it. */
 uint64_t host_cache_bytes(void);
 /* Equal for cores that share the domain. */

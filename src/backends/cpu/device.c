@@ -4,6 +4,7 @@
 
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/tuning.h"
+#include "base/setting.h"
 
 enum { MAX_THREADS = 4096, DOMAIN_COUNT = FALX_DOMAIN_L1_CACHE - FALX_DOMAIN_NUMA + 1 };
 
@@ -31,21 +32,15 @@ static unit *units; /* sorted so that each domain is a run; null until needed */
 static bool count_threads(uint32_t *threads, falx_error **err) {
     if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
         return fail_errno(err, FALX_RUNTIME, "cannot read the affinity mask");
-    const char *text = getenv("FALX_THREADS");
-    char *end = NULL;
-    long wanted = text && *text ? strtol(text, &end, 10) : (long)host_thread_count(&allowed);
-    if ((end && *end) || wanted < 1 || wanted > MAX_THREADS)
-        return fail(err, FALX_INVALID, "FALX_THREADS is \"%s\"; it must be a number from 1 to %d",
-                    text ? text : "", MAX_THREADS);
-    *threads = (uint32_t)wanted;
-    return true;
+    *threads = MIN(host_thread_count(&allowed), MAX_THREADS);
+    return setting_number("FALX_THREADS", 1, MAX_THREADS, threads, err);
 }
 
 static const found_platform *discover(falx_error **err) {
     static found_device device;
     static const found_platform platform = {
         {.name = "falx CPU", .vendor = "falx", .version = FALX_VERSION}, &device, 1};
-    if (!count_threads(&whole.unit_count, err) ||
+    if (!host_check_settings(err) || !count_threads(&whole.unit_count, err) ||
         !(whole.pool = pool_create(whole.unit_count, &allowed, true, err)))
         return NULL;
 
