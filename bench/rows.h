@@ -39,6 +39,8 @@ typedef enum row_trait {
     ROW_SMALL = 1 << 18,   /* which fits the cache */
     ROW_STEPS = 1 << 19,   /* or whose launches form a graph, which falx also replays plainly */
     ROW_STREAM = 1 << 20,  /* or whose peer is tuned C */
+    ROW_SETTLE = 1 << 21,  /* about falx's optimiser */
+    ROW_PLAIN = 1 << 22,   /* graphs are not to be optimised */
     ROW_LARGE = 1 << 23,   /* a workload whose step may take seconds */
 } row_trait;
 
@@ -148,6 +150,24 @@ typedef enum row_trait {
 /* Each also runs in SYCL, as sycl_NAME. */
 #define WORK_ROWS(ROW) WORKLOADS(BOTH_SIZES, ROW) GRAPH_ROWS(ROW)
 
+#define OPTIMISER_ROWS(ROW) \
+    ROW(optimise_cold,     "ms",      "chain.cl", ROW_SETTLE | ROW_COLD, \
+        "from finalize until the optimised form is ready") \
+    ROW(optimise_warm,     "ms",      "chain.cl", ROW_SETTLE | ROW_WARM, \
+        "the same when that is in the cache") \
+    ROW(payback_cold,      "replays", "chain.cl", ROW_SETTLE | ROW_COLD | ROW_LONG, \
+        "after which the time saved equals the optimiser's") \
+    ROW(payback_warm,      "replays", "chain.cl", ROW_SETTLE | ROW_WARM | ROW_LONG, \
+        "the same from the cache") \
+    ROW(optimise_1k,       "ms",      "chain.cl", ROW_SETTLE | ROW_COLD | ROW_LONG, \
+        "optimise_cold for 1,000 nodes") \
+    ROW(optimise_10k,      "ms",      "chain.cl", ROW_SETTLE | ROW_COLD | ROW_LONG, \
+        "and for 10,000") \
+    ROW(optimise_peak_1k,  "MiB",     "chain.cl", ROW_SETTLE | ROW_COLD | ROW_LONG, \
+        "its peak memory for 1,000 nodes, with the compiler's") \
+    ROW(optimise_peak_10k, "MiB",     "chain.cl", ROW_SETTLE | ROW_COLD | ROW_LONG, \
+        "and for 10,000")
+
 #define STREAM_ROWS(ROW) \
     ROW(stream, triad, "triad.cl", 32e6, ROW_WORK | ROW_STREAM | ROW_CPU, \
         "the triad on 384 MB, against tuned C")
@@ -159,7 +179,9 @@ typedef enum row_trait {
     PAIR(live_buffers, buffer_chain) \
     PAIR(held_readers, held_writers) \
     PAIR(backlog_1m, backlog_100k) \
-    PAIR(graph_1m, graph_100k)
+    PAIR(graph_1m, graph_100k) \
+    PAIR(optimise_10k, optimise_1k) \
+    PAIR(optimise_peak_10k, optimise_peak_1k)
 
 #define SHARING_ROWS(ROW) \
     ROW(handoff,      "us",   "",           ROW_SHARING | ROW_CPU, \

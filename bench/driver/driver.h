@@ -20,14 +20,14 @@ typedef struct bench_suite {
     const char *summary;
 } bench_suite;
 
-enum { SUITE_TRAITS = ROW_SHARING | ROW_SYCL | ROW_WORK | ROW_STEPS | ROW_STREAM };
+enum { SUITE_TRAITS = ROW_SHARING | ROW_SYCL | ROW_WORK | ROW_STEPS | ROW_STREAM | ROW_SETTLE };
 
 #define NUMBER_ROW(name, ...) ROW_INDEX_##name,
 #define NUMBER_SYCL_ROW(name, ...) ROW_INDEX_sycl_##name,
 /* clang-format off */
 enum {
     ROWS(NUMBER_ROW) SHARING_ROWS(NUMBER_ROW) SYCL_ROWS(NUMBER_ROW) WORK_ROWS(NUMBER_ROW)
-    WORK_ROWS(NUMBER_SYCL_ROW) STREAM_ROWS(NUMBER_ROW) ROW_COUNT
+    WORK_ROWS(NUMBER_SYCL_ROW) STREAM_ROWS(NUMBER_ROW) OPTIMISER_ROWS(NUMBER_ROW) ROW_COUNT
 };
 /* clang-format on */
 

@@ -17,7 +17,7 @@
 /* clang-format off */
 const bench_row rows[ROW_COUNT] = {
     ROWS(LIST_ROW) SHARING_ROWS(LIST_ROW) SYCL_ROWS(LIST_ROW) WORK_ROWS(LIST_WORK)
-    WORK_ROWS(LIST_SYCL_WORK) STREAM_ROWS(LIST_WORK)
+    WORK_ROWS(LIST_SYCL_WORK) STREAM_ROWS(LIST_WORK) OPTIMISER_ROWS(LIST_ROW)
 };
 /* clang-format on */
 
@@ -27,6 +27,7 @@ static const bench_suite suites[] = {
     {"workloads", ROW_WORK, "NAME_small fits the cache, and NAME_large does not"},
     {"streaming", ROW_WORK | ROW_STREAM, "against tuned C"},
     {"graphs", ROW_WORK | ROW_STEPS, "replays, also against falx with its optimiser off"},
+    {"optimiser", ROW_SETTLE, "what it costs, on a chain of 100 kernels of 1,024 items"},
     {"sycl_costs", ROW_SYCL, "one SYCL binary, on falx and on DPC++"},
     {"sycl_workloads", ROW_SYCL | ROW_WORK, "the workloads in SYCL, as sycl_ROW"},
     {"sycl_graphs", ROW_SYCL | ROW_WORK | ROW_STEPS, "the graphs in SYCL, as sycl_ROW"},

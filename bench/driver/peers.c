@@ -140,7 +140,7 @@ void sheet_find_sides(bench_sheet *sheet, const char *wanted) {
         own.plain = true;
         add_side(sheet, own);
     }
-    if (!wanted) return;
+    if (!wanted || traits & ROW_SETTLE) return;
 
     size_t first = sheet->side_count, kept = first;
     add_peers(sheet);

@@ -25,7 +25,7 @@ struct side_graph {
 static falx_error *err;
 static falx_device *device;
 static falx_queue *queue;
-static bool chained, in_buffers, updatable;
+static bool chained, in_buffers, updatable, plain;
 static falx_event *last; /* of a chain */
 static sem_t resumed;
 
@@ -48,6 +48,7 @@ const char *side_configure(int setting, unsigned row_traits) {
     chained = row_traits & ROW_EVENTS;
     in_buffers = row_traits & ROW_BUFFERS;
     updatable = row_traits & ROW_UPDATES;
+    plain = row_traits & ROW_PLAIN;
     if (out_of_order && !chained) return NULL;
     falx_queue_release(queue);
     queue = falx_queue_create(
@@ -177,7 +178,8 @@ side_graph *side_record(side_call *const *calls, size_t count) {
             &err);
         *last_arg(calls[i]) = value;
     }
-    made->plan = falx_graph_finalize(made->graph, updatable ? FALX_PLAN_UPDATABLE : 0, &err);
+    falx_plan_flags flags = (updatable ? FALX_PLAN_UPDATABLE : 0) | (plain ? FALX_PLAN_PLAIN : 0);
+    made->plan = falx_graph_finalize(made->graph, flags, &err);
     check();
     return made;
 }
@@ -187,6 +189,13 @@ void side_update(side_graph *graph) {
         falx_input_set(graph->inputs[i], last_arg(graph->calls[i]), &err);
     falx_plan_update(graph->plan, graph->nodes, graph->count, &err);
 }
+
+void side_settle(side_graph *graph) {
+    falx_plan_settle(graph->plan, &err);
+    check();
+}
+
+unsigned side_trial_replays(void) { return getenv("FALX_OPTIMIZE") ? 0 : FALX_TRIAL_REPLAYS; }
 
 void side_replay(side_graph *graph) { falx_replay(queue, graph->plan, NULL, &err); }
 

@@ -180,6 +180,10 @@ side_graph *side_record(side_call *const *calls, size_t count) {
     return made;
 }
 
+unsigned side_trial_replays() {
+    return on_falx && !getenv("FALX_OPTIMIZE") ? FALX_TRIAL_REPLAYS : 0;
+}
+
 void side_replay(side_graph *graph) {
     if (graph->plan) queue->ext_oneapi_graph(*graph->plan);
     else

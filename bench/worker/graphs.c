@@ -50,6 +50,7 @@ static double time_chain(const bench_job *job, bool updating) {
         links.calls[node] = side_prepare(job->program, &desc);
     }
     links.graph = side_record(links.calls, NODES);
+    side_settle(links.graph);
     double cost = time_batches(job, replay_once, &links) / NODES;
 
     side_read(x, memory, sizeof x);

@@ -17,7 +17,7 @@ static const struct row {
 #define LIST_ROW(name, unit, source, traits, summary) {#name, traits, measure_##name},
 #define LIST_WORK(name, work, source, size, traits, summary) \
     {#name, traits, NULL, describe_##work, size},
-    ROWS(LIST_ROW) WORK_ROWS(LIST_WORK) STREAM_ROWS(LIST_WORK){0}};
+    ROWS(LIST_ROW) OPTIMISER_ROWS(LIST_ROW) WORK_ROWS(LIST_WORK) STREAM_ROWS(LIST_WORK){0}};
 
 /* A worker ends with _exit, as some peers take long to shut down with work pending. */
 void side_fail(const char *format, ...) {

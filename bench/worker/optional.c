@@ -24,6 +24,7 @@ OPTIONAL side_graph *side_record(side_call *const *calls, size_t count) {
 }
 OPTIONAL void side_update(side_graph *graph) {}
 OPTIONAL void side_settle(side_graph *graph) {}
+OPTIONAL unsigned side_trial_replays(void) { return 0; }
 OPTIONAL void side_replay(side_graph *graph) { side_fail("nothing is recorded"); }
 OPTIONAL void side_forget(side_graph *graph) {}
 

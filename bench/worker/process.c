@@ -17,8 +17,7 @@ double measure_warm_start(const bench_job *job) {
 double measure_cold_start(const bench_job *job) { return measure_warm_start(job); }
 
 /* getrusage would not do: its peak includes that of the parent before exec. */
-double measure_start_memory(const bench_job *job) {
-    measure_warm_start(job);
+double peak_mib(void) {
     static const char key[] = "VmHWM:";
     double kib = 0;
     FILE *status = fopen("/proc/self/status", "r");
@@ -28,6 +27,11 @@ double measure_start_memory(const bench_job *job) {
     fclose(status);
     if (kib == 0) side_not_offered("the system does not report peak memory");
     return kib / 1024;
+}
+
+double measure_start_memory(const bench_job *job) {
+    measure_warm_start(job);
+    return peak_mib();
 }
 
 /* A peer loads its compiler during its first build. That belongs to cold_start, so another program

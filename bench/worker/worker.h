@@ -18,6 +18,10 @@ typedef struct bench_job {
 
 #define DECLARE_ROW(name, ...) double measure_##name(const bench_job *job);
 ROWS(DECLARE_ROW)
+OPTIMISER_ROWS(DECLARE_ROW)
+
+/* The most memory that this process has had resident. */
+double peak_mib(void);
 
 typedef struct bench_answer {
     double cost;

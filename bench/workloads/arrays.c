@@ -98,6 +98,15 @@ static void check_array(const array *data, size_t number) {
     free(found.bytes);
 }
 
+void arrays_adopt(workload *work) {
+    for (array *data = work->arrays; data < work->arrays + work->array_count; data++) {
+        if (!data->expected.bytes) continue;
+        side_read(data->expected.bytes, data->memory, bytes_of(data));
+        data->tolerance = 0;
+        data->stride = 1;
+    }
+}
+
 void arrays_check(const workload *work) {
     for (size_t i = 0; i < work->array_count; i++)
         if (work->arrays[i].expected.bytes) check_array(&work->arrays[i], i);

@@ -77,25 +77,32 @@ static bool has_child(void) {
  * may replace a kernel or a graph with a faster one in the background. Returns a step's time. */
 static double warm_up(const runner *run, const bench_job *job) {
     double step_us = take_steps(run, 1), start = now_us();
-    double least_us = job->trial ? 5e3 : 50e3, give_up = start + 10e6;
-    bool level = step_us > LONG_STEP_US && !job->trial && !has_child();
-    while (!level && now_us() < give_up) {
+    double least_us = job->trial ? 5e3 : 50e3, give_up = start + 30e6;
+    unsigned due = run->graph ? side_trial_replays() : 0, taken = 0;
+    bool level = step_us > LONG_STEP_US && !job->trial;
+    while ((!level || taken < due) && now_us() < give_up) {
         double before_us = step_us;
         step_us = take_steps(run, batch_steps(run->work, step_us));
+        taken++;
         level = now_us() - start > least_us && (step_us > 0.9 * before_us || step_us > least_us);
-        for (; has_child() && now_us() < give_up; level = false) usleep(2000);
+        for (; has_child() && now_us() < give_up; level = false, taken = 0) usleep(2000);
     }
     return step_us;
 }
 
 /* The least, since whatever else the machine does can only add to a batch's time. */
-double runner_time(const runner *run, const bench_job *job) {
+static double least_time(const runner *run, const bench_job *job) {
     double least_us = warm_up(run, job), end = now_us() + (job->trial ? 10e3 : 100e3) - least_us;
     unsigned steps = batch_steps(run->work, least_us);
     int fewest = job->trial || least_us > LONG_STEP_US ? 1 : 3;
     for (int batches = 1; batches < fewest || now_us() < end; batches++)
         least_us = fmin(least_us, take_steps(run, steps));
     return least_us;
+}
+
+double runner_time(const runner *run, const bench_job *job) {
+    double step_us = least_time(run, job);
+    return has_child() ? least_time(run, job) : step_us; /* A compiler started late. */
 }
 
 double runner_check(const runner *run) {

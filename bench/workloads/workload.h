@@ -77,6 +77,8 @@ void add_launch(workload *work, launch one);
 
 void arrays_allocate(workload *work);
 void arrays_restore(const workload *work);
+/* From now on expects, exactly and in full, what the checked arrays now hold on the device. */
+void arrays_adopt(workload *work);
 void arrays_check(const workload *work);
 void arrays_free(workload *work);
 

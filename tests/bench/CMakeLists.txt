@@ -1,1 +1,4 @@
 falx_add_test_scripts()
+if(ONEAPI_ROOT)
+  add_subdirectory(sycl)
+endif()

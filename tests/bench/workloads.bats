@@ -30,6 +30,11 @@ one_way() {
     for name in cg adam fdtd; do one_way "${name}_step" "$name" 1; done
 }
 
+@test "the optimiser's rows run" {
+    run -0 --separate-stderr "$BUILD/bin/falx" bench --json --samples 1 optimise_warm optimise_peak_1k
+    jq -e 'length == 2 and all(.falx_cost > 0)' <<<"$output"
+}
+
 @test "the stream is right in tuned C too" {
     run -0 --separate-stderr "$BUILD/bin/falx" bench --json --scale 0.0013 stream
     jq -e 'map(.peer) == ["tuned C"]' <<<"$output"
