@@ -193,6 +193,8 @@ static void choose_groups(const place *p, const function *f, bool exact, uint64_
     uint32_t room = p->backend->devices->default_group_size;
     if (!unlimited) room = MIN(MIN(room, LIGHT_GROUP), f->max_group_size);
     uint32_t least = f->facts.cost == COST_UNBOUNDED ? LOOPING_GROUP : LIGHT_GROUP;
+    /* One thread runs all of a brief launch. */
+    if (unlimited && items <= BRIEF_WEIGHT && items * f->facts.cost <= BRIEF_WEIGHT / 2) least = room;
     while (room / 2 >= least && items < (uint64_t)room * device->compute_units * GROUPS_PER_UNIT)
         room /= 2;
 

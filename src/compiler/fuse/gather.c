@@ -39,7 +39,8 @@ static obstacle find_frame(const fuser *f, uint32_t first, uint32_t end, frame *
         }
     }
     double items = (double)in->size[0] * (double)in->size[1] * (double)in->size[2];
-    bool wastes = items > 2 * (double)(are_few(f, most) ? most : least);
+    bool may_idle = on_gpu(f) ? are_few(f, most) : most <= CPU_MAX_IDLE_ITEMS;
+    bool wastes = items > 2 * (double)(may_idle ? most : least);
     return items < (double)most || wastes ? OBSTACLE_RANGES : OBSTACLE_NONE;
 }
 
@@ -281,13 +282,6 @@ typedef struct wave {
     uint32_t passes;
 } wave;
 
-static uint64_t footprint(const trace *traces) {
-    uint64_t most = 0;
-    for (const trace *t = traces; t < traces + hmlen(traces); t++)
-        most = MAX(most, (uint64_t)(t->key.extent.high - t->key.extent.low + 1));
-    return most;
-}
-
 static bool extend_wave(const fuser *f, wave *w, const stage *s) {
     unsigned axis = s->frame.dimensions - 1;
     int64_t most =
@@ -305,7 +299,7 @@ static void route_on_cpu(fuser *f, route **routes, wave *w, const stage *s) {
     route next = route_of(s);
     if (follows(f, last, s) && memcmp(&last->stages->frame, &s->frame, sizeof s->frame) == 0 &&
         w->passes < WAVE_MAX_PASSES && !s->is_heavy && !last->stages->is_heavy &&
-        footprint(s->traces) >= WAVE_MIN_BYTES / 2 && extend_wave(f, w, s)) {
+        s->work >= WAVE_MIN_WORK && extend_wave(f, w, s)) {
         next.shape.reach =
             (uint64_t)w->distance * MAX(s->frame.local_size[s->frame.dimensions - 1], 1) + 1;
         next.shape.is_gamble = true;

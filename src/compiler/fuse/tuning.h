@@ -27,6 +27,8 @@
 /* Up to so many items, starting a launch takes about as long as running it. */
 #define CPU_FEW_ITEMS (16 * KIB)
 #define GPU_FEW_ITEMS (256 * KIB)
+/* Idle lanes cost a CPU more than the launch that they save, unless there are only so many. */
+#define CPU_MAX_IDLE_ITEMS 256
 /* A core's prefetchers follow only so many arrays at once. */
 #define CPU_MAX_STREAMS 24
 
@@ -41,8 +43,8 @@
 
 /* ---- Waves, on a CPU ------------------------------------------------------------------------- */
 
-/* Less than this stays in the cores' own caches anyway. */
-#define WAVE_MIN_BYTES MIB
+/* Less than this is run by one thread, and stays in its first cache anyway. */
+#define WAVE_MIN_WORK 100000
 #define WAVE_MAX_PASSES 32
 /* The reach may be this part of the range at most. */
 #define WAVE_MIN_REACHES 32

@@ -17,14 +17,19 @@ enum {
     NEAR_ITEMS = 1 << 16,
     FAR_ITEMS = 1 << 20,
     FAR_PASSES = 8,
-    TILES_PER_THREAD = 2,
+    /* Thin layers keep the passes close together, and each call takes several. */
+    LAYER_ITEMS = 256,
+    CALL_ITEMS = 2048,
     LAGS_PER_TILE = 3, /* for each pass; the wedges need more than two */
+    TILES_PER_THREAD = 4,
+    LAGS_PER_SPARE_TILE = 16,
 };
 
 typedef struct wave {
     const fused *passes;
+    grid grid; /* of them all */
     int64_t count;
-    int64_t layers, groups_per_layer, lag;
+    int64_t layers, groups_per_layer, items_per_layer, lag;
     int64_t tiles;
 } wave;
 
@@ -34,7 +39,7 @@ static void run_layers(const wave *w, int64_t index, int64_t first, int64_t end,
     cpu_entry *entry;
     memcpy(&entry, &c->launch.function->native, sizeof entry);
     if (first < end)
-        entry(&c->launch.grid, c->payload, local, state, (uint64_t)(first * w->groups_per_layer),
+        entry(&w->grid, c->payload, local, state, (uint64_t)(first * w->groups_per_layer),
               (uint64_t)(end * w->groups_per_layer));
 }
 
@@ -47,7 +52,7 @@ static void sweep_tiles(const grid *g, const void *arguments, void *local, void 
                         uint64_t first, uint64_t end) {
     (void)g;
     const wave *w = arguments;
-    int64_t pace = MAX(w->lag, 1);
+    int64_t pace = MAX(w->lag, (int64_t)divide_up(CALL_ITEMS, (uint64_t)w->items_per_layer));
     for (uint64_t tile = first; tile < end; tile++) {
         int64_t from = tile_start(w, tile), to = tile_start(w, tile + 1);
         for (int64_t front = from; front < to + w->count * w->lag; front += pace) {
@@ -70,42 +75,49 @@ static void fill_wedges(const grid *g, const void *arguments, void *local, void 
             run_layers(w, i, seam - i * w->lag, seam + i * w->lag, local, state);
 }
 
+/* Where the kernels cannot tell, a layer is a row or plane, or a short piece of a line. */
+static grid grid_of(const fused *first) {
+    grid g = first->command.launch.grid;
+    if (first->pass->shape.local_size[0]) return g;
+    uint64_t room = MAX_GROUP_SIZE;
+    uint32_t last = g.dimensions - 1;
+    for (uint32_t d = 0; d <= last; d++) {
+        if (d == last) room = room * LAYER_ITEMS / MAX_GROUP_SIZE;
+        g.local_size[d] = (uint32_t)MAX(MIN(g.global_size[d], room), 1);
+        g.group_count[d] = divide_up(g.global_size[d], g.local_size[d]);
+        room /= g.local_size[d];
+    }
+    return g;
+}
+
 static wave wave_of(const place *where, const fused *first, uint32_t count) {
-    const grid *g = &first->command.launch.grid;
+    wave w = {first, grid_of(first), count};
+    const grid *g = &w.grid;
     uint32_t last = g->dimensions - 1;
-    uint64_t reach = first[count - 1].pass->shape.reach;
-    uint64_t groups = g->group_count[0] * g->group_count[1] * g->group_count[2];
-    uint32_t threads = where->device->info.compute_units;
-    wave w = {first,
-              count,
-              (int64_t)g->group_count[last],
-              (int64_t)(groups / g->group_count[last]),
-              (int64_t)divide_up(reach - 1, g->local_size[last]),
-              threads};
-    if (threads > 1 &&
-        w.layers >= w.tiles * TILES_PER_THREAD * LAGS_PER_TILE * w.count * MAX(w.lag, 1))
-        w.tiles *= TILES_PER_THREAD;
+    w.layers = (int64_t)g->group_count[last];
+    w.groups_per_layer =
+        (int64_t)(g->group_count[0] * g->group_count[1] * g->group_count[2]) / w.layers;
+    w.items_per_layer = w.groups_per_layer * g->local_size[0] * g->local_size[1] * g->local_size[2];
+    w.lag = (int64_t)divide_up(first[count - 1].pass->shape.reach - 1, g->local_size[last]);
+    /* More tiles even out the load, but each brings a wedge. */
+    int64_t threads = where->device->info.compute_units;
+    int64_t spare = w.layers / (threads * LAGS_PER_SPARE_TILE * w.count * MAX(w.lag, 1));
+    w.tiles = threads == 1 ? 1 : threads * MAX(MIN(spare, TILES_PER_THREAD), 1);
     return w;
 }
 
 static bool suits_cache(const wave *w) {
-    const grid *g = &w->passes->command.launch.grid;
     int64_t layers = w->count * MAX(w->lag, 1);
-    int64_t items =
-        layers * w->groups_per_layer * g->local_size[0] * g->local_size[1] * g->local_size[2];
     return w->layers >= w->tiles * LAGS_PER_TILE * layers &&
-           items <= (w->count <= FAR_PASSES ? FAR_ITEMS : NEAR_ITEMS);
+           layers * w->items_per_layer <= (w->count <= FAR_PASSES ? FAR_ITEMS : NEAR_ITEMS);
 }
 
 uint32_t wave_length(const place *where, const fused *first, size_t count) {
-    const launch_command *model = &first->command.launch;
     uint32_t length = 1;
     for (const fused *f = first + 1; f < first + count; f++, length++) {
         const struct pass_shape *before = &f[-1].pass->shape;
         if (f->command.kind != COMMAND_LAUNCH || !f->pass->shape.reach ||
-            f->pass->shape.first_node != before->first_node + before->node_count ||
-            memcmp(f->command.launch.grid.local_size, model->grid.local_size,
-                   sizeof model->grid.local_size) != 0)
+            f->pass->shape.first_node != before->first_node + before->node_count)
             break;
         wave longer = wave_of(where, first, length + 1);
         if (!suits_cache(&longer)) break;
@@ -132,7 +144,7 @@ bool wave_create(const place *where, const fused *first, uint32_t count, arena *
         code[i].facts = facts;
         memcpy(&code[i].native, &entries[i], sizeof entries[i]);
         phases[i] = (command){tiles ? COMMAND_LAUNCH : COMMAND_EMPTY, sizeof *w, w,
-                              .launch = {&code[i], first->command.launch.grid}};
+                              .launch = {&code[i], w->grid}};
         grid *g = &phases[i].launch.grid;
         for (int d = 0; d < 3; d++) {
             g->group_count[d] = d ? 1 : tiles;
