@@ -164,7 +164,8 @@ typedef struct falx_device_info {
     uint32_t compute_units;
     uint32_t clock_mhz; /* 0 if unknown */
     uint32_t sub_group_size;
-    uint32_t max_group_size; /* work-items in a work-group, in all and by dimension */
+    uint32_t other_sub_group_sizes; /* that a kernel may require: powers of two, or-ed together */
+    uint32_t max_group_size;        /* work-items in a work-group, in all and by dimension */
     uint32_t max_group_extent[3];
     uint32_t max_argument_bytes;
     uint32_t base_alignment; /* in bytes */
@@ -497,6 +498,7 @@ typedef struct falx_kernel_info {
     uint32_t required_group_size[3]; /* zeros if any will do */
     uint32_t preferred_group_multiple;
     uint32_t sub_group_size;
+    uint32_t required_sub_group_size; /* zero if any will do */
     uint32_t max_sub_groups;
     uint64_t local_bytes;   /* declared in the kernel, for each work-group */
     uint64_t private_bytes; /* for each work-item */

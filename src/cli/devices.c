@@ -62,6 +62,7 @@ static json_t *describe(const falx_device_info *info) {
     NUMBER(compute_units);
     NUMBER(clock_mhz);
     NUMBER(sub_group_size);
+    NUMBER(other_sub_group_sizes);
     NUMBER(max_group_size);
     SET("max_group_extent", json_pack("[iii]", (int)extent[0], (int)extent[1], (int)extent[2]));
     NUMBER(max_argument_bytes);

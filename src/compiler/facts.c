@@ -62,6 +62,7 @@ static bool describe_requirements(LLVMValueRef kernel, target goal, kernel_facts
     if (facts->required_group_size[0]) facts->flags |= KERNEL_SEES_GROUPS;
 
     uint32_t size = metadata_number(kernel, "intel_reqd_sub_group_size", 0);
+    if (size) facts->flags |= KERNEL_REQUIRES_SUB_GROUPS;
     if (!size && goal.kind == TARGET_DRIVER) return true;
     if (!size) size = goal.kind == TARGET_PTX ? PTX_SUB_GROUP_SIZE : CPU_SUB_GROUP_SIZE;
     facts->sub_group_size = size;

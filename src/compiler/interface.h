@@ -56,7 +56,8 @@ enum {
     KERNEL_PRINTS = 1 << 1,
     KERNEL_FOREIGN = 1 << 2, /* a vendor's code, which takes no grid */
     KERNEL_DIRECT = 1 << 3,  /* for a driver: it uses no pointers but those among its parameters */
-    KERNEL_SHORT_GRID = 1 << 3, /* PTX: takes its ptx_grid only up to `first_group` */
+    KERNEL_SHORT_GRID = 1 << 3,           /* PTX: takes its ptx_grid only up to `first_group` */
+    KERNEL_REQUIRES_SUB_GROUPS = 1 << 15, /* of its `sub_group_size` */
     /* PTX: it does not test for the end of the range there, so its groups must be one item deep. */
     KERNEL_IGNORES_Y = 1 << 16,
     KERNEL_IGNORES_Z = 1 << 17,

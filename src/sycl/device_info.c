@@ -80,6 +80,13 @@ static const struct {
 };
 /* clang-format on */
 
+static ur_result_t answer_sub_groups(const falx_device_info *d, bool sizes, QUERY) {
+    uint32_t all[32] = {0}, count = 0;
+    for (uint32_t rest = d->sub_group_size | d->other_sub_group_sizes; rest; rest &= rest - 1)
+        all[count++] = rest & -rest;
+    return sizes ? BYTES(all, count * sizeof *all) : U32(d->max_group_size / all[0]);
+}
+
 static ur_result_t answer_extensions(falx_features features, QUERY) {
     char list[256];
     snprintf(list, sizeof list, "cl_khr_il_program cl_khr_subgroups%s%s%s",
@@ -141,8 +148,9 @@ ur_result_t urDeviceGetInfo(ur_device_handle_t device, ur_device_info_t name, QU
     case INFO(MAX_WORK_ITEM_SIZES):
         return U64(d->max_group_extent[0], d->max_group_extent[1], d->max_group_extent[2]);
     case INFO(MAX_WORK_GROUPS_3D): return U64(INT32_MAX, INT32_MAX, INT32_MAX);
-    case INFO(SUB_GROUP_SIZES_INTEL): return U32(d->sub_group_size);
-    case INFO(MAX_NUM_SUB_GROUPS): return U32(d->max_group_size / d->sub_group_size);
+    case INFO(SUB_GROUP_SIZES_INTEL):
+    case INFO(MAX_NUM_SUB_GROUPS):
+        return answer_sub_groups(d, name == INFO(SUB_GROUP_SIZES_INTEL), room, out, needed);
     case INFO(MAX_PARAMETER_SIZE): return U64(d->max_argument_bytes);
     case INFO(MAX_CONSTANT_ARGS): return U32(d->max_argument_bytes / sizeof(void *));
 

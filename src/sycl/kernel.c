@@ -148,8 +148,8 @@ ur_result_t urKernelGetSubGroupInfo(ur_kernel_handle_t kernel, ur_device_handle_
     const falx_kernel_info *k = falx_kernel_describe(kernel_on(kernel, device), NULL);
     REQUIRE(k, INVALID_DEVICE);
     switch (name) {
-    case UR_KERNEL_SUB_GROUP_INFO_MAX_SUB_GROUP_SIZE:
-    case UR_KERNEL_SUB_GROUP_INFO_SUB_GROUP_SIZE_INTEL: return U32(k->sub_group_size);
+    case UR_KERNEL_SUB_GROUP_INFO_MAX_SUB_GROUP_SIZE: return U32(k->sub_group_size);
+    case UR_KERNEL_SUB_GROUP_INFO_SUB_GROUP_SIZE_INTEL: return U32(k->required_sub_group_size);
     case UR_KERNEL_SUB_GROUP_INFO_MAX_NUM_SUB_GROUPS: return U32(k->max_sub_groups);
     case UR_KERNEL_SUB_GROUP_INFO_COMPILE_NUM_SUB_GROUPS: return U32(0);
     default: return UR_RESULT_ERROR_INVALID_ENUMERATION;

@@ -47,12 +47,31 @@ TEST_BOTH_ROUTES(limits_and_memory_are_reported_for_each_kernel) {
     assert_memory_equal(big->required_group_size, ((uint32_t[]){16, 4, 1}), 12);
     assert_int_equal(big->max_group_size, 64);
     assert_int_equal(big->sub_group_size, 32);
+    assert_int_equal(big->required_sub_group_size, 32);
+    assert_int_equal(small->required_sub_group_size, 0);
     assert_int_equal(big->max_sub_groups, 2);
     assert_int_equal(big->local_bytes, 256);
     assert_in_range(big->private_bytes, 1200, 1300);
     assert_int_equal(small->required_group_size[0] + small->local_bytes + small->private_bytes, 0);
     assert_int_equal(small->max_group_size, fixture.info->max_group_size);
     assert_int_equal(small->sub_group_size, fixture.info->sub_group_size);
+}
+
+TEST(a_kernel_may_require_each_sub_group_size_that_the_device_lists) {
+    uint32_t sizes = fixture.info->sub_group_size | fixture.info->other_sub_group_sizes;
+    if (fixture.info->backend == FALX_BACKEND_CPU) assert_int_equal(sizes, 1 + 2 + 4 + 8 + 16 + 32);
+    int *sums = test_alloc(FALX_MEMORY_SHARED, 64, sizeof *sums);
+    for (uint32_t rest = fixture.info->other_sub_group_sizes; rest; rest &= rest - 1) {
+        int size = (int)(rest & -rest);
+        test_run(.kernel = test_kernel(
+                     formatted("kernel __attribute__((intel_reqd_sub_group_size(%d))) void "
+                               "k(global int *x) { x[get_local_id(0)] = work_group_reduce_add(1) + "
+                               "sub_group_scan_inclusive_add(1); }",
+                               size),
+                     "k"),
+                 .global = {64}, .local = {64}, FALX_ARGS(falx_ptr(sums)));
+        for (int i = 0; i < 64; i++) assert_int_equal(sums[i], 64 + 1 + i % size);
+    }
 }
 
 TEST_BOTH_ROUTES(prg_8_kernels_may_have_any_name) {

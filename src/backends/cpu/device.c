@@ -58,6 +58,7 @@ static const found_platform *discover(falx_error **err) {
                     FALX_FEATURE_ORDINARY_MEMORY,
         .compute_units = whole.unit_count,
         .sub_group_size = CPU_SUB_GROUP_SIZE,
+        .other_sub_group_sizes = (2 * PTX_SUB_GROUP_SIZE - 1) & ~CPU_SUB_GROUP_SIZE,
         .max_group_size = MAX_GROUP_SIZE,
         .max_group_extent = {MAX_GROUP_SIZE, MAX_GROUP_SIZE, MAX_GROUP_SIZE},
         .max_argument_bytes = MAX_ARGUMENT_BYTES,

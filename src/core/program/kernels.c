@@ -15,6 +15,8 @@ static void describe(falx_kernel *kernel, const function *code) {
         required ? (uint32_t)MIN(required, code->max_group_size) : code->max_group_size;
     info->sub_group_size =
         facts->sub_group_size ? facts->sub_group_size : kernel->place->device->info.sub_group_size;
+    if (facts->flags & KERNEL_REQUIRES_SUB_GROUPS)
+        info->required_sub_group_size = facts->sub_group_size;
     info->preferred_group_multiple = info->sub_group_size;
     info->max_sub_groups = (uint32_t)divide_up(info->max_group_size, info->sub_group_size);
     info->local_bytes = facts->local_bytes;
