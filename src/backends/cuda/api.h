@@ -100,12 +100,14 @@
       unsigned, CUstream, void **, void **)
 
 /* Null in drivers before CUDA 12.4. */
-#define CUDA_OPTIONAL_FUNCTIONS(X)                                \
-    X(cuFuncLoad, CUfunction)                                     \
-    X(cuFuncGetName, const char **, CUfunction)                   \
-    X(cuFuncGetParamInfo, CUfunction, size_t, size_t *, size_t *) \
-    X(cuModuleGetFunctionCount, unsigned *, CUmodule)             \
-    X(cuModuleEnumerateFunctions, CUfunction *, unsigned, CUmodule)
+#define CUDA_OPTIONAL_FUNCTIONS(X)                                                  \
+    X(cuFuncLoad, CUfunction)                                                       \
+    X(cuFuncGetName, const char **, CUfunction)                                     \
+    X(cuFuncGetParamInfo, CUfunction, size_t, size_t *, size_t *)                   \
+    X(cuModuleGetFunctionCount, unsigned *, CUmodule)                               \
+    X(cuModuleEnumerateFunctions, CUfunction *, unsigned, CUmodule)                 \
+    X(cuGraphAddDependencies_v2, CUgraph, const CUgraphNode *, const CUgraphNode *, \
+      const CUgraphEdgeData *, size_t)
 
 #define CUDA_CONSTANTS(X)                                        \
     X(CUDA_SUCCESS, 0)                                           \
@@ -133,8 +135,11 @@
     X(CU_DEVICE_ATTRIBUTE_INTEGRATED, 18)                        \
     X(CU_DEVICE_ATTRIBUTE_ECC_ENABLED, 32)                       \
     X(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 38)                     \
+    X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 39)    \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)          \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)          \
+    X(CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED, 86)      \
+    X(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, 88)            \
     X(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, 89)         \
     X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
     X(CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, 3)        \
@@ -163,6 +168,8 @@
     X(CU_STREAM_NON_BLOCKING, 1)                                 \
     X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                         \
     X(CU_GRAPH_DEBUG_DOT_FLAGS_VERBOSE, 1)                       \
+    X(CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC, 1)                  \
+    X(CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC, 1)                 \
     X(CU_EVENT_DISABLE_TIMING, 2)                                \
     X(CU_JIT_ERROR_LOG_BUFFER, 5)                                \
     X(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                     \
@@ -189,6 +196,7 @@
 
 #define CUDA_STRUCTS(X)        \
     X(CUmemLocation)           \
+    X(CUgraphEdgeData)         \
     X(CUipcMemHandle)          \
     X(CUDA_KERNEL_NODE_PARAMS) \
     X(CUDA_MEMSET_NODE_PARAMS) \
@@ -198,6 +206,12 @@
 #define CUmemLocation_FIELDS(X, S) \
     X(S, unsigned, type)           \
     X(S, int, id)
+
+#define CUgraphEdgeData_FIELDS(X, S) \
+    X(S, unsigned char, from_port)   \
+    X(S, unsigned char, to_port)     \
+    X(S, unsigned char, type)        \
+    X(S, __typeof__(unsigned char[5]), reserved)
 
 #define CUipcMemHandle_FIELDS(X, S) X(S, __typeof__(char[64]), reserved)
 

@@ -8,6 +8,11 @@ static bool fits_driver(const sink *to, const copy_command *copy, const size_t p
                                      pitch[1] / pitch[0] >= copy->extent[1]));
 }
 
+static bool is_packed(const copy_command *copy, const size_t pitch[2]) {
+    return (copy->extent[1] == 1 || pitch[0] == copy->extent[0]) &&
+           (copy->extent[2] == 1 || pitch[1] == copy->extent[0] * copy->extent[1]);
+}
+
 static bool copy_box(sink *to, const copy_command *copy, falx_error **err) {
     bool flat = copy->extent[2] == 1;
     CUDA_MEMCPY3D box = {
@@ -39,8 +44,8 @@ static copy_command layer_of(const copy_command *copy, int dropped) {
 /* NOLINTNEXTLINE(misc-no-recursion): each level drops one of two dimensions. */
 bool translate_copy(sink *to, const copy_command *copy, falx_error **err) {
     size_t rows = copy->extent[1], slices = copy->extent[2];
-    if (rows == 1 && slices == 1) {
-        size_t bytes = copy->extent[0];
+    if (is_packed(copy, copy->to_pitch) && is_packed(copy, copy->from_pitch)) {
+        size_t bytes = copy->extent[0] * rows * slices;
         copy_command row = {copy->to, copy->from, {bytes, 1, 1}, {bytes}, {bytes}};
         return copy_box(to, &row, err);
     }

@@ -2,14 +2,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "backends/cpu/cpu.h"
 #include "backends/cuda/internal.h"
+#include "base/host.h"
 
-enum {
-    NVIDIA_VENDOR_ID = 0x10de,
-    /* Divides the threads that an SM holds on every architecture, so none stay idle. */
-    DEFAULT_GROUP_SIZE = 256,
-};
+enum { NVIDIA_VENDOR_ID = 0x10de };
 
 /* Zero if the driver does not know it. */
 static uint32_t attribute(const cuda_device *device, unsigned name) {
@@ -22,7 +18,7 @@ static falx_features features_of(const cuda_device *device) {
     falx_features features = FALX_FEATURE_FP16 | FALX_FEATURE_FP64 | FALX_FEATURE_ATOMIC64 |
                              FALX_FEATURE_DEVICE_MEMORY | FALX_FEATURE_HOST_MEMORY |
                              FALX_FEATURE_NATIVE_RECORDING | FALX_FEATURE_IPC_MEMORY |
-                             FALX_FEATURE_IPC_SIGNALS;
+                             FALX_FEATURE_IPC_SIGNALS | FALX_FEATURE_SUBNORMALS;
     /* Without this the host faults on any managed memory while any kernel runs, which a pool of
      * shared memory cannot prevent. */
     if (attribute(device, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS))
@@ -30,6 +26,10 @@ static falx_features features_of(const cuda_device *device) {
     if (attribute(device, CU_DEVICE_ATTRIBUTE_INTEGRATED)) features |= FALX_FEATURE_INTEGRATED;
     if (attribute(device, CU_DEVICE_ATTRIBUTE_ECC_ENABLED))
         features |= FALX_FEATURE_ERROR_CORRECTION;
+    if (attribute(device, CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED))
+        features |= FALX_FEATURE_HOST_ATOMICS;
+    if (attribute(device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS))
+        features |= FALX_FEATURE_ORDINARY_MEMORY;
     return features;
 }
 
@@ -46,6 +46,9 @@ static bool describe(int ordinal, cuda_device *device, found_device *found, falx
     if (level < 70)
         return fail(err, FALX_UNSUPPORTED, "%s is %s; falx needs sm_70 (Volta) or newer",
                     device->name, device->architecture);
+    device->resident_threads =
+        attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
+        attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
     device->max_pitch = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_PITCH);
     device->local_bytes = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
     device->shared_limit = MIN(memory_bytes, host_memory_bytes());
@@ -146,6 +149,7 @@ static bool is_primary(const cuda_context *context) {
 
 static void close_context(native_context *native) {
     cuda_context *context = (cuda_context *)native;
+    rings_close(context);
     fences_close(context);
     if (context_enter(context, NULL)) context_leave(CU(NULL, cuModuleUnload, context->fill_module));
     if (context->origin == ORIGIN_ADOPTED && !is_primary(context))
@@ -188,7 +192,7 @@ static const device_ops cuda_device_ops = {
     .unimport = memory_unimport,
     .peer_can = peer_can,
     .peer_set = peer_set,
-    .default_group_size = DEFAULT_GROUP_SIZE,
+    .default_group_size = LIGHT_GROUP_SIZE,
 };
 
 const backend cuda_backend = {

@@ -12,9 +12,13 @@
 #include "base/sync.h"
 #include "base/util.h"
 
+/* Divides the threads that an SM holds on every architecture, so none stay idle. */
+enum { LIGHT_GROUP_SIZE = 256 };
+
 typedef struct cuda_device {
     CUdevice handle;
     uint32_t max_grid[3];
+    uint32_t resident_threads; /* as many as it can hold at once */
     size_t max_pitch;
     size_t local_bytes;
     size_t shared_limit;        /* on the total of shared memory */
@@ -50,6 +54,19 @@ typedef struct timeline {
     size_t newest;
 } timeline;
 
+enum { RING_SLOTS = 4 };
+
+/* Pinned memory for staging.c. */
+typedef struct ring {
+    lock lock; /* held for a whole copy */
+    struct cuda_context *context;
+    char *memory;                   /* null until it is worth having */
+    size_t missed_bytes;            /* copied without it */
+    CUstream stream;                /* its last user */
+    size_t turn;                    /* how many pieces it has taken */
+    cuda_fence *fences[RING_SLOTS]; /* for the slots that the device may be using */
+} ring;
+
 typedef struct cuda_context {
     CUcontext handle;
     origin origin;
@@ -60,6 +77,7 @@ typedef struct cuda_context {
     cuda_fence *idle[2]; /* untimed and timed */
     size_t idle_count;
     timeline timeline;
+    ring rings[2]; /* for an upload and a download at once */
 } cuda_context;
 
 typedef struct cuda_stream {
@@ -124,6 +142,11 @@ void memory_unimport(native_context *native, void *memory);
 
 /* Says that, from now on, work on a stream may write ordinary memory after it has been issued. */
 void expect_late_host_writes(void);
+
+/* ---- staging.c ------------------------------------------------------------------------------- */
+
+/* Gives back the context's pinned rings. Comes before fences_close. */
+void rings_close(cuda_context *context);
 
 /* ---- fill.c ---------------------------------------------------------------------------------- */
 

@@ -1,8 +1,8 @@
 /* Allocating and importing memory. */
 #include <unistd.h>
 
-#include "backends/cpu/cpu.h"
 #include "backends/cuda/internal.h"
+#include "base/host.h"
 
 falx_memory_kind memory_kind_of(const void *pointer) {
     unsigned names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED};

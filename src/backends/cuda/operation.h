@@ -56,3 +56,8 @@ typedef enum host_part {
 } host_part;
 
 host_part host_part_in(const command *cmd);
+
+/* A ring through which to stage a copy from or to ordinary memory, or null if the driver should
+ * take it. ring_copy gives the ring back, and has finished with that memory when it returns. */
+ring *ring_take(cuda_context *context, CUstream stream, const copy_command *copy);
+bool ring_copy(ring *r, sink *to, const copy_command *copy, host_part part, falx_error **err);

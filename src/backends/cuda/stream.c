@@ -102,12 +102,15 @@ static bool issue_in_order(const cuda_stream *stream, const command *cmd, falx_e
         return cmd->kind == COMMAND_COPY
                    ? translate(&to.base, cmd, err)
                    : fail(err, FALX_UNSUPPORTED, "CUDA cannot record a fill of ordinary memory");
-    if (part == HOST_WRITTEN)
-        return translate(&to.base, cmd, err) && CU(err, cuStreamSynchronize, stream->handle);
-    if ((part == HOST_ALONE || has_late_host_writes) &&
+    if ((part == HOST_ALONE || (part == HOST_READ && has_late_host_writes)) &&
         !CU(err, cuStreamSynchronize, stream->handle))
         return false;
-    return part == HOST_ALONE ? cpu_backend.executor->run(cmd, err) : translate(&to.base, cmd, err);
+    if (part == HOST_ALONE) return cpu_backend.executor->run(cmd, err);
+
+    ring *staging = ring_take(stream->context, stream->handle, &cmd->copy);
+    if (staging) return ring_copy(staging, &to.base, &cmd->copy, part, err);
+    return translate(&to.base, cmd, err) &&
+           (part == HOST_READ || CU(err, cuStreamSynchronize, stream->handle));
 }
 
 static bool issue(native_stream *native, const command *cmd, falx_error **err) {

@@ -35,6 +35,8 @@ typedef struct stand_in_launch {
 void stand_in_watch(void (*watcher)(const stand_in_launch *launch));
 /* While held, no stream starts anything. */
 void stand_in_hold(bool held);
+/* Holds the streams once they have run so many more copies, records and the like. */
+void stand_in_hold_after(size_t tasks);
 /* The next call of this function, which must need a context, returns `result`. */
 void stand_in_fail_once(const char *function, unsigned result);
 /* As after a kernel's fault, every call in the device's context returns `result`. Zero heals it. */
@@ -47,6 +49,10 @@ bool stand_in_is_alive(const void *handle);
 bool stand_in_has_access(const void *context, const void *peer);
 /* How many events have been created. */
 size_t stand_in_event_count(void);
+/* How many bytes have been copied between a device and ordinary memory. */
+size_t stand_in_ordinary_bytes(void);
+/* How much host memory is allocated and pinned now. */
+size_t stand_in_pinned_bytes(void);
 /* The calling thread's current context. */
 const void *stand_in_current_context(void);
 

@@ -95,6 +95,15 @@ CUdeviceptr variable_new(const void *contents, size_t bytes) {
 
 void variable_free(CUdeviceptr address) { deallocate(__func__, address, DEVICE); }
 
+size_t stand_in_pinned_bytes(void) {
+    size_t bytes = 0;
+    pthread_mutex_lock(&mutex);
+    for (object *it = newest[ALLOCATION]; it; it = it->older)
+        if (it->alive && ((allocation *)it)->kind == PINNED) bytes += ((allocation *)it)->bytes;
+    pthread_mutex_unlock(&mutex);
+    return bytes;
+}
+
 CUresult cuMemGetInfo_v2(size_t *available, size_t *total) {
     ENTER();
     *total = memory_bytes();

@@ -39,6 +39,10 @@ static bool is_on_host(side at) {
     return kind_at(at.start) == ORDINARY || kind_at(at.start) == PINNED;
 }
 
+static _Atomic size_t ordinary_bytes;
+
+size_t stand_in_ordinary_bytes(void) { return ordinary_bytes; }
+
 /* Ordinary memory is read at once and written late. Host to host ignores the stream. */
 static CUresult submit_copy(const copy_task *copy, CUstream stream) {
     bool direct = !stream_records(stream);
@@ -47,6 +51,8 @@ static CUresult submit_copy(const copy_task *copy, CUstream stream) {
         return CUDA_SUCCESS;
     }
     size_t slice = copy->width * copy->rows;
+    if (kind_at(copy->to.start) == ORDINARY || kind_at(copy->from.start) == ORDINARY)
+        ordinary_bytes += slice * copy->slices;
     bool stages = direct && kind_at(copy->from.start) == ORDINARY;
     copy_task *later = zeroed(sizeof *later + (stages ? slice * copy->slices : 0));
     *later = *copy;
