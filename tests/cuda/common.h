@@ -51,3 +51,12 @@ static inline int run_tool(char *const *arguments, const char *text) {
     fclose(input);
     return refused ? -1 : child_finish(child);
 }
+
+/* Where the build found the toolkit. */
+static inline void assert_assembles(const char *ptx) {
+    assert_non_null(ptx);
+#ifdef PTXAS
+    char *arguments[] = {PTXAS, "-arch=sm_90", "-Werror", "/dev/stdin", "-o", "/dev/null", NULL};
+    assert_int_equal(run_tool(arguments, ptx), 0);
+#endif
+}

@@ -235,3 +235,19 @@ TEST(a_first_launch_does_not_wait_for_a_running_kernel) {
     falx_queue_wait(second, &err);
     alarm(0);
 }
+
+/* GRAPH-38. The driver's compiler would work these out by itself, were it to see the constants. */
+TEST(approximations_are_the_same_for_constants) {
+    need_gpu();
+    enum { VALUES = 48, FUNCTIONS = 8 };
+    static const char source[] =
+        "#define ALL(x) (float8)(exp(x), exp2(x), rsqrt(x), tanh(x), native_recip(x),"
+        "  native_sqrt(x), native_sin(x), native_log2(x))\n"
+        "kernel void k(global float8 *out, float step) {"
+        "  _Pragma(\"unroll\") for (int i = 1; i <= 48; i++) {"
+        "    out[i - 1] = ALL(step * i); out[47 + i] = ALL(0.37f * i); } }";
+    float *out = test_alloc(FALX_MEMORY_SHARED, 2 * VALUES * FUNCTIONS, sizeof *out);
+    test_run(.kernel = test_kernel(source, "k"), .global = {1},
+             FALX_ARGS(falx_ptr(out), falx_f32(0.37F)));
+    assert_memory_equal(out, out + VALUES * FUNCTIONS, VALUES * FUNCTIONS * sizeof *out);
+}

@@ -64,6 +64,48 @@ TEST(huge_ranges_are_covered_exactly_once) {
     }
 }
 
+static bool ran_wide(void) {
+    return !strncmp(seen.last.kernel, PTX_WIDE_PREFIX, strlen(PTX_WIDE_PREFIX));
+}
+
+TEST(a_large_range_takes_four_groups_to_a_block) {
+    falx_kernel *kernel = test_kernel(
+        "kernel void k(global int *x, local int *l) { l[0] = 1; x[get_global_id(0)] = l[1]; }",
+        "k");
+    watch_with(watch);
+    test_run(.kernel = kernel, .global = {64 * 1001UL}, .local = {64},
+             FALX_ARGS(falx_ptr(NULL), falx_local(8)));
+    assert_true(ran_wide());
+    assert_int_equal(seen.last.grid[0], 251);
+    assert_int_equal(seen.last.shared_bytes, 3 * LOCAL_ALIGNMENT + 8);
+
+    /* Too few items, ids past 31 bits, and too much local memory. */
+    static const size_t plain[][3] = {
+        {6400, 0, 8}, {64000, INT32_MAX - 64000, 8}, {64000, 0, 20000}};
+    for (size_t i = 0; i < 3; i++) {
+        test_run(.kernel = kernel, .global = {plain[i][0]}, .offset = {plain[i][1]}, .local = {64},
+                 FALX_ARGS(falx_ptr(NULL), falx_local(plain[i][2])));
+        assert_false(ran_wide());
+        assert_int_equal(seen.last.grid[0], plain[i][0] / 64);
+    }
+}
+
+TEST(groups_are_tiles_but_flat_where_the_kernel_has_no_guard) {
+    falx_program *program = test_program(
+        "kernel void rows(global int *x) { x[get_global_id(1)] = 1; }"
+        "kernel void line(global int *x) { x[get_global_id(0)] = 1; }",
+        NULL);
+    watch_with(watch);
+    test_run(.kernel = falx_program_kernel(program, "rows", &err), .global = {1000, 1001},
+             FALX_ARGS(falx_ptr(NULL)));
+    assert_memory_equal(seen.last.block, ((unsigned[]){64, 4, 1}), sizeof seen.last.block);
+    assert_memory_equal(seen.last.grid, ((unsigned[]){16, 251, 1}), sizeof seen.last.grid);
+    test_run(.kernel = falx_program_kernel(program, "line", &err), .global = {3, 101},
+             FALX_ARGS(falx_ptr(NULL)));
+    assert_memory_equal(seen.last.block, ((unsigned[]){3, 1, 1}), sizeof seen.last.block);
+    assert_int_equal(seen.last.grid[1], 101);
+}
+
 TEST(local_memory_may_pass_48_kib) {
     falx_kernel *kernel = test_kernel("kernel void k(local int *a, local int *b) {}", "k");
     watch_with(watch);

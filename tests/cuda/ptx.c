@@ -1,21 +1,19 @@
 /* The PTX that falx writes, read as text and, where there is a toolkit, assembled. */
 #include "common.h"
+#include "compiler/interface.h"
 
 static char *ptx;
 
-static bool try_for(const char *source, const char *target) {
+static bool try_for(const char *source, const char *architecture) {
     free(ptx);
-    ptx = ptx_of(source, target);
+    ptx = ptx_of(source, architecture);
     return ptx != NULL;
 }
 
-static void write_for(const char *target, const char *source) {
-    try_for(source, target);
+static void write_for(const char *architecture, const char *source) {
+    try_for(source, architecture);
     assert_ok();
-#ifdef PTXAS
-    char *arguments[] = {PTXAS, "-arch=sm_90", "-Werror", "/dev/stdin", "-o", "/dev/null", NULL};
-    assert_int_equal(run_tool(arguments, ptx), 0);
-#endif
+    assert_assembles(ptx);
 }
 
 static void write_ptx(const char *source) { write_for("sm_90", source); }
@@ -79,6 +77,56 @@ TEST_ONCE(separate_operations_round_explicitly) {
     assert_has("add.rn.f32");
     assert_has("sub.rn.f64");
     assert_lacks("fma.");
+}
+
+static size_t count_in_plain_entry(const char *text) {
+    const char *at = strstr(ptx, ".entry falx_kernel"), *end = strstr(at, "\n}");
+    size_t count = 0;
+    while ((at = strstr(at + 1, text)) && at < end) count++;
+    return count;
+}
+
+TEST_ONCE(only_the_dimensions_that_a_kernel_reads_are_guarded) {
+    write_ptx("kernel void k(global int *x) { x[get_global_id(0)] = get_global_id(2); }");
+    assert_has("%tid.z");
+    assert_lacks("%tid.y");
+}
+
+TEST_ONCE(a_striding_loop_loads_four_rounds_at_once) {
+#define STRIDING(hint)                                            \
+    "kernel void k(global float *x, int n) { float sum = 0;" hint \
+    "  for (int i = get_global_id(0); i < n; i += get_global_size(0)) sum += x[i]; x[0] = sum; }"
+    write_ptx(STRIDING(""));
+    assert_int_equal(count_in_plain_entry("ld.global"), 4 + 1);
+    write_ptx(STRIDING("_Pragma(\"nounroll\")"));
+    assert_int_equal(count_in_plain_entry("ld.global"), 1);
+}
+
+TEST_ONCE(only_a_light_loop_gets_launch_bounds) {
+#define SUMS(count)                                                                 \
+    "kernel void k(global float *x, int n) { float sums[" #count                    \
+    "] = {0};"                                                                      \
+    "  for (int i = 0; i < n; i++) _Pragma(\"unroll\") for (int j = 0; j < " #count \
+    "; j++) sums[j] += x[i] * j;"                                                   \
+    "  _Pragma(\"unroll\") for (int j = 0; j < " #count "; j++) x[j] = sums[j]; }"
+    write_ptx(SUMS(4));
+    assert_has(".maxntid 1024");
+    assert_has(".minnctapersm 1");
+    write_ptx(SUMS(64));
+    assert_lacks(".maxntid");
+}
+
+TEST_ONCE(kernels_that_would_lose_are_not_widened) {
+#define EACH_ITEM(body)                                                                          \
+    "kernel void k(global int *x, global int *y, int n) { int i = get_global_id(0), a = 0;" body \
+    "y[i] = a; }"
+    write_ptx(EACH_ITEM("for (int j = 0; j < n; j++) a += x[i + j * n];"));
+    assert_has(PTX_WIDE_PREFIX);
+    write_ptx(EACH_ITEM("for (int j = 0; j < x[i]; j++) a += x[j];"));
+    assert_lacks(PTX_WIDE_PREFIX);
+    write_ptx(EACH_ITEM(
+        "for (int c = 0; c < n; c++) for (int j = 0; j < n; j++) a += x[i + j * n] ^ c;"));
+    assert_lacks(PTX_WIDE_PREFIX);
 }
 
 TEST_ONCE(generic_pointers_reach_every_space) {

@@ -1,5 +1,6 @@
 /* Loading and linking PTX, cubins and fatbins. */
 #include <elf.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "backends/cuda/internal.h"
@@ -150,21 +151,42 @@ static void unload(native_module *native) {
 
 /* ---- Symbols --------------------------------------------------------------------------------- */
 
-static bool bind_function(const cuda_module *module, function *kernel, falx_error **err) {
+typedef struct entry_point {
     CUfunction handle;
-    int threads = 0, shared = 0, stack = 0;
-    if (!kernel_load(module->handle, kernel->facts.symbol, &handle, err) ||
-        !CU(err, cuFuncGetAttribute, &threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, handle) ||
-        !CU(err, cuFuncGetAttribute, &shared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, handle) ||
-        !CU(err, cuFuncGetAttribute, &stack, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, handle))
-        return false;
-    kernel->native = handle;
-    kernel->max_group_size = (uint32_t)threads;
-    kernel->facts.local_bytes = (uint64_t)shared;
-    kernel->facts.private_bytes = (uint64_t)stack;
+    int threads, shared, stack;
+} entry_point;
+
+static bool entry_load(const cuda_module *module, const char *symbol, entry_point *entry,
+                       falx_error **err) {
+    if (!kernel_load(module->handle, symbol, &entry->handle, err)) return false;
+#define GET(field, name) CU(err, cuFuncGetAttribute, &entry->field, name, entry->handle)
     /* A launch gets more than 48 KiB only if its kernel has opted in. */
-    return CU(err, cuFuncSetAttribute, handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-              (int)module->context->device->local_bytes - shared);
+    return GET(threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) &&
+           GET(shared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) &&
+           GET(stack, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES) &&
+           CU(err, cuFuncSetAttribute, entry->handle,
+              CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+              (int)module->context->device->local_bytes - entry->shared);
+}
+
+static bool bind_function(const cuda_module *module, function *kernel, falx_error **err) {
+    entry_point plain, wide;
+    if (!entry_load(module, kernel->facts.symbol, &plain, err)) return false;
+    kernel->native = plain.handle;
+    kernel->wide = NULL;
+    kernel->max_group_size = (uint32_t)plain.threads;
+    kernel->facts.local_bytes = (uint64_t)plain.shared;
+    kernel->facts.private_bytes = (uint64_t)plain.stack;
+    if (!(kernel->facts.flags & (KERNEL_TAKES_TWO | KERNEL_TAKES_FOUR))) return true;
+
+    char *symbol = NULL;
+    if (asprintf(&symbol, PTX_WIDE_PREFIX "%s", kernel->facts.symbol) < 0) return fail_memory(err);
+    bool ok = entry_load(module, symbol, &wide, err);
+    free(symbol);
+    /* One that needs too many registers for the same groups, or spills them, is not used. */
+    if (ok && wide.threads >= plain.threads && wide.stack <= plain.stack)
+        kernel->wide = wide.handle;
+    return ok;
 }
 
 static bool bind(native_module *native, function *kernel, falx_error **err) {

@@ -20,12 +20,6 @@ bool emit_kernel(sink *to, CUfunction kernel, const uint32_t groups[3], const ui
     return to->take(to, &op, err);
 }
 
-static bool launch_grid(sink *to, const launch_command *launch, const uint32_t groups[3],
-                        const void *parameters, size_t bytes, falx_error **err) {
-    return emit_kernel(to, launch->function->native, groups, launch->grid.local_size,
-                       launch->local_bytes, (code_span){parameters, bytes}, err);
-}
-
 /* A vendor's kernel reads CUDA's own indices, so its range cannot be split. */
 static bool launch_foreign(sink *to, const command *cmd, falx_error **err) {
     const launch_command *launch = &cmd->launch;
@@ -38,7 +32,48 @@ static bool launch_foreign(sink *to, const command *cmd, falx_error **err) {
                         limit[d], d);
         groups[d] = (uint32_t)launch->grid.group_count[d];
     }
-    return launch_grid(to, launch, groups, cmd->payload, cmd->payload_bytes, err);
+    return emit_kernel(to, launch->function->native, groups, launch->grid.local_size,
+                       launch->local_bytes, (code_span){cmd->payload, cmd->payload_bytes}, err);
+}
+
+enum {
+    TILE_ROWS = 4,
+    /* The blocks at the ends of a row often have to take their groups one by one. */
+    LEAST_WIDE_BLOCKS_IN_ROW = 4,
+};
+
+static void set_group_size(grid *range, int d, uint32_t size) {
+    range->local_size[d] = size;
+    range->group_count[d] = divide_up(range->global_size[d], size);
+}
+
+/* A kernel that cannot see its groups may have any. Rows that are neighbours tend to read the same
+ * data, which they share through the block's cache if a group is a tile. */
+static void reshape(const kernel_facts *facts, grid *range) {
+    if (facts->flags & KERNEL_SEES_GROUPS || facts->required_group_size[0]) return;
+    const uint32_t *size = range->local_size;
+    if (range->global_size[1] / TILE_ROWS >= 4 && size[0] == LIGHT_GROUP_SIZE &&
+        size[1] * size[2] == 1 && !ptx_ignores(facts, 1)) {
+        set_group_size(range, 0, LIGHT_GROUP_SIZE / TILE_ROWS);
+        set_group_size(range, 1, TILE_ROWS);
+    }
+    for (int d = 1; d < 3; d++)
+        if (range->local_size[d] > 1 && ptx_ignores(facts, d)) set_group_size(range, d, 1);
+}
+
+/* How many groups each block takes. Several, if their threads still fill half of the device. */
+static uint32_t choose_width(const cuda_device *device, const function *f, const ptx_grid *piece) {
+    if (!f->wide) return 1;
+    uint32_t width = f->facts.flags & KERNEL_TAKES_FOUR ? 4 : 2;
+    const grid *range = &piece->grid;
+    const uint64_t *size = range->global_size;
+    if (size[0] * size[1] * size[2] < (uint64_t)width * device->resident_threads / 2 ||
+        range->group_count[0] / width < LEAST_WIDE_BLOCKS_IN_ROW ||
+        width * (f->facts.local_bytes + piece->local_bytes) > PTX_DECLARED_LOCAL_BYTES)
+        return 1;
+    for (int d = 0; d < 3; d++)
+        if (range->global_offset[d] + size[d] > INT32_MAX - width * MAX_GROUP_SIZE) return 1;
+    return width;
 }
 
 /* Describes one dimension of the piece that starts at group `first`, and returns its groups. */
@@ -62,10 +97,19 @@ static bool launch_in_pieces(sink *to, const command *cmd, falx_error **err) {
     size_t padded = align_up(cmd->payload_bytes, _Alignof(ptx_grid));
     char *start = (char *)&buffer + sizeof buffer.arguments - padded;
     if (padded) memcpy(start, cmd->payload, cmd->payload_bytes);
-    buffer.piece.grid = cmd->launch.grid;
 
     const cuda_device *device = to->context->device;
-    const uint64_t *count = cmd->launch.grid.group_count;
+    const function *f = cmd->launch.function;
+    grid *range = &buffer.piece.grid;
+    *range = cmd->launch.grid;
+    reshape(&f->facts, range);
+    buffer.piece.local_bytes = (uint32_t)align_up(cmd->launch.local_bytes, LOCAL_ALIGNMENT);
+    uint32_t width = choose_width(device, f, &buffer.piece);
+    CUfunction entry = width > 1 ? f->wide : f->native;
+    uint64_t local_bytes = (width - 1) * buffer.piece.local_bytes + cmd->launch.local_bytes;
+    code_span parameters = {start, padded + ptx_grid_bytes(&f->facts)};
+
+    const uint64_t *count = range->group_count;
     uint32_t groups[3];
     for (uint64_t z = 0; z < count[2]; z += groups[2]) {
         groups[2] = cut_piece(device, &buffer.piece, 2, z);
@@ -73,8 +117,9 @@ static bool launch_in_pieces(sink *to, const command *cmd, falx_error **err) {
             groups[1] = cut_piece(device, &buffer.piece, 1, y);
             for (uint64_t x = 0; x < count[0]; x += groups[0]) {
                 groups[0] = cut_piece(device, &buffer.piece, 0, x);
-                if (!launch_grid(to, &cmd->launch, groups, start,
-                                 padded + ptx_grid_bytes(&cmd->launch.function->facts), err))
+                uint32_t blocks[] = {(groups[0] + width - 1) / width, groups[1], groups[2]};
+                if (!emit_kernel(to, entry, blocks, range->local_size, local_bytes, parameters,
+                                 err))
                     return false;
             }
         }

@@ -61,11 +61,13 @@ static bool read_record(CUdeviceptr address, size_t size, kernel_facts *facts, f
     return ok;
 }
 
+/* Leaves a wide entry point without a name, as it is part of another kernel. */
 static bool reflect_kernel(CUmodule module, CUfunction kernel, kernel_facts *facts,
                            falx_error **err) {
     *facts = (kernel_facts){.sub_group_size = PTX_SUB_GROUP_SIZE, .cost = COST_UNBOUNDED};
     if (!CU(err, cuFuncLoad, kernel) || !CU(err, cuFuncGetName, &facts->symbol, kernel))
         return false;
+    if (!strncmp(facts->symbol, PTX_WIDE_PREFIX, strlen(PTX_WIDE_PREFIX))) return true;
     char *name = NULL;
     if (asprintf(&name, PTX_RECORD_PREFIX "%s", facts->symbol) < 0) return fail_memory(err);
     CUdeviceptr address = 0;
@@ -89,15 +91,18 @@ bool reflect_module(CUmodule module, kernel_facts **kernels, size_t *count, falx
     kernel_facts *facts = calloc(total + 1, sizeof *facts);
     bool ok = (functions && facts) || fail_memory(err);
     ok = ok && (!total || CU(err, cuModuleEnumerateFunctions, functions, total, module));
-    for (unsigned i = 0; ok && i < total; i++)
-        ok = reflect_kernel(module, functions[i], &facts[i], err);
+    size_t named = 0;
+    for (unsigned i = 0; ok && i < total; i++) {
+        ok = reflect_kernel(module, functions[i], &facts[named], err);
+        named += facts[named].name != NULL;
+    }
     free((void *)functions);
     if (!ok) {
         reflection_free(facts, total);
         return false;
     }
     *kernels = facts;
-    *count = total;
+    *count = named;
     return true;
 }
 

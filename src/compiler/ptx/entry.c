@@ -4,10 +4,14 @@
 #include "base/util.h"
 #include "compiler/ptx/internal.h"
 
+/* A larger kernel will not turn out light enough to widen, so no time is spent on a draft. */
+enum { MAX_DRAFT_INSTRUCTIONS = 2000 };
+
 typedef struct site {
     LLVMBuilderRef builder;
     LLVMValueRef entry;
     const kernel_facts *facts;
+    bool wide;
     LLVMTypeRef i8, i32, i64;
 } site;
 
@@ -16,6 +20,7 @@ static site site_open(LLVMValueRef entry, const kernel_facts *facts) {
     return (site){LLVMCreateBuilderInContext(context),
                   entry,
                   facts,
+                  starts_with(value_name(entry), PTX_WIDE_PREFIX),
                   LLVMInt8TypeInContext(context),
                   LLVMInt32TypeInContext(context),
                   LLVMInt64TypeInContext(context)};
@@ -66,20 +71,56 @@ static LLVMValueRef local_size(const site *at, int d) {
     return required ? number(at, required) : special_register(at, "ntid", d);
 }
 
-/* x * y + z, which the convention keeps below 2^31. */
-static LLVMValueRef multiply_add(const site *at, LLVMValueRef x, LLVMValueRef y, LLVMValueRef z) {
-    return LLVMBuildNUWAdd(at->builder, LLVMBuildNUWMul(at->builder, x, y, ""), z, "");
+/* The convention keeps all of these sums and products below 2^31. */
+static LLVMValueRef as_small(LLVMValueRef value) {
+    if (LLVMIsAInstruction(value)) LLVMSetNSW(value, true);
+    return value;
 }
 
-static LLVMValueRef index_in_piece(const site *at, int d) {
-    return multiply_add(at, special_register(at, "ctaid", d), local_size(at, d),
-                        special_register(at, "tid", d));
+static LLVMValueRef add(const site *at, LLVMValueRef x, LLVMValueRef y) {
+    return as_small(LLVMBuildNUWAdd(at->builder, x, y, ""));
+}
+
+static LLVMValueRef multiply(const site *at, LLVMValueRef x, LLVMValueRef y) {
+    return as_small(LLVMBuildNUWMul(at->builder, x, y, ""));
+}
+
+static LLVMValueRef ask_draft(const site *at, const char *name) {
+    LLVMTypeRef type = LLVMFunctionType(at->i32, NULL, 0, false);
+    LLVMValueRef question = function_declare(LLVMGetGlobalParent(at->entry), name, type);
+    static const char *const pure[] = {"memory", "nounwind", "willreturn", "speculatable"};
+    for (size_t i = 0; i < COUNT_OF(pure); i++)
+        attribute_add(question, LLVMAttributeFunctionIndex, pure[i], 0);
+    return LLVMBuildCall2(at->builder, type, question, NULL, 0, "");
+}
+
+/* Of the block's first group. */
+static LLVMValueRef first_group_in_piece(const site *at, int d) {
+    LLVMValueRef block = special_register(at, "ctaid", d);
+    return at->wide && d == 0 ? multiply(at, block, ask_draft(at, DRAFT_WIDTH)) : block;
+}
+
+/* Adds the slot last, so that the slots' addresses are seen to be a step apart. */
+static LLVMValueRef step_to_slot(const site *at, int d, LLVMValueRef first, LLVMValueRef step) {
+    return at->wide && d == 0 ? add(at, first, multiply(at, ask_draft(at, DRAFT_SLOT), step))
+                              : first;
+}
+
+static LLVMValueRef group_in_piece(const site *at, int d) {
+    return step_to_slot(at, d, first_group_in_piece(at, d), number(at, 1));
+}
+
+/* `local_id` is that of the item whose index is wanted. */
+static LLVMValueRef index_in_piece(const site *at, int d, LLVMValueRef local_id) {
+    LLVMValueRef size = local_size(at, d);
+    return step_to_slot(at, d, add(at, multiply(at, first_group_in_piece(at, d), size), local_id),
+                        size);
 }
 
 static LLVMValueRef linear_local_id(const site *at) {
     LLVMValueRef id = special_register(at, "tid", 2);
     for (int d = 1; d >= 0; d--)
-        id = multiply_add(at, id, local_size(at, d), special_register(at, "tid", d));
+        id = add(at, multiply(at, id, local_size(at, d)), special_register(at, "tid", d));
     return id;
 }
 
@@ -93,19 +134,27 @@ static LLVMValueRef lower_axis_query(const site *at, const char *name) {
     int d = name[strlen(name) - 1] - 'x';
     if (d < 0 || d > 2) return NULL;
     LLVMValueRef base = LLVMConstNull(at->i64), index = number(at, 0);
-    if (has_stem(name, "global_id")) {
+    if (has_stem(name, "global_id") && at->wide) {
+        index = index_in_piece(
+            at, d, add(at, special_register(at, "tid", d), LOAD_PIECE(at, at->i32, first_id, d)));
+    } else if (has_stem(name, "global_id")) {
         base = LOAD_PIECE(at, at->i64, first_id, d);
-        index = index_in_piece(at, d);
+        index = index_in_piece(at, d, special_register(at, "tid", d));
+    } else if (has_stem(name, "group_id") && at->wide) {
+        index = group_in_piece(at, d);
+        if (d) index = add(at, index, LOAD_PIECE(at, at->i32, first_group, d));
     } else if (has_stem(name, "group_id")) {
         base = LOAD_PIECE(at, at->i64, first_group, d);
-        index = special_register(at, "ctaid", d);
+        index = group_in_piece(at, d);
     } else if (has_stem(name, "local_id")) index = special_register(at, "tid", d);
     else if (has_stem(name, "local_size")) index = local_size(at, d);
     else if (has_stem(name, "global_size")) base = LOAD_PIECE(at, at->i64, grid.global_size, d);
     else if (has_stem(name, "global_offset")) base = LOAD_PIECE(at, at->i64, grid.global_offset, d);
     else if (has_stem(name, "group_count")) base = LOAD_PIECE(at, at->i64, grid.group_count, d);
     else return NULL;
-    return LLVMBuildNUWAdd(at->builder, base, LLVMBuildZExt(at->builder, index, at->i64, ""), "");
+    index = LLVMBuildZExt(at->builder, index, at->i64, "");
+    if (LLVMIsAInstruction(index)) LLVMSetNNeg(index, true);
+    return LLVMBuildNUWAdd(at->builder, base, index, "");
 }
 
 /* ---- The other primitives -------------------------------------------------------------------- */
@@ -113,7 +162,7 @@ static LLVMValueRef lower_axis_query(const site *at, const char *name) {
 /* Null for a primitive that PTX lacks. */
 static LLVMValueRef lower(const site *at, const char *name, LLVMValueRef use) {
     size_t piece = piece_offset(at->facts);
-    LLVMValueRef width = number(at, PTX_SUB_GROUP_SIZE), zero = number(at, 0);
+    LLVMValueRef width = number(at, PTX_SUB_GROUP_SIZE);
     LLVMValueRef operand = LLVMGetOperand(use, 0);
     if (!strcmp(name, "dimensions"))
         return load_packed(at, at->i32, piece + offsetof(ptx_grid, grid.dimensions));
@@ -125,8 +174,12 @@ static LLVMValueRef lower(const site *at, const char *name, LLVMValueRef use) {
     if (!strcmp(name, "sub_group_lane")) return call(at, "llvm.nvvm.read.ptx.sreg.laneid", NULL, 0);
     if (!strcmp(name, "is_local")) return call(at, "llvm.nvvm.isspacep.shared", &operand, 1);
     if (!strcmp(name, "is_private")) return call(at, "llvm.nvvm.isspacep.local", &operand, 1);
-    if (!strcmp(name, "barrier"))
-        return call(at, "llvm.nvvm.barrier.cta.sync.aligned.all", &zero, 1);
+    if (!strcmp(name, "barrier")) return ptx_build_barrier(at->builder);
+    if (!strcmp(name, "team_barrier")) {
+        LLVMValueRef args[] = {LLVMBuildAdd(at->builder, operand, number(at, 1), ""),
+                               LLVMGetOperand(use, 1)};
+        return call(at, "llvm.nvvm.barrier.cta.sync.aligned.count", args, 2);
+    }
     return lower_axis_query(at, name);
 }
 
@@ -150,6 +203,41 @@ bool ptx_lower_primitives(LLVMValueRef entry, const kernel_facts *facts, falx_er
                             facts->name, PRIMITIVE_PREFIX, lacking);
 }
 
+LLVMValueRef ptx_unknown_zero(LLVMValueRef entry, const kernel_facts *facts) {
+    site at = site_open(entry, facts);
+    LLVMPositionBuilderBefore(at.builder, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(entry)));
+    LLVMValueRef zero =
+        LLVMBuildLShr(at.builder, LOAD_PIECE(&at, at.i32, items, 0), number(&at, 31), "");
+    LLVMDisposeBuilder(at.builder);
+    return zero;
+}
+
+/* ---- Starting before the previous kernel has ended ------------------------------------------- */
+
+bool ptx_take_await(LLVMValueRef kernel) {
+    bool found = false;
+    FOR_EACH_INSTRUCTION(use, kernel) {
+        const char *name = primitive_name(called_function(use));
+        if (!name || strcmp(name, "await_previous") != 0) continue;
+        LLVMInstructionEraseFromParent(use);
+        found = true;
+    }
+    return found;
+}
+
+void ptx_add_await(LLVMValueRef entry) {
+    static const char text[] = "griddepcontrol.launch_dependents; griddepcontrol.wait;";
+    static const char clobbers[] = "~{memory}";
+    LLVMContextRef context = LLVMGetValueContext(entry);
+    LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(context), NULL, 0, false);
+    LLVMValueRef await = LLVMGetInlineAsm(type, text, strlen(text), clobbers, strlen(clobbers),
+                                          true, false, LLVMInlineAsmDialectATT, false);
+    LLVMBuilderRef builder = LLVMCreateBuilderInContext(context);
+    LLVMPositionBuilderBefore(builder, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(entry)));
+    LLVMBuildCall2(builder, type, await, NULL, 0, "");
+    LLVMDisposeBuilder(builder);
+}
+
 /* ---- The entry point ------------------------------------------------------------------------- */
 
 static LLVMValueRef dynamic_shared_memory(const site *at) {
@@ -166,6 +254,13 @@ static LLVMValueRef unpack(const site *at, LLVMValueRef kernel, unsigned i) {
     const falx_parameter *parameter = &at->facts->parameters[i];
     if (parameter->type == FALX_TYPE_LOCAL) {
         LLVMValueRef offset = load_packed(at, at->i32, parameter->offset);
+        if (at->wide)
+            offset = step_to_slot(
+                at, 0, offset,
+                load_packed(at, at->i32,
+                            piece_offset(at->facts) + offsetof(ptx_grid, local_bytes)));
+        /* It changes nothing, but lets neighbouring words be loaded together. */
+        offset = LLVMBuildAnd(at->builder, offset, number(at, -LOCAL_ALIGNMENT), "");
         return LLVMBuildGEP2(at->builder, at->i8, dynamic_shared_memory(at), &offset, 1, "");
     }
     if (!attribute_find(kernel, i + 1, "byval"))
@@ -179,26 +274,31 @@ static LLVMValueRef unpack(const site *at, LLVMValueRef kernel, unsigned i) {
     LLVMBuildMemCpy(at->builder, copy, LLVMGetAlignment(copy),
                     packed_address(at, parameter->offset), alignment_at(parameter->offset),
                     number(at, parameter->bytes));
-    attribute_remove(kernel, i + 1, "byval");
     return copy;
+}
+
+static LLVMValueRef is_below_end(const site *at, int d, LLVMValueRef local_id) {
+    return LLVMBuildICmp(at->builder, LLVMIntULT, index_in_piece(at, d, local_id),
+                         LOAD_PIECE(at, at->i32, items, d), "");
 }
 
 static LLVMValueRef is_in_range(const site *at) {
     LLVMValueRef inside = LLVMConstAllOnes(LLVMInt1TypeInContext(LLVMGetValueContext(at->entry)));
-    for (int d = 0; d < 3 && !(at->facts->flags & KERNEL_SEES_GROUPS); d++) {
-        LLVMValueRef below = LLVMBuildICmp(at->builder, LLVMIntULT, index_in_piece(at, d),
-                                           LOAD_PIECE(at, at->i32, items, d), "");
-        inside = LLVMBuildAnd(at->builder, inside, below, "");
-    }
+    if (at->facts->flags & KERNEL_SEES_GROUPS)
+        return at->wide ? is_below_end(at, 0, number(at, 0)) : inside;
+    for (int d = 0; d < 3; d++)
+        if (!ptx_ignores(at->facts, d))
+            inside = LLVMBuildAnd(at->builder, inside,
+                                  is_below_end(at, d, special_register(at, "tid", d)), "");
     return inside;
 }
 
-static LLVMValueRef declare_entry(LLVMModuleRef module, const kernel_facts *facts) {
+static LLVMValueRef declare_entry(LLVMModuleRef module, const char *name,
+                                  const kernel_facts *facts) {
     LLVMContextRef context = LLVMGetModuleContext(module);
     LLVMTypeRef pointer = LLVMPointerTypeInContext(context, NVPTX_GENERIC);
-    LLVMValueRef entry =
-        LLVMAddFunction(module, facts->symbol,
-                        LLVMFunctionType(LLVMVoidTypeInContext(context), &pointer, 1, false));
+    LLVMValueRef entry = LLVMAddFunction(
+        module, name, LLVMFunctionType(LLVMVoidTypeInContext(context), &pointer, 1, false));
     LLVMSetFunctionCallConv(entry, LLVMPTXKernelCallConv);
     attribute_add(entry, LLVMAttributeFunctionIndex, "convergent", 0);
     attribute_add(entry, LLVMAttributeFunctionIndex, "nounwind", 0);
@@ -220,29 +320,38 @@ static LLVMValueRef declare_entry(LLVMModuleRef module, const kernel_facts *fact
     return entry;
 }
 
-static bool needs_whole_grid(LLVMValueRef kernel) {
+/* The flags for what the kernel does not ask about. */
+static uint32_t find_unused(LLVMValueRef kernel, const kernel_facts *facts) {
+    uint32_t unused = KERNEL_SHORT_GRID;
+    if (!(facts->flags & KERNEL_SEES_GROUPS)) unused |= KERNEL_IGNORES_Y | KERNEL_IGNORES_Z;
+    if (facts->required_group_size[1] > 1) unused &= ~KERNEL_IGNORES_Y;
+    if (facts->required_group_size[2] > 1) unused &= ~KERNEL_IGNORES_Z;
     FOR_EACH_INSTRUCTION(use, kernel) {
         const char *name = primitive_name(called_function(use));
-        if (name && !ptx_is_warp_primitive(name) && !has_stem(name, "global_id") &&
-            !has_stem(name, "local_id") && !has_stem(name, "local_size") &&
-            strcmp(name, "barrier") != 0)
-            return true;
+        if (!name || ptx_is_warp_primitive(name)) continue;
+        if (!has_stem(name, "global_id") && !has_stem(name, "local_id") &&
+            !has_stem(name, "local_size") && !strstr(name, "barrier"))
+            unused &= ~KERNEL_SHORT_GRID;
+        if (!strcmp(name, "global_id_y")) unused &= ~KERNEL_IGNORES_Y;
+        if (!strcmp(name, "global_id_z")) unused &= ~KERNEL_IGNORES_Z;
     }
-    return false;
+    return unused;
 }
 
-void ptx_add_entry(LLVMModuleRef module, kernel_facts *facts) {
-    LLVMValueRef kernel = LLVMGetNamedFunction(module, facts->symbol);
-    if (!needs_whole_grid(kernel)) facts->flags |= KERNEL_SHORT_GRID;
-    value_rename(kernel, "");
-    LLVMSetLinkage(kernel, LLVMInternalLinkage);
-    LLVMSetFunctionCallConv(kernel, LLVMCCallConv);
-    attribute_remove(kernel, LLVMAttributeFunctionIndex, "optnone");
-    attribute_remove(kernel, LLVMAttributeFunctionIndex, "noinline");
-    attribute_add(kernel, LLVMAttributeFunctionIndex, "alwaysinline", 0);
+static bool may_widen(LLVMValueRef kernel, const kernel_facts *facts) {
+    size_t instructions = 0;
+    bool spreads = false;
+    FOR_EACH_INSTRUCTION(instruction, kernel) {
+        instructions++;
+        spreads |= ptx_calls(instruction, PRIMITIVE_PREFIX "global_id_x") ||
+                   ptx_calls(instruction, PRIMITIVE_PREFIX "group_id_x");
+    }
+    return spreads && instructions <= MAX_DRAFT_INSTRUCTIONS && !(facts->flags & KERNEL_PRINTS);
+}
 
-    site at = site_open(declare_entry(module, facts), facts);
-    LLVMContextRef context = LLVMGetModuleContext(module);
+static LLVMValueRef add_entry(LLVMValueRef kernel, const char *name, const kernel_facts *facts) {
+    site at = site_open(declare_entry(LLVMGetGlobalParent(kernel), name, facts), facts);
+    LLVMContextRef context = LLVMGetValueContext(kernel);
     LLVMBasicBlockRef start = LLVMAppendBasicBlockInContext(context, at.entry, "");
     LLVMBasicBlockRef run = LLVMAppendBasicBlockInContext(context, at.entry, "");
     LLVMBasicBlockRef end = LLVMAppendBasicBlockInContext(context, at.entry, "");
@@ -259,4 +368,22 @@ void ptx_add_entry(LLVMModuleRef module, kernel_facts *facts) {
     LLVMBuildRetVoid(at.builder);
     arrfree(args);
     LLVMDisposeBuilder(at.builder);
+    return at.entry;
+}
+
+entry_points ptx_add_entries(LLVMModuleRef module, kernel_facts *facts) {
+    LLVMValueRef kernel = LLVMGetNamedFunction(module, facts->symbol);
+    facts->flags |= find_unused(kernel, facts);
+    value_rename(kernel, "");
+    LLVMSetLinkage(kernel, LLVMInternalLinkage);
+    LLVMSetFunctionCallConv(kernel, LLVMCCallConv);
+    attribute_remove(kernel, LLVMAttributeFunctionIndex, "optnone");
+    attribute_remove(kernel, LLVMAttributeFunctionIndex, "noinline");
+    attribute_add(kernel, LLVMAttributeFunctionIndex, "alwaysinline", 0);
+
+    entry_points made = {add_entry(kernel, facts->symbol, facts)};
+    if (may_widen(kernel, facts))
+        made.wide = add_entry(kernel, text_format(PTX_WIDE_PREFIX "%s", facts->symbol), facts);
+    for (unsigned i = 0; i < facts->parameter_count; i++) attribute_remove(kernel, i + 1, "byval");
+    return made;
 }

@@ -1,11 +1,13 @@
 /* The steps of ptx_write, in their order. */
 #pragma once
 
-#include "compiler/llvm.h"
-#include "compiler/stages.h"
+#include "compiler/build.h"
 
 /* NVPTX's numbers. Its global and shared spaces have those of the dialect's global and local. */
 enum { NVPTX_GENERIC = 0, NVPTX_GLOBAL = 1, NVPTX_SHARED = 3 };
+
+/* Removes the kernel's await_previous, for ptx_add_await to put back. False if it has none. */
+bool ptx_take_await(LLVMValueRef kernel);
 
 /* Marks the loads that can go through the read-only cache. Needs the dialect's address spaces. */
 void ptx_mark_read_only(LLVMValueRef kernel);
@@ -13,16 +15,79 @@ void ptx_mark_read_only(LLVMValueRef kernel);
 /* A copy of the module with NVPTX's address spaces. */
 LLVMModuleRef ptx_remap_spaces(LLVMModuleRef module, falx_error **err);
 
-/* Gives a kernel's name to a new entry point, which unpacks the arguments and calls it. */
-void ptx_add_entry(LLVMModuleRef module, kernel_facts *facts);
+/* A kernel's entry points, which unpack the arguments and call it. The first gets its name. The
+ * second is the draft of a wide one, for ptx_widen, or null. */
+typedef struct entry_points {
+    LLVMValueRef plain, wide;
+} entry_points;
+
+/* What a draft calls to learn how many groups its block takes, and which of them it is in. */
+#define DRAFT_WIDTH "draft.width"
+#define DRAFT_SLOT "draft.slot"
+
+entry_points ptx_add_entries(LLVMModuleRef module, kernel_facts *facts);
 
 /* Gives meaning to the primitives in an entry point into which its kernel has been inlined. */
 bool ptx_lower_primitives(LLVMValueRef entry, const kernel_facts *facts, falx_error **err);
+
+/* Finishes a draft and says so in the facts, or deletes it and returns false. */
+bool ptx_widen(LLVMValueRef entry, kernel_facts *facts, LLVMTargetMachineRef machine);
+
+/* Lets the driver spend registers on loading ahead, in a light kernel that loads in a loop. */
+void ptx_bound_launches(entry_points entries, const kernel_facts *facts);
+
+/* Unrolls the loops over memory that LLVM has left because it cannot count their rounds. */
+void ptx_unroll_strides(LLVMValueRef entry, LLVMTargetMachineRef machine);
 
 /* Those that ptx_lower_primitives leaves, as they need the final control flow. Takes null too. */
 bool ptx_is_warp_primitive(const char *name);
 void ptx_lower_warps(LLVMValueRef entry, LLVMTargetMachineRef machine);
 
+/* Keeps the driver from working out approximate instructions by itself. */
+void ptx_hide_constants(LLVMValueRef entry, const kernel_facts *facts);
+
+/* Makes every thread wait for the previous kernel first. No pass follows that could move a load. */
+void ptx_add_await(LLVMValueRef entry);
+
 /* Gives atomics and fences their PTX scopes and orders. Comes last, as it hides them from passes.
  */
 void ptx_lower_atomics(LLVMValueRef entry);
+
+/* ---- What entry.c builds for the others ------------------------------------------------------ */
+
+/* A 32-bit zero that no compiler can know to be one. */
+LLVMValueRef ptx_unknown_zero(LLVMValueRef entry, const kernel_facts *facts);
+
+/* ---- tools.c --------------------------------------------------------------------------------- */
+
+void ptx_run_passes(LLVMValueRef entry, const char *pipeline, LLVMTargetMachineRef machine);
+LLVMValueRef ptx_metadata(LLVMValueRef instruction, const char *kind);
+void ptx_set_metadata(LLVMValueRef instruction, const char *kind, LLVMMetadataRef node);
+bool ptx_calls(LLVMValueRef instruction, const char *name_prefix);
+/* Looks through offsets and casts. */
+LLVMValueRef ptx_base_of(LLVMValueRef pointer);
+/* Within an entry point. True also if the memory may be global. */
+bool ptx_loads_global(LLVMValueRef instruction);
+bool ptx_is_convergent(LLVMValueRef instruction);
+/* Whether doing it twice is more than doing it once. */
+bool ptx_has_effect(LLVMValueRef instruction);
+LLVMValueRef ptx_build_barrier(LLVMBuilderRef builder);
+
+#define FOR_EACH_PHI(it, block)                                                \
+    for (LLVMValueRef it = LLVMGetFirstInstruction(block); LLVMIsAPHINode(it); \
+         (it) = LLVMGetNextInstruction(it))
+unsigned ptx_incoming_index(LLVMValueRef phi, LLVMBasicBlockRef from);
+void ptx_add_incoming(LLVMValueRef phi, LLVMValueRef value, LLVMBasicBlockRef from);
+/* For the driver's compiler too. */
+void ptx_forbid_unrolling(LLVMValueRef latch);
+
+static inline bool value_set_has(value_set *set, LLVMValueRef value) {
+    return set && hmgeti(set, value) >= 0;
+}
+
+/* False if it was there already. A set is also an array of its values, in the order of adding. */
+static inline bool value_set_add(value_set **set, LLVMValueRef value) {
+    if (value_set_has(*set, value)) return false;
+    hmputs(*set, (value_set){value});
+    return true;
+}

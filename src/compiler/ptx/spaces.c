@@ -22,7 +22,7 @@ static char *step(char *text) {
 }
 
 /* The space of the pointer type, or vector of them, that starts here. */
-static char space_of(const char *type) {
+static char space_of_type(const char *type) {
     const char *after = strstr(type, "ptr") + strlen("ptr ");
     return starts_with(after, space_word) ? after[strlen(space_word)] : '0';
 }
@@ -33,7 +33,7 @@ static bool keeps_space(char *cast) {
     char *to = cast + (*cast == '(');
     for (int depth = 0; *to && (depth || !starts_with(to, " to ")); to = step(to))
         depth += (*to == '(') - (*to == ')');
-    return *to && space_of(cast) == space_of(to);
+    return *to && space_of_type(cast) == space_of_type(to);
 }
 
 static bool is_word_at(const char *text, const char *at, const char *word) {
@@ -84,8 +84,7 @@ static unsigned index_of(LLVMValueRef kernel, LLVMValueRef parameter) {
 static bool is_read_only(LLVMValueRef kernel, LLVMValueRef pointer) {
     unsigned space = LLVMGetPointerAddressSpace(LLVMTypeOf(pointer));
     if (space == SPACE_CONSTANT) return true;
-    while (LLVMIsAGetElementPtrInst(pointer) || LLVMIsAAddrSpaceCastInst(pointer))
-        pointer = LLVMGetOperand(pointer, 0);
+    pointer = ptx_base_of(pointer);
     if (!LLVMIsAArgument(pointer) ||
         LLVMGetPointerAddressSpace(LLVMTypeOf(pointer)) != SPACE_GLOBAL)
         return false;
@@ -94,12 +93,10 @@ static bool is_read_only(LLVMValueRef kernel, LLVMValueRef pointer) {
 }
 
 void ptx_mark_read_only(LLVMValueRef kernel) {
-    LLVMContextRef context = LLVMGetValueContext(kernel);
-    unsigned invariant = LLVMGetMDKindIDInContext(context, "invariant.load", 14);
-    LLVMValueRef mark = LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, NULL, 0));
+    LLVMMetadataRef mark = LLVMMDNodeInContext2(LLVMGetValueContext(kernel), NULL, 0);
     FOR_EACH_INSTRUCTION(load, kernel) {
         if (LLVMIsALoadInst(load) && !LLVMGetVolatile(load) && !LLVMIsAtomic(load) &&
             is_read_only(kernel, LLVMGetOperand(load, 0)))
-            LLVMSetMetadata(load, invariant, mark);
+            ptx_set_metadata(load, "invariant.load", mark);
     }
 }

@@ -1,24 +1,34 @@
 /* From the prepared dialect to PTX. */
 #include <inttypes.h>
 #include <llvm-c/DebugInfo.h>
+#include <llvm-c/Support.h>
 #include <stdlib.h>
 
 #include "base/util.h"
 #include "compiler/ptx/internal.h"
 
-#define MAX_DECLARED_LOCAL_BYTES (48 * KIB)
-
 /* The driver compiles PTX for any later GPU, and falx needs no instruction that came after sm_90.
  * So it writes for the newest of these that the target has, which old drivers know too. */
 static const uint32_t levels[] = {90, 89, 86, 80, 75, 70};
 
+/* NVPTX's own budget unrolls a loop of a few loads and their arithmetic only twice, and then too
+ * few loads are in flight. Past four rounds, short loops would spend their time in the remainder.
+ */
+static void set_unrolling(void) {
+    static const char *const words[] = {"falx", "-unroll-partial-threshold=200",
+                                        "-unroll-max-count=4", "-unroll-remainder"};
+    static bool done;
+    if (!done) LLVMParseCommandLineOptions(COUNT_OF(words), words, "");
+    done = true;
+}
+
 static bool check_kernel(const kernel_facts *facts, falx_error **err) {
-    if (facts->local_bytes > MAX_DECLARED_LOCAL_BYTES)
+    if (facts->local_bytes > PTX_DECLARED_LOCAL_BYTES)
         return fail(err, FALX_BUILD,
                     "kernel \"%s\" declares %" PRIu64
-                    " bytes of local memory, and CUDA allows %zu; "
+                    " bytes of local memory, and CUDA allows %d; "
                     "a local pointer argument can have more",
-                    facts->name, facts->local_bytes, MAX_DECLARED_LOCAL_BYTES);
+                    facts->name, facts->local_bytes, PTX_DECLARED_LOCAL_BYTES);
     if (facts->sub_group_size && facts->sub_group_size != PTX_SUB_GROUP_SIZE)
         return fail(err, FALX_UNSUPPORTED,
                     "kernel \"%s\" requires sub-groups of %u, and CUDA's have %d work-items",
@@ -49,24 +59,49 @@ static void add_record(LLVMModuleRef module, const kernel_facts *facts) {
     free(name);
 }
 
-static bool lower(LLVMModuleRef module, LLVMTargetMachineRef machine, kernel_facts *kernels,
-                  size_t count, falx_error **err) {
-    machine_adopt(machine, module);
-    for (size_t i = 0; i < count; i++) {
-        ptx_add_entry(module, &kernels[i]);
-        add_record(module, &kernels[i]);
+/* A kernel on its way to being one or two entry points. */
+typedef struct lowering {
+    kernel_facts *facts;
+    bool awaits;
+    entry_points entries;
+} lowering;
+
+static bool before_optimising(lowering *k, LLVMTargetMachineRef machine, falx_error **err) {
+    entry_points *made = &k->entries;
+    if (!ptx_lower_primitives(made->plain, k->facts, err)) return false;
+    if (made->wide) {
+        ptx_lower_primitives(made->wide, k->facts, NULL);
+        if (!ptx_widen(made->wide, k->facts, machine)) made->wide = NULL;
     }
+    add_record(LLVMGetGlobalParent(made->plain), k->facts);
+    return true;
+}
+
+static void after_optimising(const lowering *k, LLVMValueRef entry, LLVMTargetMachineRef machine) {
+    if (!entry) return;
+    ptx_unroll_strides(entry, machine);
+    ptx_lower_warps(entry, machine);
+    ptx_hide_constants(entry, k->facts);
+    if (k->awaits) ptx_add_await(entry);
+    ptx_lower_atomics(entry);
+}
+
+static bool lower(LLVMModuleRef module, LLVMTargetMachineRef machine, lowering *kernels,
+                  falx_error **err) {
+    set_unrolling();
+    machine_adopt(machine, module);
+    for (size_t i = 0; i < arrlenu(kernels); i++)
+        kernels[i].entries = ptx_add_entries(module, kernels[i].facts);
     if (!run_passes(module, "always-inline", machine, err)) return false;
-    for (size_t i = 0; i < count; i++)
-        if (!ptx_lower_primitives(LLVMGetNamedFunction(module, kernels[i].symbol), &kernels[i],
-                                  err))
-            return false;
+    for (size_t i = 0; i < arrlenu(kernels); i++)
+        if (!before_optimising(&kernels[i], machine, err)) return false;
     if (!module_verify(module, err) ||
         !run_passes(module, "default<O3>,function(infer-address-spaces)", machine, err))
         return false;
-    FOR_EACH_FUNCTION(entry, module) {
-        ptx_lower_warps(entry, machine);
-        ptx_lower_atomics(entry);
+    for (size_t i = 0; i < arrlenu(kernels); i++) {
+        ptx_bound_launches(kernels[i].entries, kernels[i].facts);
+        after_optimising(&kernels[i], kernels[i].entries.plain, machine);
+        after_optimising(&kernels[i], kernels[i].entries.wide, machine);
     }
     return module_verify(module, err);
 }
@@ -93,16 +128,22 @@ bool ptx_write(LLVMModuleRef module, target goal, kernel_facts *kernels, size_t 
     FOR_EACH_FUNCTION(kernel, module)
     attribute_remove(kernel, LLVMAttributeFunctionIndex, "nobuiltin");
     if (!run_passes(module, "cgscc(function-attrs)", NULL, err)) return false;
-    for (size_t i = 0; i < kernel_count; i++) {
+    for (size_t i = 0; i < kernel_count; i++)
         if (!check_kernel(&kernels[i], err)) return false;
-        ptx_mark_read_only(LLVMGetNamedFunction(module, kernels[i].symbol));
-    }
-
     LLVMTargetMachineRef machine = machine_create(goal, err);
     if (!machine) return false;
+
+    lowering *lowered = NULL;
+    for (size_t i = 0; i < kernel_count; i++) {
+        LLVMValueRef kernel = LLVMGetNamedFunction(module, kernels[i].symbol);
+        arrput(lowered, ((lowering){&kernels[i], ptx_take_await(kernel)}));
+        /* The driver would be free to move a read-only load above the wait. */
+        if (!lowered[i].awaits) ptx_mark_read_only(kernel);
+    }
     LLVMModuleRef remapped = ptx_remap_spaces(module, err);
-    bool ok = remapped && lower(remapped, machine, kernels, kernel_count, err) &&
-              emit(remapped, machine, out, err);
+    bool ok =
+        remapped && lower(remapped, machine, lowered, err) && emit(remapped, machine, out, err);
+    arrfree(lowered);
     if (remapped) LLVMDisposeModule(remapped);
     LLVMDisposeTargetMachine(machine);
     return ok;

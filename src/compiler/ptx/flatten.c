@@ -1,0 +1,141 @@
+/* Short conditional code without its branch.
+ *
+ * Both ways are taken: loads and stores under a mask, and the rest regardless, with a select for
+ * each value that comes out. In the end the driver makes predicated instructions of the masked
+ * ones, which it is free to overlap.
+ */
+#include "compiler/ptx/widen.h"
+
+/* On each way. An item pays for so many even if it never goes there. */
+enum { MAX_INSTRUCTIONS = 40 };
+
+static bool is_access(LLVMValueRef instruction) {
+    return LLVMIsALoadInst(instruction) || LLVMIsAStoreInst(instruction);
+}
+
+static LLVMTypeRef accessed_type(LLVMValueRef access) {
+    return LLVMTypeOf(LLVMIsALoadInst(access) ? access : LLVMGetOperand(access, 0));
+}
+
+static bool can_run_regardless(LLVMValueRef instruction) {
+    if (LLVMIsAtomic(instruction) || LLVMIsAPHINode(instruction)) return false;
+    if (is_access(instruction)) {
+        LLVMTypeRef type = scalar_of(accessed_type(instruction));
+        return !LLVMGetVolatile(instruction) &&
+               (bits_of(type) >= 8 || LLVMGetTypeKind(type) == LLVMPointerTypeKind);
+    }
+    if (!LLVMIsACallInst(instruction) || ptx_calls(instruction, "llvm.masked.") ||
+        ptx_calls(instruction, "llvm.assume"))
+        return true;
+    return !ptx_has_effect(instruction) && !ptx_is_convergent(instruction);
+}
+
+/* Where a way goes on to, if it is a block that can be moved up. Otherwise the way itself. */
+static LLVMBasicBlockRef beyond(LLVMBasicBlockRef way, bool with_stores) {
+    LLVMValueRef end = LLVMGetBasicBlockTerminator(way);
+    if (LLVMGetNextUse(LLVMGetFirstUse(LLVMBasicBlockAsValue(way))) || !LLVMIsABranchInst(end) ||
+        LLVMIsConditional(end))
+        return way;
+    unsigned size = 0;
+    FOR_EACH_IN_BLOCK(instruction, way) {
+        if (++size > MAX_INSTRUCTIONS || !can_run_regardless(instruction) ||
+            (!with_stores && ptx_has_effect(instruction)))
+            return way;
+    }
+    return LLVMGetSuccessor(end, 0);
+}
+
+/* ---- Moving a way up ------------------------------------------------------------------------- */
+
+static LLVMValueRef splat(LLVMBuilderRef builder, LLVMValueRef value, unsigned lanes) {
+    LLVMTypeRef i32 = LLVMInt32TypeInContext(LLVMGetValueContext(value));
+    LLVMValueRef none = LLVMGetPoison(LLVMVectorType(LLVMTypeOf(value), lanes));
+    LLVMValueRef first = LLVMBuildInsertElement(builder, none, value, LLVMConstNull(i32), "");
+    return LLVMBuildShuffleVector(builder, first, none, LLVMConstNull(LLVMVectorType(i32, lanes)),
+                                  "");
+}
+
+static void mask_access(LLVMBuilderRef builder, LLVMValueRef access, LLVMValueRef taken) {
+    bool loads = LLVMIsALoadInst(access);
+    LLVMTypeRef type = accessed_type(access);
+    LLVMValueRef pointer = LLVMGetOperand(access, !loads);
+    LLVMValueRef mask = splat(builder, taken, lanes_of(type)), masked;
+    LLVMTypeRef types[] = {LLVMVectorType(scalar_of(type), lanes_of(type)), LLVMTypeOf(pointer)};
+    if (loads) {
+        LLVMValueRef args[] = {pointer, mask, LLVMGetUndef(types[0])};
+        masked = build_intrinsic(builder, "llvm.masked.load", types, 2, args, 3);
+        LLVMReplaceAllUsesWith(access, LLVMBuildBitCast(builder, masked, type, ""));
+    } else {
+        LLVMValueRef args[] = {LLVMBuildBitCast(builder, LLVMGetOperand(access, 0), types[0], ""),
+                               pointer, mask};
+        masked = build_intrinsic(builder, "llvm.masked.store", types, 2, args, 3);
+    }
+    attribute_add(masked, loads ? 1 : 2, "align", LLVMGetAlignment(access));
+    LLVMInstructionEraseFromParent(access);
+}
+
+/* The operand takes a harmless value where the way is not taken. */
+static void guard_operand(LLVMBuilderRef builder, LLVMValueRef instruction, unsigned index,
+                          LLVMValueRef taken, uint64_t harmless) {
+    LLVMValueRef operand = LLVMGetOperand(instruction, index);
+    LLVMTypeRef type = LLVMTypeOf(operand);
+    LLVMValueRef other = LLVMConstInt(scalar_of(type), harmless, false);
+    if (type != scalar_of(type)) other = splat(builder, other, lanes_of(type));
+    LLVMSetOperand(instruction, index, LLVMBuildSelect(builder, taken, operand, other, ""));
+}
+
+static bool may_trap(LLVMValueRef instruction) {
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
+    if (opcode != LLVMUDiv && opcode != LLVMSDiv && opcode != LLVMURem && opcode != LLVMSRem)
+        return false;
+    LLVMValueRef divisor = LLVMIsAConstantInt(LLVMGetOperand(instruction, 1));
+    return !divisor || LLVMConstIntGetSExtValue(divisor) <= 0;
+}
+
+static void move_up(LLVMBuilderRef builder, LLVMValueRef instruction, LLVMValueRef taken) {
+    if (is_access(instruction)) {
+        mask_access(builder, instruction, taken);
+        return;
+    }
+    if (ptx_calls(instruction, "llvm.masked.load"))
+        guard_operand(builder, instruction, 1, taken, 0);
+    if (ptx_calls(instruction, "llvm.masked.store"))
+        guard_operand(builder, instruction, 2, taken, 0);
+    if (ptx_calls(instruction, "llvm.assume")) guard_operand(builder, instruction, 0, taken, 1);
+    if (may_trap(instruction)) guard_operand(builder, instruction, 1, taken, 1);
+    /* Off its way, it may well be given poison. */
+    for (int i = 0; LLVMIsACallInst(instruction) && i < LLVMGetNumOperands(instruction); i++)
+        attribute_remove(instruction, (unsigned)i, "noundef");
+    LLVMInstructionRemoveFromParent(instruction);
+    LLVMInsertIntoBuilder(builder, instruction);
+}
+
+bool ptx_flatten(LLVMBuilderRef builder, LLVMValueRef branch, bool with_stores) {
+    if (!LLVMIsABranchInst(branch) || !LLVMIsConditional(branch)) return false;
+    LLVMBasicBlockRef ways[] = {LLVMGetSuccessor(branch, 0), LLVMGetSuccessor(branch, 1)};
+    LLVMBasicBlockRef next[] = {beyond(ways[0], with_stores), beyond(ways[1], with_stores)};
+    LLVMBasicBlockRef join = next[0] == ways[1] ? ways[1] : next[1];
+    if (ways[0] == ways[1] || (ways[0] != join && next[0] != join)) return false;
+
+    LLVMValueRef condition = LLVMGetCondition(branch);
+    LLVMPositionBuilderBefore(builder, branch);
+    for (int way = 0; way < 2; way++) {
+        if (ways[way] == join) {
+            ways[way] = LLVMGetInstructionParent(branch);
+            continue;
+        }
+        LLVMValueRef taken = way ? LLVMBuildNot(builder, condition, "") : condition;
+        FOR_EACH_IN_BLOCK(instruction, ways[way]) {
+            if (!LLVMIsATerminatorInst(instruction)) move_up(builder, instruction, taken);
+        }
+    }
+    FOR_EACH_PHI(phi, join) {
+        unsigned first = ptx_incoming_index(phi, ways[0]),
+                 second = ptx_incoming_index(phi, ways[1]);
+        LLVMSetOperand(phi, first,
+                       LLVMBuildSelect(builder, condition, LLVMGetOperand(phi, first),
+                                       LLVMGetOperand(phi, second), ""));
+    }
+    LLVMSetCondition(branch, LLVMConstAllOnes(LLVMTypeOf(condition)));
+    return true;
+}
