@@ -13,6 +13,7 @@ static const char source[] =
     "KERNEL(shift) { ID; if (i < n) out[i] = in[i] + 0.3f; }\n"
     "KERNEL(stride) { for (ID; i < n; i += get_global_size(0)) out[i] = in[i] + 1; }\n"
     "KERNEL(smooth) { ID; out[i] = (in[max(i - 1, 0)] + in[i] + in[min(i + 1, n - 1)]) / 3; }\n"
+    "KERNEL(inner) { ID; if (i > 0 && i < n - 1) out[i] = in[i - 1] - in[i + 1]; }\n"
     "KERNEL(diffuse) {\n"
     "  ID, x = i % 512;\n"
     "  float sum = in[i];\n"
@@ -235,8 +236,10 @@ TEST(graph_37_stencil_steps_run_in_waves_or_in_one_group_or_overlap) {
     if (!device_optimises()) return;
     bool cpu = device_is_cpu();
     for (int large = 0; large < 2; large++) {
-        falx_graph *graph = begin(!large ? N : cpu ? 1 << 23 : 1 << 16);
-        for (int i = 0; i < 4; i++) add(i < 2 ? "smooth" : "diffuse", i % 2 ? a : b, i % 2 ? b : a);
+        falx_graph *graph = begin(!large ? N : cpu ? 1 << 20 : 1 << 16);
+        /* An array's first and last items must be seen to stay inside it. */
+        float *ends[] = {a, d};
+        for (int i = 0; i < 4; i++) add((const char *[]){"smooth", "inner", "diffuse", "inner"}[i], ends[i % 2], ends[!(i % 2)]);
         finish(graph, cpu ? (large ? "swww" : "ssss") : large ? "sooo" : "slll");
     }
 }

@@ -100,6 +100,15 @@ static bool read_constant(LLVMValueRef value, int64_t *x) {
     return known;
 }
 
+/* Of an operation on a value and a constant, in this order if that matters: the value, else null. */
+static LLVMValueRef split_constant(LLVMValueRef value, int64_t *k) {
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(value);
+    bool commutes = opcode == LLVMAdd || opcode == LLVMMul || opcode == LLVMAnd || opcode == LLVMXor;
+    for (unsigned side = 1; LLVMIsABinaryOperator(value) && side < 2U + commutes; side++)
+        if (read_constant(LLVMGetOperand(value, side % 2), k)) return LLVMGetOperand(value, side - 1);
+    return NULL;
+}
+
 /* ---- Using facts ----------------------------------------------------------------------------- */
 
 /* Narrows each term by the facts about its symbol alone, and the whole by its terms. */
@@ -351,8 +360,7 @@ static bool estimate_counter(estimator *e, LLVMValueRef phi, estimate *x, int64_
         return false;
     LLVMValueRef next = LLVMGetIncomingValue(phi, back);
     int64_t step = 0, room = MIN(range_of_type(phi).high, MAX_COUNT) / 2;
-    if (LLVMGetInstructionOpcode(next) != LLVMAdd || LLVMGetOperand(next, 0) != phi ||
-        !read_constant(LLVMGetOperand(next, 1), &step) || !step || step > room || step < -room)
+    if (LLVMGetInstructionOpcode(next) != LLVMAdd || split_constant(next, &step) != phi || !step || step > room || step < -room)
         return false;
     *x = estimate_any(e, LLVMGetIncomingValue(phi, !back));
     interval start = x->range;
@@ -392,7 +400,7 @@ static bool divides_evenly(estimate *x, int64_t divisor) {
 static bool estimate_division(estimator *e, LLVMValueRef value, int64_t divisor, bool remainder,
                               estimate *x) {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(value);
-    struct division key = {LLVMGetOperand(value, 0), divisor};
+    struct division key = {split_constant(value, &(int64_t){0}), divisor};
     if (divisor <= 0) return false;
     estimate rest = *x = estimate_any(e, key.dividend);
     if (x->range.low < 0) {
@@ -431,9 +439,11 @@ static bool estimate_product(estimator *e, LLVMValueRef factor, int64_t scale, e
     return estimate_add(x, &unscaled, scale);
 }
 
-static bool estimate_with_constant(estimator *e, LLVMValueRef value, int64_t k, estimate *x) {
+static bool estimate_with_constant(estimator *e, LLVMValueRef value, estimate *x) {
+    int64_t k = 0;
+    LLVMValueRef left = split_constant(value, &k);
+    if (!left) return false;
     int64_t power = k >= 0 && k < MIN(bits_of(LLVMTypeOf(value)), 63) ? (int64_t)1 << k : 0;
-    LLVMValueRef left = LLVMGetOperand(value, 0);
     switch (LLVMGetInstructionOpcode(value)) {
     case LLVMMul: return estimate_product(e, left, k, x);
     case LLVMShl: return power && estimate_product(e, left, power, x);
@@ -488,7 +498,6 @@ static bool estimate_call(estimator *e, LLVMValueRef call, estimate *x) {
 static bool estimate_operation(estimator *e, LLVMValueRef value, estimate *x) {
     LLVMOpcode opcode =
         LLVMIsAConstantExpr(value) ? LLVMGetConstOpcode(value) : LLVMGetInstructionOpcode(value);
-    int64_t k = 0;
     switch (opcode) {
     case LLVMAdd: return estimate_sum(e, value, 1, x);
     case LLVMSub: return estimate_sum(e, value, -1, x);
@@ -509,8 +518,7 @@ static bool estimate_operation(estimator *e, LLVMValueRef value, estimate *x) {
         return bits <= 64 && (opcode != LLVMZExt || x->range.low >= 0);
     }
     default:
-        return LLVMIsABinaryOperator(value) && read_constant(LLVMGetOperand(value, 1), &k) &&
-               estimate_with_constant(e, value, k, x);
+        return estimate_with_constant(e, value, x);
     }
 }
 

@@ -3,8 +3,11 @@
 #include "compiler/fuse/fuse.h"
 #include "compiler/fuse/tuning.h"
 
+/* The survey comes between these two. With ranges known, instcombine would turn a test such as
+ * `i > 0 && i < 1023` into bit tricks that say nothing of i's ends. */
+#define PROPAGATE "function(sroa,sccp,instsimplify,early-cse,simplifycfg,sccp,adce,simplifycfg)"
 #define SPECIALISE                                                                                \
-    "function(sroa,sccp,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"                   \
+    "function(instcombine<no-verify-fixpoint>,"                   \
     "correlated-propagation,sccp,simplifycfg,loop-mssa(loop-rotate,licm),loop(loop-unroll-full)," \
     "sroa,gvn<no-pre;load-pre>,instcombine<no-verify-fixpoint>,adce,simplifycfg)"
 
@@ -92,9 +95,8 @@ static void call_original(const fuser *f, member *m, const original *o, const sl
     for (unsigned i = 0; i < facts->parameter_count; i++) {
         LLVMTypeRef type = LLVMTypeOf(LLVMGetParam(o->function, i));
         bool is_struct = facts->parameters[i].type == FALX_TYPE_BYTES && !bits_of(type);
-        arrput(args, is_struct ? LLVMBuildArrayAlloca(f->builder, LLVMInt8TypeInContext(f->context),
-                                                      wide(f, facts->parameters[i].bytes), "")
-                               : LLVMConstNull(type));
+        LLVMTypeRef room = LLVMArrayType2(LLVMInt8TypeInContext(f->context), facts->parameters[i].bytes);
+        arrput(args, is_struct ? LLVMBuildAlloca(f->builder, room, "") : LLVMConstNull(type));
         if (is_struct) LLVMSetAlignment(args[i], LOCAL_ALIGNMENT);
     }
     for (size_t i = 0; i < arrlenu(o->sites); i++) {
@@ -299,9 +301,7 @@ bool members_create(fuser *f, falx_error **err) {
     if (!run_passes(f->module, "always-inline,globaldce,function(sroa,instsimplify)", NULL, err))
         return false;
     for (ptrdiff_t i = 0; i < hmlen(distinct); i++) detach(f, distinct[i].value);
-    if (!run_passes(f->module, "function(instcombine<no-verify-fixpoint>)", NULL, err) ||
-        !infer_address_spaces(f->module, err) || !run_passes(f->module, SPECIALISE, NULL, err))
-        return false;
+    if (!run_passes(f->module, PROPAGATE, NULL, err)) return false;
     for (ptrdiff_t i = 0; i < hmlen(distinct); i++) member_survey(distinct[i].value);
-    return true;
+    return infer_address_spaces(f->module, err) && run_passes(f->module, SPECIALISE, NULL, err);
 }
