@@ -65,7 +65,7 @@ static int prepare_environment(void) {
     char usher[PATH_MAX];
     if (!cli_private_path(USHER, usher)) return EXIT_FAILURE;
     if (access(usher, R_OK) != 0)
-        return cli_fail("this falx was built without SYCL support; 'make sycl' adds it");
+        return cli_fail("this falx was built without SYCL support; 'make doors' adds it");
     if (strpbrk(usher, ":,"))
         return cli_fail("cannot load %s: its path has a colon or a comma", usher);
     /* A built-in loader that intercepts would read Intel's own layout from the door's handles.

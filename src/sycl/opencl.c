@@ -194,3 +194,28 @@ NATIVE(Context, context, adapter, ur_adapter_handle_t adapter, UNUSED uint32_t c
        UNUSED const ur_device_handle_t *devices)
 NATIVE(Program, program, context, ur_context_handle_t context)
 NATIVE(Kernel, kernel, context, ur_context_handle_t context, UNUSED ur_program_handle_t program)
+
+/* Nothing could be done with the other kinds. */
+static ur_result_t withhold(const void *handle, const ur_native_handle_t *native) {
+    HANDLES(handle);
+    POINTERS(native);
+    return UR_RESULT_ERROR_UNSUPPORTED_FEATURE;
+}
+
+ur_result_t urPlatformGetNativeHandle(ur_platform_handle_t platform, ur_native_handle_t *native) {
+    return withhold(platform, native);
+}
+
+ur_result_t urQueueGetNativeHandle(ur_queue_handle_t queue, UNUSED ur_queue_native_desc_t *desc,
+                                   ur_native_handle_t *native) {
+    return withhold(queue, native);
+}
+
+ur_result_t urEventGetNativeHandle(ur_event_handle_t event, ur_native_handle_t *native) {
+    return withhold(event, native);
+}
+
+ur_result_t urMemGetNativeHandle(ur_mem_handle_t memory, UNUSED ur_device_handle_t device,
+                                 ur_native_handle_t *native) {
+    return withhold(memory, native);
+}

@@ -17,7 +17,7 @@ use_test_gpus() {
     run -0 "$falx" exec "$features"
     [[ $output == *"ok asynchronous_allocation"*"ok usm" ]]
     [[ $RELEASE == 2025.3 || $output == *"ok ipc_7"* ]]
-    [[ $RELEASE < 2026.1 || $output == *"ok native_recording"* ]]
+    [[ $RELEASE =~ 2025.3|2026.0 || $output == *"ok native_recording"* ]]
 }
 
 @test "so it does where devices pass for Level Zero's" {
@@ -46,6 +46,13 @@ use_test_gpus() {
         run ! "$falx" exec "$features" "assertion_at_$wait"
         [[ $output == *"features.cpp"*"five is out"* && $output != *"waited"* ]]
     done
+}
+
+@test "only a wait for a kernel that can assert looks for a failure" {
+    export FALX_TRACE=$BATS_TEST_TMPDIR/trace.json
+    run -0 "$falx" exec "$features" assertion_that_holds
+    copies=$(jq '[.. | objects | select(.name == "copy" and .args.bytes == 4)] | length' "$FALX_TRACE")
+    [[ $copies == [12] ]] # after the kernel, and perhaps when its program goes
 }
 
 @test "a kernel that falx cannot build names the cause, and the others still run" {

@@ -270,6 +270,13 @@ TEST_IN(on_request, assertion_at_graph) {
     await(q.ext_oneapi_graph(plan));
 }
 
+// The caller counts the copies, which are falx's looks at the assertion.
+TEST_IN(on_request, assertion_that_holds) {
+    int *x = shared(q);
+    q.single_task([=] { assert(*x == 0); }).wait();
+    for (int i = 0; i < 20; i++) q.parallel_for(items, add{x, 1}).wait(), q.wait();
+}
+
 // The queue is never destroyed, as that would wait.
 TEST_IN(on_request, in_flight) {
     int *x = malloc_device<int>(N << 12, q);
