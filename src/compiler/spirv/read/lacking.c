@@ -9,10 +9,14 @@ static const struct {
 } features[] = {
     {SpvOpTypeImage, SpvOpTypeSampledImage, "images and samplers"},
     {SpvOpConstantSampler, SpvOpConstantSampler, "images and samplers"},
+    {SpvOpSampledImage, SpvOpImageQuerySamples, "images and samplers"},
+    {6529, 6531, "images and samplers"}, /* from Intel's bindless handles */
     {SpvOpTypeDeviceEvent, SpvOpTypeDeviceEvent, "device-side queues"},
     {SpvOpTypeQueue, SpvOpTypeQueue, "device-side queues"},
     {SpvOpTypeReserveId, SpvOpTypePipe, "pipes"},
-    {SpvOpTypePipeStorage, SpvOpTypePipeStorage, "pipes"},
+    {SpvOpTypePipeStorage, SpvOpCreatePipeFromPipeStorage, "pipes"},
+    {SpvOpReadPipe, SpvOpGroupCommitWritePipe, "pipes"},
+    {SpvOpReadPipeBlockingINTEL, SpvOpWritePipeBlockingINTEL, "pipes"},
     {SpvOpSDot, SpvOpSUDotAccSat, "integer dot products"},
     {4456, 4460, "cooperative matrices"},
     {6119, 6119, "cooperative matrices"}, /* Intel's earlier forms */
