@@ -20,21 +20,25 @@ typedef struct watch {
     falx_program *program;
     falx_queue *queue; /* its own, so that looking waits for nothing else */
     const report *variable;
+    int32_t *stage; /* a copy of the variable's, in host memory */
     struct watch *next;
 } watch;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic(watch *) watches;
 
-static bool fetch(const watch *w, report *r, size_t bytes) {
-    return falx_copy(w->queue, r, w->variable, bytes, NULL, NULL) &&
-           falx_queue_wait(w->queue, NULL);
+/* All programs are asked before any is waited for, so their round trips overlap. */
+static void ask(const watch *w) {
+    *w->stage = 0;
+    falx_copy(w->queue, w->stage, w->variable, sizeof *w->stage, NULL, NULL);
 }
 
 /* As the host's assert does, a failure ends the process. */
 static void look(const watch *w) {
     report r;
-    if (!fetch(w, &r, sizeof r.stage) || r.stage != STAGE_WRITTEN || !fetch(w, &r, sizeof r))
+    if (!falx_queue_wait(w->queue, NULL) || *w->stage != STAGE_WRITTEN ||
+        !falx_copy(w->queue, &r, w->variable, sizeof r, NULL, NULL) ||
+        !falx_queue_wait(w->queue, NULL))
         return;
 #define IDS "[%" PRIu64 ",%" PRIu64 ",%" PRIu64 "]"
     fprintf(stderr,
@@ -47,6 +51,7 @@ static void look(const watch *w) {
 void assertions_check(void) {
     if (!watches) return;
     pthread_mutex_lock(&lock);
+    for (const watch *w = watches; w; w = w->next) ask(w);
     for (const watch *w = watches; w; w = w->next) look(w);
     pthread_mutex_unlock(&lock);
 }
@@ -63,12 +68,17 @@ void assertions_watch(ur_program_handle_t owner, int index, falx_error **err) {
     falx_queue *queue =
         falx_queue_create(context->devices[index]->device,
                           FALX_DESC(falx_queue_desc, .context = context->context), err);
-    if (!w || !queue) {
+    int32_t *stage = falx_alloc_with(context->devices[index]->device,
+                                     FALX_DESC(falx_alloc_desc, .context = context->context,
+                                               .kind = FALX_MEMORY_HOST, .bytes = sizeof *stage),
+                                     err);
+    if (!w || !stage) {
+        falx_queue_release(queue);
         free(w);
         return;
     }
     pthread_mutex_lock(&lock);
-    *w = (watch){program, queue, variable, watches};
+    *w = (watch){program, queue, variable, stage, watches};
     watches = w;
     owner->asserts = true;
     pthread_mutex_unlock(&lock);
@@ -82,7 +92,9 @@ void assertions_forget(falx_program *program) {
     else if (w) watches = w->next;
     pthread_mutex_unlock(&lock);
     if (!w) return;
+    ask(w);
     look(w);
+    falx_free(w->stage, NULL);
     falx_queue_release(w->queue);
     free(w);
 }
