@@ -22,6 +22,9 @@ endif()
 
 add_sycl_program(sycl_image_scope image_scope.cpp ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/image_scope -O0 -g)
 falx_add_test(sycl_image_scope falx_cli exec ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/image_scope)
+add_sycl_program(sycl_one_image one_image.cpp ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/one_image -O2
+                 -Xarch_host -O0)
+falx_add_test(sycl_one_image falx_cli exec ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/one_image)
 
 set(bats bats --print-output-on-failure)
 set(run ${CMAKE_COMMAND} -E env BUILD=${PROJECT_BINARY_DIR} ONEAPI_ROOT=${ONEAPI_ROOT})
