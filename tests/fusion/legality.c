@@ -235,11 +235,12 @@ TEST(graph_39_a_large_node_that_cannot_gain_stays_apart) {
 TEST(graph_37_stencil_steps_run_in_waves_or_in_one_group_or_overlap) {
     if (!device_optimises()) return;
     bool cpu = device_is_cpu();
+    bool has_overlap = !cpu && strtol(fixture.info->architecture + strlen("sm_"), NULL, 10) >= 90;
     for (int large = 0; large < 2; large++) {
         falx_graph *graph = begin(!large ? N : cpu ? 1 << 20 : 1 << 16);
         /* An array's first and last items must be seen to stay inside it. */
         float *ends[] = {a, d};
         for (int i = 0; i < 4; i++) add((const char *[]){"smooth", "inner", "diffuse", "inner"}[i], ends[i % 2], ends[!(i % 2)]);
-        finish(graph, cpu ? (large ? "swww" : "ssss") : large ? "sooo" : "slll");
+        finish(graph, cpu ? (large ? "swww" : "ssss") : large ? (has_overlap ? "sooo" : "ssss") : "slll");
     }
 }

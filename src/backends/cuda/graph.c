@@ -54,6 +54,7 @@ typedef struct builder {
     CUgraphNode *after; /* for the next node */
     size_t after_count;
     graph_slot *slot;
+    CUgraphNode first;
 } builder;
 
 static bool add_node(const builder *b, const operation *op, CUgraphNode *node, falx_error **err) {
@@ -72,21 +73,33 @@ static bool add_to_chain(sink *to, const operation *op, falx_error **err) {
     builder *b = (builder *)to;
     CUgraphNode node;
     if (!add_node(b, op, &node, err)) return false;
+    if (!b->first) b->first = node;
     *b->slot = (graph_slot){node, b->slot->last ? OPERATION_NONE : op->kind};
     b->after = &b->slot->last;
     b->after_count = 1;
     return true;
 }
 
+/* A kernel that waits for the one before by itself may be launched while that runs. */
+static bool can_overlap(const cuda_graph *graph, const graph_item *it) {
+    return driver.cuGraphAddDependencies_v2 && it->command->kind == COMMAND_LAUNCH &&
+           (it->command->launch.function->facts.flags & KERNEL_AWAITS) && it->after_count == 1 &&
+           graph->slots[*it->after].only == OPERATION_KERNEL;
+}
+
 static bool add_items(cuda_graph *graph, const graph_item *items, size_t count, CUgraphNode *after,
                       falx_error **err) {
+    static const CUgraphEdgeData early = {.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
+ .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
     if (!CU(err, cuGraphCreate, &graph->source, 0)) return false;
     for (size_t i = 0; i < count; i++) {
-        size_t edges = items[i].after_count;
-        for (size_t j = 0; j < edges; j++) after[j] = graph->slots[items[i].after[j]].last;
+        bool overlaps = can_overlap(graph, &items[i]);
+        size_t edges = overlaps ? 0 : items[i].after_count;
+        for (size_t j = 0; j < items[i].after_count; j++) after[j] = graph->slots[items[i].after[j]].last;
         builder b = {{graph->context, add_to_chain}, graph->source, after, edges, &graph->slots[i]};
         if (!translate(&b.base, items[i].command, err) ||
-            (!b.slot->last && !CU(err, cuGraphAddEmptyNode, &b.slot->last, b.graph, after, edges)))
+            (!b.slot->last && !CU(err, cuGraphAddEmptyNode, &b.slot->last, b.graph, after, edges)) ||
+            (overlaps && !CU(err, cuGraphAddDependencies_v2, b.graph, after, &b.first, &early, 1)))
             return false;
     }
     return true;
