@@ -79,7 +79,8 @@ typedef struct pass {
          * items that depend on each other are less than so far apart in the last dimension. */
         uint64_t reach;
         uint32_t dimensions;
-        uint32_t is_gamble; /* the cost model cannot vouch for it */
+        uint16_t awaits;    /* as for KERNEL_AWAITS */
+        uint16_t is_gamble; /* the cost model cannot vouch for it */
     } shape;
     argument_source *sources; /* for each parameter */
     uint32_t source_count;

@@ -67,6 +67,8 @@ TEST(graph_39_optimisation_can_be_switched_off) {
     falx_plan *by_flag = test_plan(c.graph, FALX_PLAN_PLAIN);
     setenv("FALX_OPTIMIZE", "0", true);
     falx_plan *by_setting = test_plan(c.graph, 0);
+    setenv("FALX_OPTIMIZE", "off", true);
+    assert_refused(falx_graph_finalize(c.graph, 0, &err), FALX_INVALID, "FALX_OPTIMIZE");
     unsetenv("FALX_OPTIMIZE");
     assert_fusion(by_flag, "--");
     assert_fusion(by_setting, "--");

@@ -28,8 +28,7 @@ bool fuse(LLVMModuleRef module, const kernel_facts *kernels, const request *aske
     for (const pass *p = passes; p < passes + arrlen(passes); p++) {
         kernel_facts *facts = &made->kernels[p->shape.kernel];
         facts->cost = MIN(facts->cost, cost_of_members(&f, &p->shape));
-        if (f.verdicts[p->shape.first_node].fusion == FALX_FUSION_OVERLAP)
-            facts->flags |= KERNEL_AWAITS;
+        if (p->shape.awaits) facts->flags |= KERNEL_AWAITS;
         if (p->shape.reach || (p + 1 < passes + arrlen(passes) && p[1].shape.reach))
             facts->flags |= KERNEL_IN_WAVE;
     }

@@ -201,7 +201,6 @@ typedef struct trace {
 typedef struct route {
     struct pass_shape shape;
     stage *stages;
-    bool awaits;
 } route;
 
 /* An array, in order. Sets the verdicts. */

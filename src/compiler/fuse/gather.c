@@ -257,6 +257,14 @@ static bool loop_over(route *r, const stage *s) {
     return true;
 }
 
+/* The library gives a line that is blind to groups the largest ones. */
+static bool can_overlap(const route *r) {
+    uint32_t group = group_items(r->shape.local_size);
+    if (!is_grouped(r->shape.local_size))
+        group = r->shape.dimensions == 1 ? MAX_GROUP_SIZE : MAX_GROUP_SIZE / 4;
+    return item_count(r->shape.size) <= (uint64_t)group * OVERLAP_MAX_GROUPS;
+}
+
 static void route_on_gpu(fuser *f, route **routes, const stage *s) {
     route *last = *routes ? &arrlast(*routes) : NULL, next;
     falx_fusion *fusion = &f->verdicts[s->first_node].fusion;
@@ -265,10 +273,8 @@ static void route_on_gpu(fuser *f, route **routes, const stage *s) {
         return;
     }
     next = route_of(s);
-    /* The next launch's blocks would take room from a kernel that fills the GPU. */
-    if (follows(f, last, s) && f->goal.level >= 90 && are_few(f, item_count(last->shape.size)) &&
-        are_few(f, item_count(s->frame.size))) {
-        last->awaits = next.awaits = true;
+    if (follows(f, last, s) && f->goal.level >= 90 && can_overlap(last) && can_overlap(&next)) {
+        last->shape.awaits = next.shape.awaits = true;
         next.shape.is_gamble = true;
         *fusion = FALX_FUSION_OVERLAP;
     }
@@ -317,7 +323,7 @@ static bool is_lone_transfer(const fuser *f, const route *routes, ptrdiff_t inde
     const route *r = &routes[index];
     bool in_wave = r->shape.reach || (index + 1 < arrlen(routes) && r[1].shape.reach);
     return r->shape.node_count == 1 && f->members[r->shape.first_node]->shape.kernel < 0 &&
-           !r->awaits && !in_wave;
+           !r->shape.awaits && !in_wave;
 }
 
 route *routes_gather(fuser *f) {

@@ -41,6 +41,12 @@
 /* A block has 16 barriers, of which the first is for all its threads. */
 #define MAX_TEAMS 15
 
+/* ---- Launches that overlap, on a GPU --------------------------------------------------------- */
+
+/* Measured on an H200, a stencil gains 1.3x or more with up to 512 groups of any size, and loses
+ * with 1024: the next launch's groups then take the room of those that still have work. */
+#define OVERLAP_MAX_GROUPS 512
+
 /* ---- Waves, on a CPU ------------------------------------------------------------------------- */
 
 /* Less than this is run by one thread, and stays in its first cache anyway. */

@@ -308,7 +308,7 @@ static LLVMValueRef build_kernel(const fuser *f, const route *r, signature *sig)
     require(&w, "reqd_work_group_size", r->shape.local_size, 3);
     require(&w, "intel_reqd_sub_group_size", &r->stages->sub_group_size, 1);
     /* Until it has waited, the kernel before may still be writing what this one only reads. */
-    if (r->awaits)
+    if (r->shape.awaits)
         call_primitive(f, PRIMITIVE_PREFIX "await_previous", LLVMVoidTypeInContext(f->context),
                        NULL, 0);
     else mark_exclusive(&w);
@@ -337,7 +337,8 @@ static digest with(digest identity, const void *data, size_t bytes) {
 
 /* All that its kernel is built from. Steps that repeat, such as a solver's, come out the same. */
 static digest identity_of(const fuser *f, const route *r, const signature *sig) {
-    digest identity = with((digest){r->awaits}, sig->is_exclusive, arrlenu(sig->is_exclusive));
+    digest identity =
+        with((digest){r->shape.awaits}, sig->is_exclusive, arrlenu(sig->is_exclusive));
     for (ptrdiff_t i = 0; i < hmlen(sig->lookups); i++)
         identity = with(identity, &sig->lookups[i].value, sizeof(struct found));
     for (const stage *s = r->stages; s < r->stages + arrlen(r->stages); s++) {

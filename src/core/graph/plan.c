@@ -203,10 +203,8 @@ static command run_command(falx_plan *plan) {
 void plan_begin_issue(task *t, native_stream *stream) {
     falx_plan *plan = t->keeps.thing;
     const layout *l = optimiser_begin_run(plan, stream);
-    if (l == &plan->layout) return;
-    /* A launch takes the driver less time than a graph of one. */
-    if (l->listing->items.count == 1) t->work.command = *l->listing->items.at->command;
-    else t->work.command.graph = l->schedule.steps.at->native;
+    /* Even for one kernel: the driver launches a graph in half the time. */
+    if (l != &plan->layout) t->work.command.graph = l->schedule.steps.at->native;
 }
 
 void plan_end_issue(const task *t, native_stream *stream) {

@@ -40,7 +40,7 @@ typedef struct fused {
     bool is_stale; /* the schedule has yet to be told of new arguments */
 } fused;
 
-enum { NO_ITEM = UINT32_MAX };
+#define NO_ITEM UINT32_MAX
 
 typedef struct tuned {
     deferred unloading;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/setting.h"
 #include "base/trace.h"
 #include "core/optimise/entry.h"
 #include "core/optimise/optimise.h"
@@ -16,16 +17,13 @@ enum {
     MOST_PATIENCE = 1 << 16,
 };
 
-static obstacle plan_obstacle(const falx_plan *plan) {
-    const char *setting = getenv("FALX_OPTIMIZE");
-    if ((plan->flags & FALX_PLAN_PLAIN) || (setting && strcmp(setting, "0") == 0))
-        return OBSTACLE_OFF;
-    return plan->native || plan->place->device->target.kind == TARGET_DRIVER ? OBSTACLE_DRIVER
-                                                                             : OBSTACLE_NONE;
-}
-
 bool optimiser_create(falx_plan *plan, falx_error **err) {
-    if ((plan->obstacle = plan_obstacle(plan))) return true;
+    uint64_t wanted = 1;
+    if (!setting_number("FALX_OPTIMIZE", 0, 1, &wanted, err)) return false;
+    if (plan->native || plan->place->device->target.kind == TARGET_DRIVER)
+        plan->obstacle = OBSTACLE_DRIVER;
+    if (!wanted || (plan->flags & FALX_PLAN_PLAIN)) plan->obstacle = OBSTACLE_OFF;
+    if (plan->obstacle) return true;
     if (!(plan->optimiser = malloc(sizeof(optimiser)))) return fail_memory(err);
     *plan->optimiser = (optimiser){.references = 1, .plan = plan, .patience = FIRST_PATIENCE};
     return true;

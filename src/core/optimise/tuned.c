@@ -70,6 +70,18 @@ static bool set_range(const place *where, fused *f, const command *first) {
     return launch_set_range(where, &range, launch, NULL);
 }
 
+/* Launches overlap best if they have few groups. */
+static void enlarge_groups(fused *f) {
+    enum { FEW_GROUPS = 128 };
+    grid *g = &f->command.launch.grid;
+    if (!f->pass->shape.awaits || f->pass->shape.local_size[0] || g->dimensions > 1) return;
+    while (g->group_count[0] > FEW_GROUPS &&
+           2 * g->local_size[0] <= f->command.launch.function->max_group_size) {
+        g->local_size[0] *= 2;
+        g->group_count[0] = divide_up(g->global_size[0], g->local_size[0]);
+    }
+}
+
 /* Only the driver knows how many registers a kernel takes. */
 static bool fits_device(const tuned *t, const fused *f, const listing *l, const uint32_t *items) {
     const kernel_facts *facts = &f->command.launch.function->facts;
@@ -95,7 +107,10 @@ static bool bind_pass(tuned *t, fused *f, const survey *s, const listing *l, fal
             copy_argument(f, i, l->items.at[s->items[f->pass->sources[i].node]].command);
     bool usable =
         set_range(t->place, f, l->items.at[*items].command) && fits_device(t, f, l, items);
-    if (usable) f->command.kind = COMMAND_LAUNCH;
+    if (usable) {
+        f->command.kind = COMMAND_LAUNCH;
+        enlarge_groups(f);
+    }
     t->is_gamble |= usable && f->pass->shape.is_gamble;
     for (uint32_t i = 0; i < f->pass->shape.node_count; i++)
         if (usable) t->fates[items[i]].fused = f;
