@@ -40,29 +40,32 @@ static void allow_fast_math(LLVMModuleRef module, LLVMFastMathFlags flags) {
     }
 }
 
-static LLVMModuleRef read_spirv(job *j, const unit *u, falx_error **err) {
+static LLVMModuleRef read_spirv(job *j, const unit *u, const request *choice, falx_error **err) {
     build_options options;
     if (!options_parse(u->options, &options, err)) return NULL;
     LLVMModuleRef module =
-        spirv_read(j->context, u->code.data, u->code.bytes, u->constants, u->constant_count, err);
+        spirv_read(j->context, u->code.data, u->code.bytes, u->constants, u->constant_count,
+                   choice->kernels, choice->kernel_count, err);
     if (module && options.fast_math) allow_fast_math(module, options.fast_math);
     return module;
 }
 
-static LLVMModuleRef read_unit(job *j, const unit *u, falx_error **err) {
+static LLVMModuleRef read_unit(job *j, const unit *u, const request *choice, falx_error **err) {
     LLVMModuleRef module = u->format == FORMAT_SOURCE || u->bitcode.bytes
                                ? read_bitcode(j, u->bitcode, err)
-                               : read_spirv(j, u, err);
+                               : read_spirv(j, u, choice, err);
     if (module && (j->asked->flags & REQUEST_KERNELS_APART || check_types(module, err)))
         return module;
     error_prefix(err, "%s", u->name);
     return NULL;
 }
 
-static LLVMModuleRef read_part(job *j, const part *p, falx_error **err) {
+/* A unit that is alone need only have the kernels that `choice` names. */
+static LLVMModuleRef read_part(job *j, const part *p, const request *choice, falx_error **err) {
     LLVMModuleRef *modules = NULL;
     for (size_t i = 0; i < p->unit_count; i++) {
-        LLVMModuleRef module = read_unit(j, &p->units[i], err);
+        LLVMModuleRef module =
+            read_unit(j, &p->units[i], p->unit_count == 1 ? choice : &(request){0}, err);
         if (!module) return NULL;
         arrput(modules, module);
         if (!(j->asked->flags & REQUEST_OBJECT)) continue;
@@ -80,7 +83,7 @@ static LLVMModuleRef link_program(job *j, falx_error **err) {
     product *made = &j->reply->made;
     LLVMModuleRef *modules = NULL;
     for (uint32_t i = 0; i < asked->part_count; i++) {
-        LLVMModuleRef module = read_part(j, &asked->parts[i], err);
+        LLVMModuleRef module = read_part(j, &asked->parts[i], asked, err);
         if (!module) return NULL;
         arrput(modules, module);
         if (asked->goal.kind == TARGET_SPIRV || (asked->flags & REQUEST_OBJECT)) continue;
@@ -188,9 +191,6 @@ static bool write_native(job *j, LLVMModuleRef module, build_stop stop, FILE *ou
  * facts. All else in it is dropped first, as a program may have thousands. */
 static LLVMModuleRef prepare_part(job *j, uint32_t index, kernel_facts *kernels, falx_error **err) {
     const sketch *graph = &j->asked->graph;
-    LLVMModuleRef module = read_part(j, &j->asked->parts[index], err);
-    variable_facts *variables = NULL;
-    if (!module || !variables_collect(module, 0, false, &variables, err)) return NULL;
     struct {
         const char *key;
         uint32_t value;
@@ -203,6 +203,9 @@ static LLVMModuleRef prepare_part(job *j, uint32_t index, kernel_facts *kernels,
         own.kernel_count++;
     }
 
+    LLVMModuleRef module = read_part(j, &j->asked->parts[index], &own, err);
+    variable_facts *variables = NULL;
+    if (!module || !variables_collect(module, 0, false, &variables, err)) return NULL;
     kernel_facts *found = NULL;
     if (!choose_kernels(module, &own, 0, NULL, err) || !resolve(j, module, j->asked->goal, err) ||
         !prepare(module, j->asked->goal, err) ||

@@ -10,10 +10,12 @@
 #include "compiler/interface.h"
 
 /* Reads a SPIR-V module that nothing has checked. A function that uses what falx lacks only calls
- * an undefined one, which is named this prefix and then the error's message. */
+ * an undefined one, which is named this prefix and then the error's message. If any `kernels` are
+ * named, only the functions that they reach are read. */
 #define LACKING_PREFIX "falx.lacks: "
 LLVMModuleRef spirv_read(LLVMContextRef context, const void *code, size_t bytes,
-                         const spec_constant *constants, size_t constant_count, falx_error **err);
+                         const spec_constant *constants, size_t constant_count,
+                         const char *const *kernels, size_t kernel_count, falx_error **err);
 
 /* Writes a linked module, whose built-ins are still calls, as SPIR-V. */
 bool spirv_write(LLVMModuleRef module, FILE *out, falx_error **err);

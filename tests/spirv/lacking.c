@@ -45,22 +45,43 @@ static blob module_for(size_t i, bool is_kernel) {
                 cases[i].parameters ? cases[i].parameters : "", cases[i].code));
 }
 
+static falx_program *built_apart(blob module) {
+    falx_program *program =
+        falx_build(fixture.device,
+                   FALX_DESC(falx_program_desc, .code = module.data, .code_bytes = module.bytes,
+                             .flags = FALX_BUILD_KERNELS_APART),
+                   &err);
+    assert_ok();
+    return test_keep_program(program);
+}
+
 TEST(prg_5_a_kernel_fails_alone_and_names_what_it_lacks) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         blob module = module_for(i, true);
         assert_refused(built(module), FALX_UNSUPPORTED, cases[i].feature);
 
-        falx_program *program =
-            falx_build(fixture.device,
-                       FALX_DESC(falx_program_desc, .code = module.data, .code_bytes = module.bytes,
-                                 .flags = FALX_BUILD_KERNELS_APART),
-                       &err);
-        assert_ok();
-        test_keep_program(program);
+        falx_program *program = built_apart(module);
         assert_refused(falx_program_kernel(program, "bad", &err), FALX_UNSUPPORTED,
                        cases[i].feature);
         assert_int_equal(result_of(program, 5, 0), 5);
     }
+}
+
+TEST(a_kernel_built_apart_finds_what_it_calls_by_any_id) {
+    blob module =
+        ASSEMBLED(.annotations =
+                      "OpEntryPoint Kernel %bad \"bad\" OpExecutionMode %bad RoundingModeRTZ 32 "
+                      "OpDecorate %asked LinkageAttributes \"twice\" Import "
+                      "OpDecorate %given LinkageAttributes \"twice\" Export",
+                  .globals = "%type = OpTypeFunction %ulong %ulong %plain = OpTypeFunction %void",
+                  .functions =
+                      "%asked = OpFunction %ulong None %type %p = OpFunctionParameter %ulong "
+                      "OpFunctionEnd "
+                      "%bad = OpFunction %void None %plain %first = OpLabel OpReturn OpFunctionEnd "
+                      "%given = OpFunction %ulong None %type %q = OpFunctionParameter %ulong "
+                      "%l = OpLabel %sum = OpIAdd %ulong %q %q OpReturnValue %sum OpFunctionEnd",
+                  .body = "%r = OpFunctionCall %ulong %asked %a");
+    assert_int_equal(result_of(built_apart(module), 21, 0), 42);
 }
 
 TEST(what_no_kernel_reaches_does_no_harm) {

@@ -8,9 +8,11 @@
 
 enum { HEADER_WORDS = 5, BOUND_WORD = 3 };
 
-static bool is_accepted(blob module) {
+/* With a kernel's name, only what that reaches is read. */
+static bool is_accepted(blob module, const char *kernel) {
     LLVMContextRef context = LLVMContextCreate();
-    bool accepted = spirv_read(context, module.data, module.bytes, NULL, 0, &err);
+    bool accepted =
+        spirv_read(context, module.data, module.bytes, NULL, 0, &kernel, kernel != NULL, &err);
     LLVMContextDispose(context);
     if (!accepted)
         assert_error(falx_error_code(err) == FALX_UNSUPPORTED ? FALX_UNSUPPORTED : FALX_BUILD,
@@ -32,9 +34,10 @@ static void mutate(uint32_t *words, size_t count, uint64_t *seed) {
 
 TEST_ONCE(prg_2_a_module_cut_at_any_word_is_refused) {
     blob module = translated(sample("everything.cl"), NULL, 0);
-    assert_true(is_accepted(module));
+    assert_true(is_accepted(module, NULL));
     for (size_t bytes = 0; bytes < module.bytes; bytes += sizeof(uint32_t))
-        if (is_accepted((blob){module.data, bytes})) fail_msg("%zu bytes are accepted", bytes);
+        if (is_accepted((blob){module.data, bytes}, NULL))
+            fail_msg("%zu bytes are accepted", bytes);
 }
 
 TEST(prg_2_damage_never_crashes_the_compiler) {
@@ -49,7 +52,9 @@ TEST(prg_2_damage_never_crashes_the_compiler) {
         memcpy(words, module.data, module.bytes);
         for (int changes = 1 + i % 3; changes > 0; changes--)
             mutate(words, module.bytes / sizeof *words, &seed);
-        if (!is_accepted(damaged) || accepted++ >= BUILDS || built(damaged)) continue;
+        if (!is_accepted(damaged, i % 2 ? "together" : NULL) || accepted++ >= BUILDS ||
+            built(damaged))
+            continue;
         const char *message = falx_error_message(err);
         if (strstr(message, "crashed") || strstr(message, "internal"))
             fail_msg("case %d: %s", i, message);

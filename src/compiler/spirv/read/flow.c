@@ -36,11 +36,13 @@ static void declare_function(reader *r) {
 }
 
 void declare_functions(reader *r) {
+    if (r->kernel_count) find_wanted(r);
     for (uint32_t at = r->at; ok(r) && at < r->word_count;
          at += r->words[at] >> SpvWordCountShift) {
         if ((r->words[at] & SpvOpCodeMask) != SpvOpFunction) continue;
         seek(r, at);
-        declare_function(r);
+        if (ok(r) && r->kernel_count && !r->result->is_wanted) define(r, ID_IGNORED);
+        else declare_function(r);
         confine_refusal(r);
     }
     r->functions_declared = true;
@@ -63,6 +65,7 @@ void skip_function(reader *r) {
 
 static LLVMValueRef read_function(reader *r) {
     if (!require(r, !r->function, "the function before it has no end")) return NULL;
+    if (r->result->kind == ID_IGNORED) return skip_function(r), NULL;
     r->function = r->result;
     r->parameter_count = 0;
     r->has_body = false;

@@ -36,18 +36,13 @@ void refuse_instruction(reader *r) {
 
 /* ---- Confining it ---------------------------------------------------------------------------- */
 
-static entry *operand_id(reader *r, uint32_t index) {
-    uint32_t id = r->at + index < r->end ? r->words[r->at + index] : 0;
-    return id && id < r->bound ? &r->entries[id] : NULL;
-}
-
 /* The result comes first, or after its type. That holds for instructions that are not known too.
  * A pointer type may have been announced. */
 static entry *declared_id(reader *r) {
     if (annotation_handler(r->op) && r->op != SpvOpExtInstImport) return NULL;
-    entry *id = operand_id(r, 1);
+    entry *id = id_at(r, r->at, 1);
     if (r->op == SpvOpTypePointer) return id;
-    if (id && (id->kind == ID_TYPE || id->kind == ID_REFUSED)) id = operand_id(r, 2);
+    if (id && (id->kind == ID_TYPE || id->kind == ID_REFUSED)) id = id_at(r, r->at, 2);
     return id && (id->kind == ID_UNDEFINED || id->kind == ID_REFUSED) ? id : NULL;
 }
 

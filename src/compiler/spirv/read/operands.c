@@ -66,6 +66,11 @@ static entry *within_bound(reader *r, uint32_t id) {
     return ok(r) ? &r->entries[id] : &r->stand_in;
 }
 
+entry *id_at(const reader *r, uint32_t at, uint32_t index) {
+    uint32_t id = index < r->words[at] >> SpvWordCountShift ? r->words[at + index] : 0;
+    return id && id < r->bound ? &r->entries[id] : NULL;
+}
+
 entry *entry_of(reader *r, uint32_t id, id_kind kind) {
     static const char *const kinds[] = {
         [ID_UNDEFINED] = "not defined",

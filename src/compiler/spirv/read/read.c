@@ -145,9 +145,14 @@ static void start_module(reader *r) {
 }
 
 LLVMModuleRef spirv_read(LLVMContextRef context, const void *code, size_t bytes,
-                         const spec_constant *constants, size_t constant_count, falx_error **err) {
+                         const spec_constant *constants, size_t constant_count,
+                         const char *const *kernels, size_t kernel_count, falx_error **err) {
     if (!check_header(code, bytes, err)) return NULL;
-    reader r = {.context = context, .constants = constants, .constant_count = constant_count};
+    reader r = {.context = context,
+                .constants = constants,
+                .constant_count = constant_count,
+                .kernels = kernels,
+                .kernel_count = kernel_count};
     r.word_count = (uint32_t)(bytes / sizeof(uint32_t));
     /* A copy, as the caller's bytes need not be aligned. */
     memcpy(arraddnptr(r.words, r.word_count), code, bytes);

@@ -41,7 +41,7 @@ typedef enum id_kind {
     ID_LABEL,
     ID_BUILTIN, /* a pointer to a built-in variable or to one of its components */
     ID_OPENCL_SET,
-    ID_IGNORED, /* debug information and hints */
+    ID_IGNORED, /* debug information, hints, and functions that are not wanted */
     ID_REFUSED, /* is, or needs, something that falx lacks */
 } id_kind;
 
@@ -73,6 +73,8 @@ typedef enum note_kind {
 /* All that is known about an id. */
 typedef struct entry {
     id_kind kind;
+    bool is_wanted;             /* of a function: a chosen kernel reaches it */
+    uint32_t start;             /* and where it is; both only if kernels are chosen */
     uint32_t notes[NOTE_COUNT]; /* where in the module each one's operands are, or zero */
     LLVMTypeRef type;           /* itself, or that of the value or function */
     LLVMValueRef value;         /* of a label, its block; of a built-in, the component or null */
@@ -111,6 +113,8 @@ typedef struct reader {
     uint32_t bound;
     const spec_constant *constants;
     size_t constant_count;
+    const char *const *kernels; /* the chosen ones; with none, all is read */
+    size_t kernel_count;
     falx_error *error;
     entry **refused; /* those that have a refusal */
 
@@ -188,6 +192,8 @@ void seek(reader *r, uint32_t at);
 
 static inline bool has_more(const reader *r) { return ok(r) && r->next < r->end; }
 
+/* The id that is word `index` of any instruction, or null. Reports nothing. */
+entry *id_at(const reader *r, uint32_t at, uint32_t index);
 entry *entry_of(reader *r, uint32_t id, id_kind kind);
 /* The value of an integer constant. */
 uint64_t constant_of(reader *r, uint32_t id);
@@ -258,6 +264,10 @@ LLVMValueRef read_builtin_pointer(reader *r);
 
 /* The name and the linkage that an id is decorated with, or null if it is private. */
 const char *linkage_name(reader *r, const entry *id, SpvLinkageType *type);
+
+bool is_chosen(const reader *r, const char *kernel);
+/* Sets `is_wanted`, from the first function on. */
+void find_wanted(reader *r);
 
 /* Declares the function that starts at the current instruction, and all after it. */
 void declare_functions(reader *r);

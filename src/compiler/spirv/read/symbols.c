@@ -72,10 +72,11 @@ static void forward_parameters(reader *r, LLVMValueRef kernel, LLVMValueRef body
 static void add_kernel(reader *r) {
     next_word(r);
     uint32_t id = next_word(r); /* in bounds, as read_entry_point saw */
+    const char *name = checked_name(r, next_string(r));
+    if (!ok(r) || !is_chosen(r, name)) return;
     bool is_refused = r->entries[id].kind == ID_REFUSED;
     const entry *body = is_refused ? &r->entries[id] : entry_of(r, id, ID_FUNCTION);
     LLVMTypeRef type = is_refused ? LLVMFunctionType(r->void_type, NULL, 0, false) : body->type;
-    const char *name = checked_name(r, next_string(r));
     if (!ok(r) || !require(r, LLVMGetReturnType(type) == r->void_type, "it returns a value"))
         return;
 
