@@ -18,7 +18,8 @@ TEST(a_launch_with_unchanged_arguments_is_one_call) {
     assert_int_equal(read_cell(x + 63), 1 + ROUNDS + 5);
 }
 
-TEST(a_replay_is_one_call) {
+/* A list must not be submitted while it runs, so each replay waits for the one before. */
+TEST(a_replay_is_three_calls) {
     int *x = test_alloc(FALX_MEMORY_DEVICE, 64, sizeof *x);
     falx_kernel *add = test_kernel(ADD_SOURCE, "add");
     falx_graph *graph = test_graph(0);
@@ -28,7 +29,8 @@ TEST(a_replay_is_one_call) {
     falx_graph_end(graph, NULL, 0, &err);
     falx_plan *plan = test_plan(graph, 0);
     falx_replay(fixture.queue, plan, NULL, &err);
-    assert_calls(ROUNDS, driver_is_new() ? NULL : "zeCommandQueueExecuteCommandLists",
+    assert_calls(driver_is_new() ? 3 * ROUNDS : ROUNDS,
+                 driver_is_new() ? NULL : "zeCommandQueueExecuteCommandLists",
                  for (int i = 0; i < ROUNDS; i++) falx_replay(fixture.queue, plan, NULL, &err));
     assert_int_equal(read_cell(x), 10 * (1 + ROUNDS));
 }
@@ -130,6 +132,26 @@ SCENARIO(peers) {
 /* PEER-1, PEER-3, PEER-4 */
 TEST_ONCE(a_peers_memory_is_resident_once_access_is_enabled) {
     assert_scenario(peers, "ONEAPI_DEVICE_SELECTOR=level_zero:*");
+}
+
+SCENARIO(siblings) {
+    use_device("level_zero:0.0");
+    falx_device *owner = fixture.device;
+    int *x = test_alloc(FALX_MEMORY_DEVICE, 1, sizeof(int));
+    use_device("level_zero:0.1");
+    assert_calls(1, "zeContextMakeMemoryResident", falx_peer_enable(fixture.device, owner, &err));
+    increment_indirectly(x);
+    assert_int_equal(read_cell(x), 1);
+}
+
+TEST_ONCE(so_is_that_of_another_part_of_the_same_gpu) {
+    assert_scenario(siblings, "ONEAPI_DEVICE_SELECTOR=level_zero:0.*");
+}
+
+TEST(only_kernels_that_may_follow_pointers_reach_all_memory) {
+    assert_calls(0, "zeKernelSetIndirectAccess", test_kernel(ADD_SOURCE, "add"));
+    int *x = test_alloc(FALX_MEMORY_DEVICE, 1, sizeof(int));
+    assert_calls(1, "zeKernelSetIndirectAccess", increment_indirectly(x));
 }
 
 /* PEER-6. The discrete and the integrated GPU are no peers. */

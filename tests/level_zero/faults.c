@@ -25,6 +25,11 @@ SCENARIO(no_driver) {
     assert_cpu_works();
 }
 
+SCENARIO(no_spirv) {
+    assert_refused(falx_backend_probe(FALX_BACKEND_LEVEL_ZERO, &err), FALX_UNSUPPORTED,
+                   "does not take SPIR-V");
+}
+
 SCENARIO(too_old) {
     assert_refused(falx_backend_probe(FALX_BACKEND_LEVEL_ZERO, &err), FALX_UNSUPPORTED,
                    "for Level Zero 1.1; falx needs");
@@ -53,6 +58,7 @@ SCENARIO(only_the_cpu) {
 TEST_ONCE(an_absent_driver_says_why_and_leaves_the_cpu_working) {
     assert_scenario(no_driver, "ZE_ENABLE_ALT_DRIVERS=/no/such/driver.so");
     assert_scenario(no_driver, "TEST_DRIVER_GPUS=0");
+    assert_scenario(no_spirv, "TEST_DRIVER_NO_SPIRV=1");
     assert_scenario(too_old, "TEST_DRIVER_VERSION=1.1");
 }
 

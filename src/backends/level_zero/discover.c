@@ -59,12 +59,14 @@ static bool describe_kernels(zero_device *d, falx_error **err) {
     if (!ZE(err, zeDeviceGetComputeProperties, d->handle, &c) ||
         !ZE(err, zeDeviceGetModuleProperties, d->handle, &m))
         return false;
+    if (m.spirvVersionSupported < ZE_MAKE_VERSION(1, 2))
+        return fail(err, FALX_UNSUPPORTED, "%s does not take SPIR-V 1.2", d->name);
     const uint32_t extent[] = {c.maxGroupSizeX, c.maxGroupSizeY, c.maxGroupSizeZ};
     const uint32_t groups[] = {c.maxGroupCountX, c.maxGroupCountY, c.maxGroupCountZ};
     falx_device_info *info = &d->info;
-    memcpy(info->max_group_extent, extent, sizeof extent);
+    for (int i = 0; i < 3; i++) info->max_group_extent[i] = MIN(extent[i], MAX_GROUP_SIZE);
     memcpy(d->max_groups, groups, sizeof groups);
-    info->max_group_size = c.maxTotalGroupSize;
+    info->max_group_size = MIN(c.maxTotalGroupSize, MAX_GROUP_SIZE);
     info->local_memory_bytes = c.maxSharedLocalMemory;
     info->max_argument_bytes = MIN(m.maxArgumentsSize, MAX_ARGUMENT_BYTES);
     info->sub_group_size = 1;
@@ -149,15 +151,15 @@ static zero_device *root_at(const zero_platform *platform, size_t index) {
     return (zero_device *)platform->found.devices[index].native;
 }
 
-static bool contains(const zero_device *d, ze_device_handle_t handle) {
+bool device_contains(const zero_device *d, ze_device_handle_t handle) {
     for (uint32_t i = 0; i < d->part_count; i++)
-        if (contains(&d->parts[i], handle)) return true;
+        if (device_contains(&d->parts[i], handle)) return true;
     return d->handle == handle;
 }
 
 zero_device *root_with(const zero_platform *platform, ze_device_handle_t handle) {
     for (size_t i = 0; i < platform->found.device_count; i++)
-        if (contains(root_at(platform, i), handle)) return root_at(platform, i);
+        if (device_contains(root_at(platform, i), handle)) return root_at(platform, i);
     return NULL;
 }
 

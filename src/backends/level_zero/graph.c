@@ -1,7 +1,8 @@
 /* Graphs. One that falx builds is a regular command list, with a barrier only where an item follows
  * another since the last barrier. One that the driver has captured is its own executable graph.
  *
- * A driver that cannot append a list to a stream runs it from a queue of the graph's own, and the
+ * A driver may rewrite a list as it submits it, so a run waits on the host for the one before. A
+ * driver that cannot append a list to a stream runs it from a queue of the graph's own, and the
  * stream waits for an event at the list's end.
  */
 #include <stdlib.h>
@@ -23,7 +24,8 @@ typedef struct zero_graph {
     held held;
     zero_list list; /* its context is valid only until the core has destroyed the graph */
     graph_slot *slots;
-    bool open; /* changed since it was last closed */
+    bool open;    /* changed since it was last closed */
+    bool running; /* appended to a stream, and not yet seen to have signaled `end` */
     ze_command_queue_handle_t queue;
     zero_fence *end;
     zero_capture *capture;
@@ -72,8 +74,8 @@ static bool open_list(zero_graph *graph, size_t count, falx_error **err) {
                     .commandQueueGroupOrdinal = device->ordinal),
             &graph->list.handle))
         return false;
-    return newer_of(context)->zeCommandListImmediateAppendCommandListsExp ||
-           ((graph->end = fence_obtain(context->session, FENCE_PLAIN, err)) &&
+    return (graph->end = fence_obtain(context->session, FENCE_PLAIN, err)) &&
+           (newer_of(context)->zeCommandListImmediateAppendCommandListsExp ||
             ZE(err, zeCommandQueueCreate, handle, device->handle,
                ZE_DESC(command_queue, COMMAND_QUEUE, NULL, .ordinal = device->ordinal,
                        .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS),
@@ -103,7 +105,7 @@ static bool add_items(zero_graph *graph, const graph_item *items, size_t count, 
         if (!add_item(graph, &graph->slots[i], items[i].command, err)) return false;
     }
     return ZE(err, zeCommandListAppendBarrier, graph->list.handle,
-              graph->end ? graph->end->event : NULL, 0, NULL) &&
+              graph->queue ? graph->end->event : NULL, 0, NULL) &&
            ZE(err, zeCommandListClose, graph->list.handle);
 }
 
@@ -148,14 +150,23 @@ static bool append_run(zero_stream *stream, zero_graph *graph, falx_error **err)
     const newer_calls *newer = newer_of(list->context);
     if (graph->queue) return run_from_queue(graph, list, err);
     if (stream->exposed && !list_order(list, err)) return false;
-    return graph->executable ? NEWER(err, newer, zeCommandListAppendGraphExt, list->handle,
-                                     graph->executable, NULL, NULL, 0, NULL)
-                             : NEWER(err, newer, zeCommandListImmediateAppendCommandListsExp,
-                                     list->handle, 1, &graph->list.handle, NULL, 0, NULL);
+    if (graph->executable)
+        return NEWER(err, newer, zeCommandListAppendGraphExt, list->handle, graph->executable, NULL,
+                     NULL, 0, NULL);
+    return graph->running = NEWER(err, newer, zeCommandListImmediateAppendCommandListsExp,
+                                  list->handle, 1, &graph->list.handle, graph->end->event, 0, NULL);
+}
+
+static bool await_last_run(zero_graph *graph, falx_error **err) {
+    graph->running =
+        graph->running && !(ZE(err, zeEventHostSynchronize, graph->end->event, UINT64_MAX) &&
+                            ZE(err, zeEventHostReset, graph->end->event));
+    return !graph->running;
 }
 
 bool graph_issue(zero_stream *stream, native_graph *native, falx_error **err) {
     zero_graph *graph = (zero_graph *)native;
+    if (!await_last_run(graph, err)) return false;
     if (graph->open && !ZE(err, zeCommandListClose, graph->list.handle)) return false;
     graph->open = false;
     if (graph->queue && !zero_stream_ops.drain((native_stream *)stream, err)) return false;

@@ -174,6 +174,8 @@ extern const struct share_ops zero_share_ops;
 /* ---- discover.c ------------------------------------------------------------------------------ */
 
 const found_platform *zero_discover(falx_error **err);
+/* True if the handle is of this device, or of a part of it. */
+bool device_contains(const zero_device *d, ze_device_handle_t handle);
 /* The root device that this handle is, or is a part of. Null if falx does not use it. */
 zero_device *root_with(const zero_platform *platform, ze_device_handle_t handle);
 /* True if `device` can work on the device memory of `owner`. */

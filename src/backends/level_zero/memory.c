@@ -1,7 +1,7 @@
 /* Allocating and importing memory, and keeping it resident.
  *
- * Every kernel is marked as reaching all kinds of memory through pointers, which covers what its
- * own device has. Device memory is also made resident at once, so that exhaustion shows at the
+ * A kernel that may follow pointers is marked as reaching all kinds of memory, which covers what
+ * its own device has. Device memory is also made resident at once, so that exhaustion shows at the
  * allocation and not at a launch, and on each peer that has been given access to it.
  */
 #include <stdlib.h>
@@ -38,7 +38,7 @@ static bool make_resident(const session *s, const tract *e, const zero_device *o
 
 static bool is_lent(const tract *e, peering p) {
     return e->kind != TRACT_IMPORTED && e->device->root == p.owner->root &&
-           e->device->root != p.device->root;
+           !device_contains(e->device, p.device->handle);
 }
 
 void *tract_admit(const zero_context *context, tract e, falx_error **err) {

@@ -110,7 +110,10 @@ static bool bind(native_module *native, function *f, falx_error **err) {
     f->facts.sub_group_size = p.maxSubgroupSize;
     f->facts.local_bytes = p.localMemSize;
     f->facts.private_bytes = p.privateMemSize;
-    return ZE(err, zeKernelSetIndirectAccess, kernel->handle,
+    /* Each launch then makes all such memory resident, and moves all shared memory to the device.
+     */
+    return (f->facts.flags & KERNEL_DIRECT) ||
+           ZE(err, zeKernelSetIndirectAccess, kernel->handle,
               ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST | ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE |
                   ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED);
 }

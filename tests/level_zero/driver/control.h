@@ -11,6 +11,7 @@
  *     TEST_DRIVER_VERSION=1.N  the version to claim. Up to 1.4 it has no newer call and no dma-buf
  *     TEST_DRIVER_GPUS=N       only the first N GPUs
  *     TEST_DRIVER_NO_IMPORT, TEST_DRIVER_NO_CAPTURE, TEST_DRIVER_NO_MUTABLE, TEST_DRIVER_NO_PEERS
+ *     TEST_DRIVER_NO_SPIRV
  *     TEST_DRIVER_NO_PIDFD     open IPC handles through /proc, which needs no right to trace
  */
 #pragma once

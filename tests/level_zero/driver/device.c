@@ -190,7 +190,7 @@ ze_result_t zeDeviceGetModuleProperties(ze_device_handle_t device,
                                         ze_device_module_properties_t *p) {
     ENTER();
     CHECKED(gpu, device);
-    ANSWER(p, DEVICE_MODULE_PROPERTIES, ZE_MAKE_VERSION(1, 4),
+    ANSWER(p, DEVICE_MODULE_PROPERTIES, getenv("TEST_DRIVER_NO_SPIRV") ? 0 : ZE_MAKE_VERSION(1, 4),
            ZE_DEVICE_MODULE_FLAG_FP16 | ZE_DEVICE_MODULE_FLAG_FP64 |
                ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS,
            .maxArgumentsSize = MAX_ARGUMENT_BYTES);

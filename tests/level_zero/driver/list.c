@@ -221,6 +221,7 @@ ze_result_t zeCommandListAppendLaunchKernel(ze_command_list_handle_t handle,
 static list *runnable(ze_command_list_handle_t handle, const list *on) {
     list *l = CHECKED(list, handle);
     REQUIRE(!l->immediate && l->closed, "a list is run that is immediate or open");
+    REQUIRE(!l->base.uses, "a list is submitted while the device still runs it");
     REQUIRE(l->ordinal == on->ordinal && l->engine.gpu == on->engine.gpu,
             "a list is run on another engine than its own");
     return l;
@@ -268,7 +269,6 @@ ze_result_t zeCommandQueueExecuteCommandLists(ze_command_queue_handle_t handle, 
     list *queue = entity_check(handle, "queue");
     for (uint32_t i = 0; i < count; i++) {
         list *l = runnable(lists[i], queue);
-        REQUIRE(!l->base.uses, "a list is executed while the device still runs it");
         engine_replay(&queue->engine, &l->orders, &l->base);
     }
     return ZE_RESULT_SUCCESS;

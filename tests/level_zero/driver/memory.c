@@ -62,7 +62,7 @@ static bool is_resident(const allocation *a, const order *o, const gpu *g) {
     if (o->kind != LAUNCH) return false;
     for (size_t i = 0; i < a->resident.count; i++)
         if (gpu_within(g, a->resident.at[i])) return true;
-    return o->launch.indirect && a->owner->root == g->root;
+    return o->launch.indirect && (gpu_within(g, a->owner) || gpu_within(a->owner, g));
 }
 
 void memory_reveal(const order *o, const gpu *g) {
