@@ -32,6 +32,8 @@ SCENARIO(old_driver) {
     assert_absent(FALX_UNSUPPORTED, "\"OpenCL 1.1 old\"; falx needs OpenCL 1.2");
 }
 
+SCENARIO(unavailable) { assert_absent(FALX_UNSUPPORTED, "is not available"); }
+
 SCENARIO(cpu_alone) {
     assert_cpu_works();
     assert_null(dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_NOLOAD));
@@ -41,6 +43,7 @@ TEST_ONCE(gen_3_an_absent_driver_says_why_and_leaves_the_rest) {
     assert_scenario(no_loader, "LD_LIBRARY_PATH=" BROKEN_LOADER_FOLDER);
     assert_scenario(no_driver, "OCL_ICD_VENDORS=" BROKEN_LOADER_FOLDER);
     assert_scenario(old_driver, "TEST_ICD=old");
+    assert_scenario(unavailable, "TEST_ICD=absent");
     assert_scenario(cpu_alone, "ONEAPI_DEVICE_SELECTOR=*:*");
 }
 
@@ -177,6 +180,19 @@ SCENARIO(lost_device) {
 TEST(a_lost_device_leaves_the_rest) { assert_scenario(lost_device, NULL); }
 
 /* ---- What is asked of the driver ------------------------------------------------------------- */
+
+SCENARIO(add_on_an_old_device) {
+    scenario_open();
+    falx_buffer *x = test_buffer(.bytes = 4);
+    test_set(fixture.queue, x, 0, 1, 2, NULL);
+    test_run(.kernel = test_kernel(source, "add"), .global = {1},
+             FALX_ARGS(falx_use_range(x, FALX_READ_WRITE, 0, 4), falx_i32(3)));
+    assert_int_equal(test_peek(x, 0), 5);
+}
+
+TEST(a_device_gets_no_call_of_a_later_version) {
+    assert_scenario(add_on_an_old_device, "TEST_ICD=1.2");
+}
 
 TEST(que_3_commands_and_replays_are_flushed_and_never_waited_for) {
     falx_buffer *x = test_buffer(.bytes = 256, .device = fixture.device);

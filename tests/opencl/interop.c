@@ -109,6 +109,44 @@ TEST(nat_3_programs) {
     }
 }
 
+/* A wait or an event may go by the last command that falx enqueued, but only if nothing follows. */
+TEST(que_2_waits_and_events_cover_all_that_is_on_the_queue) {
+    falx_kernel *kernel = test_kernel(source, "add");
+    falx_buffer *x = test_buffer(.bytes = 4);
+    test_set(fixture.queue, x, 0, 1, 0, NULL);
+    falx_launch(
+        fixture.queue,
+        FALX_DESC(falx_launch_desc, kernel, {1},
+                  FALX_ARGS(falx_use_range(x, FALX_READ_WRITE, 0, 4), falx_i64(1), falx_local(4))),
+        NULL, &err);
+    cl_event gate_event = clCreateUserEvent(default_context(), NULL);
+    clEnqueueBarrierWithWaitList(falx_opencl_queue(fixture.queue, &err), 1, &gate_event, NULL);
+    falx_event **behind = test_event();
+    falx_barrier(fixture.queue, FALX_SYNC(.event = behind), &err);
+    assert_held(*behind);
+    clSetUserEventStatus(gate_event, CL_COMPLETE);
+    assert_finishes(*behind);
+    clReleaseEvent(gate_event);
+}
+
+TEST(nat_3_a_kernel_takes_a_range_of_a_wrapped_sub_buffer) {
+    size_t step = fixture.info->base_alignment;
+    int value = 30;
+    cl_command_queue queue = falx_opencl_queue(fixture.queue, &err);
+    cl_mem whole = clCreateBuffer(default_context(), CL_MEM_READ_WRITE, 4 * step, NULL, NULL);
+    cl_mem part = clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION,
+                                    &(cl_buffer_region){step, 2 * step}, NULL);
+    clEnqueueWriteBuffer(queue, whole, CL_TRUE, 2 * step, sizeof value, &value, 0, NULL, NULL);
+    falx_buffer *x =
+        falx_opencl_wrap_memory(fixture.device, NULL, part, NULL, FALX_LIBRARY_DESTROYS, &err);
+    test_run(.kernel = test_kernel(source, "add"), .global = {1},
+             FALX_ARGS(falx_use_range(x, FALX_READ_WRITE, step, 4), falx_i64(4), falx_local(4)));
+    clEnqueueReadBuffer(queue, whole, CL_TRUE, 2 * step, sizeof value, &value, 0, NULL, NULL);
+    assert_int_equal(value, 34);
+    falx_buffer_release(x, &err);
+    clReleaseMemObject(whole);
+}
+
 TEST(nat_3_and_rel_4_memory_behind_an_event) {
     falx_kernel *kernel = test_kernel(source, "add");
     cl_command_queue queue = clCreateCommandQueue(default_context(), device(), 0, NULL);

@@ -44,17 +44,38 @@ static bool check_usable(opencl_device *device, const char *name, falx_error **e
     if (*rest == '.') device->version += (unsigned)strtoul(rest + 1, NULL, 10);
     if (device->version < OLDEST_VERSION)
         return fail(err, FALX_UNSUPPORTED, "%s has \"%s\"; falx needs OpenCL 1.2", name, version);
-    cl_uint bits = 0;
-    return CL_GET(err, &bits, clGetDeviceInfo, device->handle, CL_DEVICE_ADDRESS_BITS) &&
-           (bits == 64 ||
-            fail(err, FALX_UNSUPPORTED, "%s has %u-bit addresses; falx needs 64", name, bits));
+    static const struct {
+        cl_device_info name;
+        cl_uint needed;
+        const char *otherwise;
+    } needs[] = {
+        {CL_DEVICE_AVAILABLE, CL_TRUE, "is not available, its driver says"},
+        {CL_DEVICE_COMPILER_AVAILABLE, CL_TRUE, "has no compiler"},
+        {CL_DEVICE_ENDIAN_LITTLE, CL_TRUE, "is big-endian"},
+        {CL_DEVICE_ADDRESS_BITS, 64, "lacks 64-bit addresses"},
+    };
+    for (size_t i = 0; i < COUNT_OF(needs); i++) {
+        cl_uint value = 0;
+        if (!CL_GET(err, &value, clGetDeviceInfo, device->handle, needs[i].name)) return false;
+        if (value != needs[i].needed)
+            return fail(err, FALX_UNSUPPORTED, "%s %s", name, needs[i].otherwise);
+    }
+    return true;
+}
+
+/* Extensions answer some queries of later versions, while the driver's table has no such calls. */
+static bool has_calls_of(const opencl_device *device, unsigned version) {
+    return opencl.is_modern && device->version >= version;
 }
 
 static memory_model learn_memory(opencl_device *device, const char *extensions) {
     cl_device_id id = device->handle;
-    uint64_t svm = opencl.is_modern ? opencl_device_number(id, CL_DEVICE_SVM_CAPABILITIES) : 0;
+    uint64_t svm =
+        has_calls_of(device, 20) ? opencl_device_number(id, CL_DEVICE_SVM_CAPABILITIES) : 0;
     device->reaches_host = svm & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM;
-    if (device->platform->calls.has_usm && lists(extensions, "cl_intel_unified_shared_memory") &&
+    device->platform->uses_host_memory &= device->is_cpu && device->reaches_host;
+    if (has_calls_of(device, 20) && device->platform->calls.has_usm &&
+        lists(extensions, "cl_intel_unified_shared_memory") &&
         opencl_device_number(id, CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL)) {
         uint64_t shared =
             opencl_device_number(id, CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL);
@@ -145,14 +166,14 @@ static bool describe(opencl_device *device, found_device *found, falx_error **er
     device->reads_ahead = info->vendor_id == NVIDIA_VENDOR_ID;
     device->base_alignment = info->base_alignment;
     device->has_sub_groups =
-        opencl.is_modern && opencl_device_number(id, CL_DEVICE_MAX_NUM_SUB_GROUPS);
+        has_calls_of(device, 21) && opencl_device_number(id, CL_DEVICE_MAX_NUM_SUB_GROUPS);
     memory_model model = learn_memory(device, extensions);
     platform->model = MIN(platform->model, model);
     info->type = device->is_cpu ? FALX_DEVICE_CPU : FALX_DEVICE_GPU;
     info->features = other_features(id, extensions);
 
-    bool takes_spirv =
-        opencl.is_modern && lists(device_text(id, CL_DEVICE_IL_VERSION, NULL), SPIRV_VERSION);
+    bool takes_spirv = has_calls_of(device, 21) &&
+                       lists(device_text(id, CL_DEVICE_IL_VERSION, NULL), SPIRV_VERSION);
     found->target = (target){TARGET_DRIVER, takes_spirv ? DRIVER_SPIRV : DRIVER_SOURCE};
     found->hides_variables = !takes_spirv || !platform->calls.clGetDeviceGlobalVariablePointerINTEL;
     return true;
@@ -177,8 +198,16 @@ static bool find_devices(opencl_platform *platform, found_platform *found, falx_
         if (describe(device, &usable[found->device_count], err))
             ids[found->device_count++] = ids[i];
     }
+    uint64_t least_limit = UINT64_MAX;
     for (size_t i = 0; i < found->device_count; i++)
+        least_limit = MIN(least_limit, usable[i].info.max_allocation_bytes);
+    for (size_t i = 0; i < found->device_count; i++) {
         usable[i].info.features |= memory_features(&devices[i]);
+        /* SVM must suit every device of its context. */
+        if (platform->model == MODEL_COARSE_SVM || platform->model == MODEL_FINE_SVM)
+            usable[i].info.max_allocation_bytes = least_limit;
+    }
+    if (platform->uses_host_memory) platform->model = MODEL_FINE_SVM;
     platform->devices = ids;
     platform->device_count = (cl_uint)found->device_count;
     found->devices = usable;
@@ -198,7 +227,7 @@ static found_platform *find_platform(cl_platform_id id, falx_error **err) {
         return fail(err, FALX_UNSUPPORTED, "%s has \"%s\"; falx needs OpenCL 1.2", found->info.name,
                     found->info.version),
                NULL;
-    *platform = (opencl_platform){id, opencl_extensions_of(id), MODEL_USM};
+    *platform = (opencl_platform){id, opencl_extensions_of(id), MODEL_USM, true};
     return find_devices(platform, found, err) ? found
                                               : (fail_while(err, "%s", found->info.name), NULL);
 }

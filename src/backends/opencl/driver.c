@@ -134,7 +134,7 @@ opencl_extensions opencl_extensions_of(cl_platform_id platform) {
     keep((void *)&found.name, opencl.clGetExtensionFunctionAddressForPlatform(platform, #name), \
          #name, &missing);
     USM_FUNCTIONS(FIND)
-    found.has_usm = !missing && opencl.is_modern;
+    found.has_usm = !missing;
     FIND(clGetDeviceGlobalVariablePointerINTEL)
     return found;
 }

@@ -30,6 +30,9 @@ typedef struct opencl_platform {
     cl_platform_id handle;
     opencl_extensions calls;
     memory_model model; /* the best that all its devices have */
+    /* All are CPUs with system SVM, so falx allocates for them itself. Intel's runtime takes half a
+     * microsecond longer over a command that uses memory of its own. */
+    bool uses_host_memory;
     cl_device_id *devices;
     cl_uint device_count;
     lock guard; /* of `shared`, and of the count of users of each realm */
@@ -82,6 +85,8 @@ typedef struct opencl_context {
 typedef struct opencl_stream {
     cl_command_queue handle;
     opencl_context *context;
+    lock guard;
+    cl_event last; /* null, or of the last command that was enqueued: see stream.c */
 } opencl_stream;
 
 typedef struct opencl_fence {
@@ -161,7 +166,11 @@ static inline region stand_in_find(realm *r, const void *address) {
 /* ---- Commands. None of these flushes. -------------------------------------------------------- */
 
 bool opencl_enqueue(const opencl_stream *stream, const command *c, falx_error **err);
-bool opencl_launch(const opencl_stream *stream, const command *c, falx_error **err);
+/* These two give the command's event if `done` is not null. The second is for one row that is in no
+ * stand-in, and does not wait unless the device has only buffers. */
+bool opencl_launch(const opencl_stream *stream, const command *c, cl_event *done, falx_error **err);
+bool opencl_copy_pointers(const opencl_stream *stream, char *to, const char *from, size_t bytes,
+                          cl_event *done, falx_error **err);
 bool opencl_copy(const opencl_stream *stream, const copy_command *copy, falx_error **err);
 bool opencl_fill(const opencl_stream *stream, const command *c, falx_error **err);
 bool opencl_replay(const opencl_stream *stream, native_graph *native, falx_error **err);

@@ -78,7 +78,8 @@ static bool set_arguments(const opencl_context *context, opencl_kernel *kernel, 
     return true;
 }
 
-bool opencl_launch(const opencl_stream *stream, const command *c, falx_error **err) {
+bool opencl_launch(const opencl_stream *stream, const command *c, cl_event *done,
+                   falx_error **err) {
     opencl_kernel *kernel = c->launch.function->native;
     const grid *g = &c->launch.grid;
     const size_t local[3] = {g->local_size[0], g->local_size[1], g->local_size[2]};
@@ -88,7 +89,7 @@ bool opencl_launch(const opencl_stream *stream, const command *c, falx_error **e
     bool ok = (direct || declare_memory(stream->context, kernel, err)) &&
               set_arguments(stream->context, kernel, c, &parts, err) &&
               CL(err, clEnqueueNDRangeKernel, stream->handle, kernel->handle, g->dimensions,
-                 g->global_offset, g->global_size, local, 0, NULL, NULL);
+                 g->global_offset, g->global_size, local, 0, NULL, done);
     lock_release(&kernel->guard);
     for (size_t i = 0; i < parts.count; i++) CL(NULL, clReleaseMemObject, parts.at[i]);
     free((void *)parts.at);

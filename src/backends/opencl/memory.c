@@ -1,7 +1,11 @@
 /* Allocating memory, and finding the allocation behind an address. */
 #include <sys/mman.h>
 
+#include "backends/cpu/cpu.h"
 #include "backends/opencl/internal.h"
+
+/* What the core's pool wants. It would start a block within a stand-in that had less. */
+#define STAND_IN_ALIGNMENT (64 * KIB)
 
 /* ---- Regions --------------------------------------------------------------------------------- */
 
@@ -79,20 +83,32 @@ bool regions_declare(realm *r, opencl_kernel *kernel, falx_error **err) {
 /* ---- Stand-ins ------------------------------------------------------------------------------- */
 
 void *region_stand_in(realm *r, cl_mem buffer, size_t bytes, falx_error **err) {
-    void *start = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (start == MAP_FAILED) return fail_errno(err, FALX_NO_MEMORY, "reserving addresses"), NULL;
+    size_t span = align_up(bytes, STAND_IN_ALIGNMENT);
+    char *room = mmap(NULL, span + STAND_IN_ALIGNMENT, PROT_NONE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (room == MAP_FAILED) return fail_errno(err, FALX_NO_MEMORY, "reserving addresses"), NULL;
+    char *start = (char *)align_up((uintptr_t)room, STAND_IN_ALIGNMENT);
+    munmap(room, (size_t)(start - room));
+    munmap(start + span, (size_t)(room + STAND_IN_ALIGNMENT - start));
     if (region_add(r, (region){start, bytes, FALX_MEMORY_DEVICE, buffer}, err)) return start;
-    munmap(start, bytes);
+    munmap(start, span);
     return NULL;
 }
 
 cl_mem region_part(const region *whole, const char *start, falx_error **err) {
     cl_mem part = whole->buffer;
     size_t offset = (size_t)(start - whole->start);
-    cl_buffer_region range = {offset, whole->bytes - offset};
     if (!offset) return CL(err, clRetainMemObject, part) ? part : NULL;
-    if (CL_MAKE(err, part, clCreateSubBuffer, whole->buffer, 0, CL_BUFFER_CREATE_TYPE_REGION,
-                &range))
+
+    /* A wrapped cl_mem may be a sub-buffer, which can have none of its own. */
+    cl_mem parent = NULL;
+    cl_buffer_region range = {0, whole->bytes - offset};
+    if (!CL_GET(err, &parent, clGetMemObjectInfo, part, CL_MEM_ASSOCIATED_MEMOBJECT) ||
+        (parent && !CL_GET(err, &range.origin, clGetMemObjectInfo, part, CL_MEM_OFFSET)))
+        return NULL;
+    range.origin += offset;
+    if (CL_MAKE(err, part, clCreateSubBuffer, parent ? parent : whole->buffer, 0,
+                CL_BUFFER_CREATE_TYPE_REGION, &range))
         return part;
     return fail_while(err, "a range in a cl_mem must start at the device's base alignment"), NULL;
 }
@@ -151,16 +167,22 @@ static void *allocate_usm(const opencl_context *context, falx_memory_kind kind, 
     return memory;
 }
 
+static void *allocate_on_host(size_t bytes, size_t alignment, falx_error **err) {
+    void *memory =
+        bytes <= host_memory_bytes() ? aligned_alloc(alignment, align_up(bytes, alignment)) : NULL;
+    return memory ? memory : (fail_memory(err), NULL);
+}
+
 static void free_pointer(const opencl_context *context, void *memory) {
     const opencl_platform *platform = platform_of(context);
-    if (platform->model == MODEL_USM)
+    if (platform->uses_host_memory) free(memory);
+    else if (platform->model == MODEL_USM)
         CL_IN(platform->calls, NULL, clMemFreeINTEL, context->realm->handle, memory);
     else if (!opencl_exiting) opencl.clSVMFree(context->realm->handle, memory);
 }
 
 void *opencl_allocate(native_context *native, falx_memory_kind kind, size_t bytes, size_t alignment,
                       falx_error **err) {
-    (void)alignment; /* Drivers take none beyond that of the widest type. */
     const opencl_context *context = (opencl_context *)native;
     memory_model model = platform_of(context)->model;
     if (kind != FALX_MEMORY_DEVICE && model < MODEL_FINE_SVM)
@@ -168,7 +190,11 @@ void *opencl_allocate(native_context *native, falx_memory_kind kind, size_t byte
     if (opencl_exiting) return opencl_error(err, "allocating", STATUS_EXITING), NULL;
     if (model == MODEL_BUFFERS) return allocate_buffer(context->realm, bytes, err);
 
-    void *memory = (model == MODEL_USM ? allocate_usm : allocate_svm)(context, kind, bytes, err);
+    /* Drivers take no alignment beyond that of the widest type. */
+    void *memory =
+        platform_of(context)->uses_host_memory
+            ? allocate_on_host(bytes, alignment, err)
+            : (model == MODEL_USM ? allocate_usm : allocate_svm)(context, kind, bytes, err);
     if (!memory || region_add(context->realm, (region){memory, bytes, kind}, err)) return memory;
     free_pointer(context, memory);
     return NULL;
@@ -180,7 +206,7 @@ void opencl_deallocate(native_context *native, falx_memory_kind kind, void *memo
     region removed = region_remove(context->realm, memory);
     if (removed.buffer) {
         CL(NULL, clReleaseMemObject, removed.buffer);
-        munmap(memory, removed.bytes);
+        munmap(memory, align_up(removed.bytes, STAND_IN_ALIGNMENT));
     } else {
         free_pointer(context, memory);
     }

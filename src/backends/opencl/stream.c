@@ -1,5 +1,10 @@
-/* Streams, which are in-order command queues, and fences, which are the events of markers. OpenCL
- * may hold commands back until a flush, so every slot that enqueues one ends with that. */
+/* Streams, which are in-order command queues, and fences, which are events. OpenCL may hold
+ * commands back until a flush, so every slot that enqueues one ends with that.
+ *
+ * A driver for CPUs makes an event for every command anyway, while a marker, or the one within
+ * clFinish, costs it as much as a launch. So there a stream keeps the event of its last command,
+ * for the next fence or wait. Whatever else is enqueued clears that afterwards.
+ */
 #include "backends/opencl/internal.h"
 
 static native_stream *create_with(native_context *native, cl_command_queue_properties properties,
@@ -23,7 +28,30 @@ static native_stream *create_timed(native_context *native, falx_error **err) {
     return create_with(native, CL_QUEUE_PROFILING_ENABLE, err);
 }
 
+/* With the lock. Takes over the reference. */
+static void set_last(opencl_stream *stream, cl_event event) {
+    if (stream->last) CL(NULL, clReleaseEvent, stream->last);
+    stream->last = event;
+}
+
+static void clear_last(opencl_stream *stream) {
+    lock_acquire(&stream->guard);
+    set_last(stream, NULL);
+    lock_release(&stream->guard);
+}
+
+/* The reference, or null. The application may have enqueued more on a queue that it knows. */
+static cl_event take_last(opencl_stream *stream) {
+    if (stream->context->realm->has_outside_work) return NULL;
+    lock_acquire(&stream->guard);
+    cl_event last = stream->last;
+    stream->last = NULL;
+    lock_release(&stream->guard);
+    return last;
+}
+
 static void destroy(native_stream *native) {
+    clear_last((opencl_stream *)native);
     CL(NULL, clReleaseCommandQueue, ((opencl_stream *)native)->handle);
     free(native);
 }
@@ -43,7 +71,7 @@ static bool prefetch(const opencl_stream *stream, const range_command *range, fa
 /* NOLINTNEXTLINE(misc-no-recursion): a graph holds no graph. */
 bool opencl_enqueue(const opencl_stream *stream, const command *c, falx_error **err) {
     switch (c->kind) {
-    case COMMAND_LAUNCH: return opencl_launch(stream, c, err);
+    case COMMAND_LAUNCH: return opencl_launch(stream, c, NULL, err);
     case COMMAND_COPY: return opencl_copy(stream, &c->copy, err);
     case COMMAND_FILL: return opencl_fill(stream, c, err);
     case COMMAND_PREFETCH: return prefetch(stream, &c->range, err);
@@ -54,16 +82,44 @@ bool opencl_enqueue(const opencl_stream *stream, const command *c, falx_error **
     }
 }
 
+static bool gives_event(const opencl_stream *stream, const command *c) {
+    const opencl_context *context = stream->context;
+    return context->device->is_cpu &&
+           (c->kind == COMMAND_LAUNCH ||
+            (c->kind == COMMAND_COPY && c->copy.extent[1] * c->copy.extent[2] == 1 &&
+             platform_of(context)->model != MODEL_BUFFERS && !context->realm->stand_ins));
+}
+
+static bool enqueue_last(opencl_stream *stream, const command *c, falx_error **err) {
+    if (!gives_event(stream, c)) {
+        bool ok = opencl_enqueue(stream, c, err);
+        clear_last(stream);
+        return ok;
+    }
+    cl_event done = NULL;
+    lock_acquire(&stream->guard);
+    bool ok = c->kind == COMMAND_LAUNCH ? opencl_launch(stream, c, &done, err)
+                                        : opencl_copy_pointers(stream, c->copy.to, c->copy.from,
+                                                               c->copy.extent[0], &done, err);
+    set_last(stream, ok ? done : NULL);
+    lock_release(&stream->guard);
+    return ok;
+}
+
 static bool issue(native_stream *native, const command *c, falx_error **err) {
-    const opencl_stream *stream = (opencl_stream *)native;
-    if (opencl_enqueue(stream, c, err) && CL(err, clFlush, stream->handle)) return true;
+    opencl_stream *stream = (opencl_stream *)native;
+    if (enqueue_last(stream, c, err) && CL(err, clFlush, stream->handle)) return true;
     /* The core forgets a refused command, so no part of it may still be touching memory. */
     CL(NULL, clFinish, stream->handle);
     return false;
 }
 
 static bool drain(native_stream *native, falx_error **err) {
-    return CL(err, clFinish, ((opencl_stream *)native)->handle);
+    opencl_stream *stream = (opencl_stream *)native;
+    cl_event last = take_last(stream);
+    bool reached = last && CL(NULL, clWaitForEvents, 1, &last);
+    if (last) CL(NULL, clReleaseEvent, last);
+    return reached || CL(err, clFinish, stream->handle);
 }
 
 /* ---- Fences ---------------------------------------------------------------------------------- */
@@ -74,12 +130,19 @@ static void release(native_fence *native) {
     free(fence);
 }
 
+static bool enqueue_marker(opencl_stream *stream, cl_event *event, falx_error **err) {
+    bool ok = CL(err, clEnqueueMarkerWithWaitList, stream->handle, 0, NULL, event);
+    clear_last(stream);
+    return ok;
+}
+
 static native_fence *mark(native_stream *native, bool timed, falx_error **err) {
-    const opencl_stream *stream = (opencl_stream *)native;
+    opencl_stream *stream = (opencl_stream *)native;
     opencl_fence *fence = malloc(sizeof *fence);
     if (!fence) return fail_memory(err), NULL;
     *fence = (opencl_fence){NULL, stream->context, {timed ? clock_now() : 0}};
-    bool ok = CL(err, clEnqueueMarkerWithWaitList, stream->handle, 0, NULL, &fence->event) &&
+    bool ok = ((!timed && (fence->event = take_last(stream))) ||
+               enqueue_marker(stream, &fence->event, err)) &&
               CL(err, clFlush, stream->handle);
     if (timed) fence->marked_ns[1] = clock_now();
     return ok ? (native_fence *)fence : (release((native_fence *)fence), NULL);
@@ -91,8 +154,11 @@ static bool can_follow(native_context *context, native_context *source, native_f
 }
 
 static bool follow(native_stream *native, native_fence *fence, falx_error **err) {
-    return CL(err, clEnqueueBarrierWithWaitList, ((opencl_stream *)native)->handle, 1,
-              &((opencl_fence *)fence)->event, NULL);
+    opencl_stream *stream = (opencl_stream *)native;
+    bool ok = CL(err, clEnqueueBarrierWithWaitList, stream->handle, 1,
+                 &((opencl_fence *)fence)->event, NULL);
+    clear_last(stream);
+    return ok;
 }
 
 static progress poll_fence(native_fence *native, falx_error **err) {

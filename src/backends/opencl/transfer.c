@@ -9,15 +9,15 @@ static size_t offset_in(const region *whole, const char *address) {
     return (size_t)(address - whole->start);
 }
 
-static bool copy_pointers(const opencl_stream *stream, char *to, const char *from, size_t bytes,
-                          falx_error **err) {
+bool opencl_copy_pointers(const opencl_stream *stream, char *to, const char *from, size_t bytes,
+                          cl_event *done, falx_error **err) {
     const opencl_platform *platform = platform_of(stream->context);
     cl_command_queue queue = stream->handle;
     if (platform->model == MODEL_USM)
         return CL_IN(platform->calls, err, clEnqueueMemcpyINTEL, queue, CL_FALSE, to, from, bytes,
-                     0, NULL, NULL);
+                     0, NULL, done);
     if (platform->model != MODEL_BUFFERS)
-        return CL(err, clEnqueueSVMMemcpy, queue, CL_FALSE, to, from, bytes, 0, NULL, NULL);
+        return CL(err, clEnqueueSVMMemcpy, queue, CL_FALSE, to, from, bytes, 0, NULL, done);
     return CL(err, clFinish, queue) && memcpy(to, from, bytes);
 }
 
@@ -36,7 +36,7 @@ static bool copy_directly(const opencl_stream *stream, char *to, const char *fro
     if (source.buffer)
         return CL(err, clEnqueueReadBuffer, queue, source.buffer, CL_FALSE,
                   offset_in(&source, from), bytes, to, 0, NULL, NULL);
-    return copy_pointers(stream, to, from, bytes, err);
+    return opencl_copy_pointers(stream, to, from, bytes, NULL, err);
 }
 
 static void CL_CALLBACK free_scratch(cl_event event, cl_int status, void *scratch) {

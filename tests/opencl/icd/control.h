@@ -6,6 +6,8 @@
  *     coarse    NVIDIA's, with coarse-grained SVM only
  *     buffers   with no SVM
  *     old       a device of OpenCL 1.1
+ *     1.2       a device of OpenCL 1.2 that answers later queries, and has no later calls
+ *     absent    a device that is not available
  *     twice     the platform is listed twice
  */
 #pragma once

@@ -144,9 +144,17 @@ static bool is_gpu(cl_device_id device) {
 
 static cl_int device_info(cl_device_id device, cl_device_info name, size_t room, void *value,
                           size_t *bytes) {
+    static const char language[] = "SPIR-V_1.2";
+    if (name == CL_DEVICE_IL_VERSION && pretends("1.2")) {
+        if (bytes) *bytes = sizeof language;
+        if (value) strncpy(value, language, room);
+        return CL_SUCCESS;
+    }
     cl_int status = true_device_info(device, name, room, value, bytes);
     if (status != CL_SUCCESS || !value) return status;
     if (name == CL_DEVICE_VERSION && pretends("old")) strncpy(value, "OpenCL 1.1 old", room);
+    if (name == CL_DEVICE_VERSION && pretends("1.2")) strncpy(value, "OpenCL 1.2 old", room);
+    if (name == CL_DEVICE_AVAILABLE && pretends("absent")) *(cl_bool *)value = CL_FALSE;
     if (name == CL_DEVICE_TYPE && is_gpu(device)) *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
     if (name == CL_DEVICE_VENDOR_ID && pretends("coarse")) *(cl_uint *)value = 0x10de;
     if (name == CL_DEVICE_HOST_UNIFIED_MEMORY && is_gpu(device)) *(cl_bool *)value = CL_FALSE;
@@ -174,6 +182,7 @@ static bool attach(void) {
     real.clGetDeviceInfo = device_info;
 #define INSTALL_HOOK(name, ...) table->name = (cl_api_##name)(void (*)(void))hook_##name;
     HOOKS(INSTALL_HOOK)
+    if (pretends("1.2")) table->clSVMAlloc = NULL, table->clCreateProgramWithIL = NULL;
     return true;
 }
 
