@@ -79,7 +79,9 @@ foreach(configuration oldest newest)
   add_driver_test(level_zero_faults ${configuration}
                   ONEAPI_DEVICE_SELECTOR=set:!opencl:*)
 endforeach()
-add_driver_test(trace_commands newest ONEAPI_DEVICE_SELECTOR=set:level_zero:0)
+foreach(name commands kernels)
+  add_driver_test(trace_${name} newest ONEAPI_DEVICE_SELECTOR=set:level_zero:0)
+endforeach()
 add_driver_test(level_zero_strictness newest ONEAPI_DEVICE_SELECTOR=set:level_zero:0)
 
 add_driver_test(level_zero_across newest ONEAPI_DEVICE_SELECTOR=unset: TEST_DRIVER_GPUS=set:2

@@ -48,6 +48,7 @@ foreach(program ${programs} opencl_commands opencl_interop)
 endforeach()
 
 add_opencl_test(trace_commands)
+add_opencl_test(trace_kernels)
 
 # It starts a process for each call of discovery, and ThreadSanitizer would linger in every one.
 foreach(pretence gpu,coarse gpu,buffers)

@@ -152,6 +152,7 @@ TEST_ONCE(a_forked_child_repeats_nothing_of_its_parents) {
     assert_int_equal(count_slices(t, "", "submit"), 2);
 
     t = trace_of(fork_after_translating);
+    assert_int_equal(count_slices(t, "", "build"), 1);
     assert_int_not_equal(find_slice(t, "queue", "barrier", 0)->process,
                          find_slice(t, "queue", "barrier", 1)->process);
 }
