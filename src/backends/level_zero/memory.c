@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "backends/cpu/cpu.h"
 #include "backends/level_zero/internal.h"
+#include "base/host.h"
 
 bool memory_describe(const zero_context *context, const void *pointer, ze_memory_type_t *type,
                      zero_device **owner, falx_error **err) {

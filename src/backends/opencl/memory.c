@@ -1,8 +1,8 @@
 /* Allocating memory, and finding the allocation behind an address. */
 #include <sys/mman.h>
 
-#include "backends/cpu/cpu.h"
 #include "backends/opencl/internal.h"
+#include "base/host.h"
 
 /* What the core's pool wants. It would start a block within a stand-in that had less. */
 #define STAND_IN_ALIGNMENT (64 * KIB)
