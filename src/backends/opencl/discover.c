@@ -227,7 +227,8 @@ static found_platform *find_platform(cl_platform_id id, falx_error **err) {
         return fail(err, FALX_UNSUPPORTED, "%s has \"%s\"; falx needs OpenCL 1.2", found->info.name,
                     found->info.version),
                NULL;
-    *platform = (opencl_platform){id, opencl_extensions_of(id), MODEL_USM, true};
+    *platform = (opencl_platform){id, opencl_extensions_of(id), MODEL_USM,
+                                  .uses_host_memory = strstr(found->info.vendor, "Intel") != NULL};
     return find_devices(platform, found, err) ? found
                                               : (fail_while(err, "%s", found->info.name), NULL);
 }

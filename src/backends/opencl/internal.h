@@ -30,8 +30,9 @@ typedef struct opencl_platform {
     cl_platform_id handle;
     opencl_extensions calls;
     memory_model model; /* the best that all its devices have */
-    /* All are CPUs with system SVM, so falx allocates for them itself. Intel's runtime takes half a
-     * microsecond longer over a command that uses memory of its own. */
+    /* falx allocates for Intel's runtime for CPUs itself, which takes half a microsecond longer
+     * over a command that uses memory of its own. PoCL 7 has system SVM too, but crashes in filling
+     * it. */
     bool uses_host_memory;
     cl_device_id *devices;
     cl_uint device_count;
