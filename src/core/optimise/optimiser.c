@@ -18,7 +18,7 @@ enum {
 };
 
 bool optimiser_create(falx_plan *plan, falx_error **err) {
-    uint64_t wanted = 1;
+    uint32_t wanted = 1;
     if (!setting_number("FALX_OPTIMIZE", 0, 1, &wanted, err)) return false;
     if (plan->native || plan->place->device->target.kind == TARGET_DRIVER)
         plan->obstacle = OBSTACLE_DRIVER;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/setting.h"
 #include "core/graph/dot.h"
 #include "core/optimise/optimise.h"
 
@@ -103,9 +104,9 @@ bool falx_plan_write_dot(falx_plan *plan, const char *path, falx_error **err) {
 }
 
 void report_to_folder(const falx_plan *plan) {
-    const char *folder = secure_getenv("FALX_GRAPH_REPORTS");
+    const char *folder = setting_text("FALX_GRAPH_REPORTS");
     char *path = NULL;
-    if (!folder || !*folder ||
+    if (!folder ||
         asprintf(&path, "%s/falx-%d-graph-%" PRIu64 ".dot", folder, getpid(), plan->graph_id) < 0)
         return;
     dot_write(path, draw, plan, NULL);
