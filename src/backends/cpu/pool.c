@@ -45,6 +45,7 @@ struct pool {
     _Alignas(CACHE_LINE) _Atomic uint64_t open; /* a bit for each slot that may have tiles left */
     _Atomic uint64_t occupied;
     atomic_uint posts;
+    atomic_int caller_core;     /* of the last to assist, or -1 */
     atomic_bool went_backwards; /* the last command that was large */
 
     _Alignas(CACHE_LINE) atomic_uint callers; /* that are assisting */
@@ -160,9 +161,15 @@ static void leave(pool *p, slot *s, bool exhausted) {
     w->finish(w, error);
 }
 
-static void run_tile(slot *s, uint64_t tile) {
-    uint64_t first = tile * s->units_per_tile + MIN(tile, s->longer_tiles);
-    uint64_t end = first + s->units_per_tile + (tile < s->longer_tiles);
+static uint64_t first_unit(const slot *s, uint64_t tile) {
+    return tile * s->units_per_tile + MIN(tile, s->longer_tiles);
+}
+
+/* Runs `count` tiles of a seat's share, of which `taken` went before. */
+static void run_part(slot *s, uint32_t seat, uint32_t taken, uint32_t count) {
+    uint64_t tile = (uint64_t)seat * s->tiles_per_seat +
+                    (s->backwards ? s->tiles_per_seat - taken - count : taken);
+    uint64_t first = first_unit(s, tile), end = first_unit(s, tile + count);
     falx_error *error = NULL;
     falx_error *none = NULL;
     if (!command_run_units(&s->work->command, first, end, &error) &&
@@ -182,12 +189,14 @@ static bool run_tiles(const hand *h, slot *s) {
     uint32_t seats = s->seats;
     for (uint32_t i = 0, seat = h->seat % seats; i < seats && (!i || (s->gate & OPEN)); i++) {
         atomic_uint *taken = &s->shares[seat].taken;
-        while (atomic_load_explicit(taken, memory_order_relaxed) < s->tiles_per_seat) {
+        for (uint32_t at;
+             (at = atomic_load_explicit(taken, memory_order_relaxed)) < s->tiles_per_seat;) {
             if (h->stands_in && must_stop(h)) return false;
-            uint32_t tile = atomic_fetch_add_explicit(taken, 1, memory_order_relaxed);
-            if (tile >= s->tiles_per_seat) break;
-            if (s->backwards) tile = s->tiles_per_seat - 1 - tile;
-            run_tile(s, (uint64_t)seat * s->tiles_per_seat + tile);
+            /* Large parts first, and small ones for the end. A part itself runs forwards. */
+            uint32_t count =
+                s->backwards || h->stands_in ? 1 : MAX(1, (s->tiles_per_seat - at) / PARTS_OF_REST);
+            at = atomic_fetch_add_explicit(taken, count, memory_order_relaxed);
+            if (at < s->tiles_per_seat) run_part(s, seat, at, MIN(count, s->tiles_per_seat - at));
         }
         if (++seat == seats) seat = 0;
     }
@@ -216,15 +225,30 @@ static bool make_round(const hand *h, bool patient) {
     return worked;
 }
 
+/* When no core is idle, the kernel wakes a worker on the core of the caller that woke it, and may
+ * leave the two there for many milliseconds. So the worker leaves, once each time it wakes. */
+static bool step_aside(const pool *p) {
+    int core = sched_getcpu();
+    if (core != p->caller_core || core < 0 || !p->callers || (int)p->threads > CPU_COUNT(&p->cores))
+        return false;
+    cpu_set_t others = p->cores;
+    CPU_CLR(core, &others);
+    sched_setaffinity(0, sizeof others, &others);
+    sched_setaffinity(0, sizeof p->cores, &p->cores);
+    return true;
+}
+
 /* Works until the thread must stop, or has found nothing for a while. */
 static void work_until_idle(const hand *h) {
     pool *p = h->pool;
     uint64_t idle_since = 0;
     unsigned posts = p->posts;
+    bool may_move = !h->waiter && !h->stands_in;
     for (unsigned spins = 1; !must_stop(h); spins++) {
         /* After a post, others may have been quicker to the work, but more is coming. */
         unsigned now_posted = h->waiter ? posts : p->posts;
         if (now_posted != posts) idle_since = spins = 0;
+        if (may_move && spins <= 1 && step_aside(p)) may_move = false;
         posts = now_posted;
         if (make_round(h, spins < SPINS_OF_PATIENCE)) idle_since = spins = 0;
         if (!spins) continue;
@@ -241,6 +265,8 @@ static void work_until_idle(const hand *h) {
 
 void pool_assist(pool *p, const waiter *w) {
     if (p->assisted) {
+        int core = sched_getcpu();
+        if (p->caller_core != core) p->caller_core = core;
         p->callers++;
         p->visits++;
         work_until_idle(&(hand){p, .waiter = w});
@@ -313,7 +339,10 @@ bool pool_start(pool *p, work *w, falx_error **err) {
 pool *pool_create(uint32_t threads, const cpu_set_t *cores, bool assisted, falx_error **err) {
     pool *p = aligned_alloc(CACHE_LINE, sizeof(pool) + sizeof(share) * threads * SLOT_COUNT);
     if (!p) return fail_memory(err), NULL;
-    *p = (pool){.threads = threads, .assisted = assisted && threads > 1, .cores = *cores};
+    *p = (pool){.threads = threads,
+                .assisted = assisted && threads > 1,
+                .cores = *cores,
+                .caller_core = -1};
     for (size_t i = 0; i < SLOT_COUNT; i++)
         p->slots[i] = (slot){VACANT, .shares = (share *)(p + 1) + i * threads};
     return p;

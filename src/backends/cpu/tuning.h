@@ -18,6 +18,8 @@
 #define TILE_COST 16384
 /* At the end of a command, threads wait for half a tile on average. */
 #define TILES_PER_THREAD 32
+/* A thread takes this fraction of what is left of a share at once. */
+#define PARTS_OF_REST 3
 /* memcpy bypasses the cache only for large pieces. */
 #define COPY_TILE_BYTES (8 * MIB)
 
