@@ -152,17 +152,33 @@ static bool add_value(sum *s, LLVMValueRef value, extension how, uint64_t scale)
     return add_term(s, value, how, scale);
 }
 
+static bool subtract(sum *s, LLVMValueRef to, LLVMValueRef from) {
+    int64_t start = 0, end = 0;
+    from = pointer_root(s->layout, from, &start);
+    to = pointer_root(s->layout, to, &end);
+    s->constant = (uint64_t)end - (uint64_t)start;
+    s->steps_left = MAX_STEPS;
+    return from == to || (strip_steps(from) == strip_steps(to) && add_value(s, to, EXTEND_NOT, 1) &&
+                          add_value(s, from, EXTEND_NOT, UINT64_MAX));
+}
+
 bool pointer_distance(LLVMTargetDataRef layout, LLVMValueRef from, LLVMValueRef to,
                       int64_t *bytes) {
-    int64_t start = 0, end = 0;
-    from = pointer_root(layout, from, &start);
-    to = pointer_root(layout, to, &end);
-    sum s = {layout, .constant = (uint64_t)end - (uint64_t)start, .steps_left = MAX_STEPS};
-    if (from != to && (strip_steps(from) != strip_steps(to) || !add_value(&s, to, EXTEND_NOT, 1) ||
-                       !add_value(&s, from, EXTEND_NOT, UINT64_MAX)))
-        return false;
+    sum s = {.layout = layout};
+    if (!subtract(&s, to, from)) return false;
     for (unsigned i = 0; i < s.count; i++)
         if (s.terms[i].scale) return false;
     *bytes = (int64_t)s.constant;
     return true;
+}
+
+bool pointer_seems_below(LLVMTargetDataRef layout, LLVMValueRef low, LLVMValueRef high) {
+    sum s = {.layout = layout};
+    if (!subtract(&s, high, low)) return false;
+    bool varies = false;
+    for (unsigned i = 0; i < s.count; i++) {
+        if ((int64_t)s.terms[i].scale < 0) return false;
+        varies |= s.terms[i].scale != 0;
+    }
+    return varies || (int64_t)s.constant > 0;
 }

@@ -50,3 +50,5 @@ bool is_restricted(LLVMValueRef origin);
 bool are_apart(LLVMValueRef access, LLVMValueRef other);
 /* Whether two addresses, which are both accessed, are a fixed number of bytes apart. */
 bool pointer_distance(LLVMTargetDataRef layout, LLVMValueRef from, LLVMValueRef to, int64_t *bytes);
+/* A guess, which takes every unknown number for a large positive one. */
+bool pointer_seems_below(LLVMTargetDataRef layout, LLVMValueRef low, LLVMValueRef high);

@@ -132,6 +132,20 @@ static LLVMValueRef add_reals(emitter *e, LLVMValueRef instruction) {
     return NULL;
 }
 
+/* Without a lock, a loop over the lanes would take longer than their turns. */
+static void spell_out_turns(emitter *e, LLVMValueRef instruction) {
+    LLVMValueRef amount = LLVMGetOperand(instruction, 1);
+    variable addresses =
+        list_lanes(e, divert_inactive(e, vector_of(e, access_pointer(instruction))), 0);
+    variable amounts =
+        is_uniform(e->plan, amount) ? (variable){0} : list_lanes(e, vector_of(e, amount), 1);
+    for (unsigned lane = 0; lane < e->lanes; lane++) {
+        LLVMValueRef operands[3] = {listed_lane(e, addresses, lane)};
+        operands[1] = amounts.type ? listed_lane(e, amounts, lane) : single_of(e, amount);
+        take_turn(e, instruction, operands);
+    }
+}
+
 LLVMValueRef emit_atomic(emitter *e, LLVMValueRef instruction) {
     const operation *op = operation_of(instruction);
     if (e->lanes > 1 && op && is_uniform(e->plan, access_pointer(instruction))) {
@@ -139,6 +153,11 @@ LLVMValueRef emit_atomic(emitter *e, LLVMValueRef instruction) {
         if (op->opcode == LLVMFAdd && !LLVMGetFirstUse(instruction) &&
             !LLVMIsAtomicSingleThread(instruction) && bits_of(LLVMTypeOf(instruction)) >= 32)
             return add_reals(e, instruction);
+    }
+    if (e->lanes > 1 && op && LLVMIsAtomicSingleThread(instruction) &&
+        !LLVMGetFirstUse(instruction) && ++e->spelled_out <= MAX_SPELLED_OUT) {
+        spell_out_turns(e, instruction);
+        return NULL;
     }
     LLVMValueRef operands[3] = {0};
     LLVMTypeRef types[3] = {0};

@@ -183,6 +183,11 @@ static LLVMValueRef widen_instruction(emitter *e, LLVMValueRef instruction) {
         LLVMValueRef on = operand_vector(e, instruction, 1);
         return blend(e, condition, on, operand_vector(e, instruction, 2));
     }
+    case LLVMICmp: {
+        LLVMValueRef mask = emit_bound_test(e, instruction);
+        if (mask) return mask;
+        break;
+    }
     case LLVMExtractValue:
     case LLVMExtractElement: return widen_member_access(e, instruction, false);
     case LLVMInsertValue:

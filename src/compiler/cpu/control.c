@@ -78,18 +78,12 @@ LLVMValueRef narrowest_of(emitter *e, LLVMValueRef value) {
     return is_uniform(e->plan, value) ? single_of(e, value) : vector_of(e, value);
 }
 
-static void emit_ahead(emitter *e, LLVMValueRef value) {
+void foresee(emitter *e, LLVMValueRef value) {
     const node *n = plan_node(e->plan, value);
     if (!n) return;
-    for (unsigned i = 0; i < operand_count(value); i++) emit_ahead(e, LLVMGetOperand(value, i));
-    code_of(e, value)->value = emit_instruction(e, n);
-}
-
-LLVMValueRef foresee_aligned_store(emitter *e) {
-    LLVMValueRef pointer = access_pointer(e->plan->aligned_store->instruction);
     e->mask = LLVMConstAllOnes(e->mask_type);
-    emit_ahead(e, pointer);
-    return base_of(e, pointer);
+    for (unsigned i = 0; i < operand_count(value); i++) foresee(e, LLVMGetOperand(value, i));
+    code_of(e, value)->value = emit_instruction(e, n);
 }
 
 /* The parts that a phi of shape `s` needs of one of its values. */
@@ -210,7 +204,11 @@ static void emit_nodes(emitter *e, const block *b) {
     for (uint32_t i = b->first_node; i < b->end_node; i++) {
         const node *n = &p->nodes[i];
         node_code *code = &e->nodes[i];
-        if (!LLVMIsAPHINode(n->instruction) && !code->done) {
+        if (n->guard) {
+            LLVMValueRef known = LLVMConstInt(e->i1, n->guard->holds, false);
+            code->value = n->shape.kind == SHAPE_UNIFORM ? (parts){.scalar = known}
+                                                         : (parts){.vector = splat(e, known)};
+        } else if (!LLVMIsAPHINode(n->instruction) && !code->done) {
             fetch_operands(e, n->instruction);
             code->value = emit_instruction(e, n);
         }

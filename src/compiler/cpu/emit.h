@@ -1,6 +1,7 @@
 /* Writes the function that a plan describes.
  *
- *     entry.c    the loops over groups and over a group's vectors; ids and sizes
+ *     entry.c    the loop over groups; ids and sizes
+ *     rows.c     the loops over a group's rows and vectors
  *     control.c  segments, blocks, masks and phis
  *     compute.c  arithmetic                    linear.c  the bases of linear values
  *     memory.c   runs of loads and stores      atomic.c  atomics
@@ -12,6 +13,9 @@
 #pragma once
 
 #include "compiler/cpu/plan.h"
+
+/* LLVM's scheduler takes quadratic time over the accesses in a block. */
+enum { MAX_SPELLED_OUT = 12 };
 
 /* A value in the new function. Which parts it has follows from its shape. */
 typedef struct parts {
@@ -87,7 +91,7 @@ typedef struct emitter {
     LLVMTypeRef i1, i8, i32, i64, pointer, mask_type;
 
     LLVMValueRef *arguments;
-    LLVMValueRef private_stack;
+    LLVMValueRef private_stack, state;
     LLVMValueRef fits_cache; /* an i1, if the plan has streamed stores */
     LLVMValueRef
         ahead; /* how far to prefetch: in runs of a segment with trails, or else in bytes */
@@ -114,10 +118,14 @@ typedef struct emitter {
 /* Gives `function`, a cpu_entry, its body. Returns the bytes of `state` that it needs per item. */
 uint64_t emit_variant(plan *p, cpu_level level, LLVMValueRef function);
 LLVMValueRef grid_local_size(LLVMBuilderRef builder, LLVMValueRef function, unsigned axis);
-/* Runs what `body` builds, which ends by going to `vector_done`, for each vector of the group. */
-void for_each_vector(emitter *e, void (*body)(emitter *, uint32_t), uint32_t segment);
+LLVMValueRef grid_row_offset(LLVMBuilderRef builder, LLVMValueRef function);
 /* Ids, sizes and addresses: the primitives that have no effect and exchange nothing. */
 parts emit_query(emitter *e, LLVMValueRef call, primitive asked);
+
+/* ---- rows.c ---------------------------------------------------------------------------------- */
+
+/* Runs what `body` builds, which ends by going to `vector_done`, for each vector of the group. */
+void for_each_vector(emitter *e, void (*body)(emitter *, uint32_t), uint32_t segment);
 
 /* ---- control.c ------------------------------------------------------------------------------- */
 
@@ -131,8 +139,8 @@ LLVMValueRef vector_of(emitter *e, LLVMValueRef value);
 /* A vector, or just the scalar if the value is uniform. */
 LLVMValueRef narrowest_of(emitter *e, LLVMValueRef value);
 node_code *code_of(emitter *e, LLVMValueRef instruction);
-/* The base of the plan's aligned store, for a vector that would start at `e->vector`. */
-LLVMValueRef foresee_aligned_store(emitter *e);
+/* Makes ready for fetching a value that can be foreseen, in a vector that would be `e->vector`. */
+void foresee(emitter *e, LLVMValueRef value);
 
 /* ---- Instructions ---------------------------------------------------------------------------- */
 
@@ -154,6 +162,11 @@ LLVMValueRef emit_ballot(emitter *e, LLVMValueRef call);
 
 /* linear.c */
 parts emit_linear(emitter *e, const node *n);
+/* For how many steps of one, up to `most`, a linear value stays within a uniform bound. */
+LLVMValueRef count_within(emitter *e, LLVMValueRef value, LLVMValueRef bound, bound_test t,
+                          LLVMValueRef most);
+/* Compares a value of stride one in scalar code, where that is shorter. Otherwise null. */
+LLVMValueRef emit_bound_test(emitter *e, LLVMValueRef comparison);
 /* Of a uniform or linear value. */
 LLVMValueRef base_of(emitter *e, LLVMValueRef value);
 LLVMValueRef valid_of(emitter *e, LLVMValueRef value);
@@ -200,7 +213,8 @@ LLVMValueRef concatenate(emitter *e, LLVMValueRef *pieces, unsigned count);
 static inline bool is_full(LLVMValueRef mask) { return mask == LLVMConstAllOnes(LLVMTypeOf(mask)); }
 /* A logical and, which ignores `b` wherever `a` is false. For flags and for masks. */
 LLVMValueRef both(emitter *e, LLVMValueRef a, LLVMValueRef b);
-LLVMValueRef mask_bits(emitter *e, LLVMValueRef mask); /* as an i64 */
+LLVMValueRef mask_bits(emitter *e, LLVMValueRef mask);    /* as an i64 */
+LLVMValueRef first_lanes(emitter *e, LLVMValueRef count); /* an i64, up to the lanes */
 LLVMValueRef any_lane(emitter *e, LLVMValueRef mask);
 LLVMValueRef all_lanes(emitter *e, LLVMValueRef mask);
 
@@ -224,12 +238,21 @@ LLVMValueRef choice_end(emitter *e, choice *c, LLVMValueRef result);
 LLVMValueRef choice_merge(emitter *e, choice *c, LLVMValueRef first, LLVMValueRef second);
 
 variable stack_variable(emitter *e, LLVMTypeRef type);
-variable counter(emitter *e, LLVMValueRef start); /* on the stack */
+variable counter(emitter *e, LLVMValueRef start);                         /* on the stack */
+LLVMValueRef count_up(emitter *e, LLVMValueRef value, LLVMValueRef step); /* cannot overflow */
+/* Adds `carry` to a digit that wraps at `limit`, and returns the next carry. */
+LLVMValueRef count_digit(emitter *e, variable digit, LLVMValueRef carry, LLVMValueRef limit);
 variable state_variable(emitter *e, LLVMTypeRef type);
 LLVMValueRef variable_load(emitter *e, variable v);
 void variable_store(emitter *e, variable v, LLVMValueRef value);
 /* Stack memory for use within one instruction's code. Different uses get different memory. */
 LLVMValueRef scratch_memory(emitter *e, LLVMTypeRef type, unsigned use);
+
+/* Points inactive lanes at the stack, so that all can be accessed without a branch. */
+LLVMValueRef divert_inactive(emitter *e, LLVMValueRef pointers);
+/* Puts a vector of numbers or pointers in scratch memory, from where its lanes are taken. */
+variable list_lanes(emitter *e, LLVMValueRef vector, unsigned use);
+LLVMValueRef listed_lane(emitter *e, variable list, unsigned lane);
 
 /* A loop over the active lanes, lowest first. Each of `values` that is not of its type in `types`
  * is a widened one, and is replaced by that of the current lane. The end gathers `result`, if any.

@@ -1,14 +1,9 @@
-/* The frame around a kernel's code: its arguments, the loop over groups, and the loop over the
- * vectors of a group. Counters are stack variables, which LLVM promotes. */
+/* The frame around a kernel's code: its arguments, its ids and the loop over groups. Counters are
+ * stack variables, which LLVM promotes. */
 #include "compiler/cpu/emit.h"
 
 /* The parameters of a cpu_entry. */
 enum { ENTRY_GRID, ENTRY_ARGUMENTS, ENTRY_LOCAL, ENTRY_STATE, ENTRY_FIRST, ENTRY_END };
-
-/* Aligning a row costs up to one vector more. */
-enum { MIN_ALIGNED_VECTORS = 8 };
-
-#define ID_WINDOW ((int64_t)1 << 31)
 
 static LLVMValueRef parameter(emitter *e, unsigned index) {
     return LLVMGetParam(e->function, index);
@@ -38,10 +33,15 @@ LLVMValueRef grid_local_size(LLVMBuilderRef builder, LLVMValueRef function, unsi
     return LLVMBuildZExt(builder, size, LLVMInt64TypeInContext(context), "");
 }
 
+LLVMValueRef grid_row_offset(LLVMBuilderRef builder, LLVMValueRef function) {
+    return load_at(builder, LLVMGetParam(function, ENTRY_GRID), offsetof(grid, global_offset),
+                   LLVMInt64TypeInContext(LLVMGetValueContext(function)));
+}
+
 static LLVMValueRef local_size(emitter *e, unsigned axis) {
     const uint32_t *required = e->plan->source->facts->required_group_size;
-    return required[0] ? int64(e, MAX(required[axis], 1))
-                       : grid_local_size(e->entry_builder, e->function, axis);
+    uint32_t known = required[0] ? MAX(required[axis], 1) : e->plan->variant.size[axis];
+    return known ? int64(e, known) : grid_local_size(e->entry_builder, e->function, axis);
 }
 
 static LLVMValueRef group_count(emitter *e, unsigned axis) {
@@ -110,185 +110,6 @@ parts emit_query(emitter *e, LLVMValueRef call, primitive asked) {
     LLVMValueRef answer = query(e, call, asked);
     return shape_of(e->plan, call).kind == SHAPE_VARYING ? (parts){.vector = answer}
                                                          : (parts){.scalar = answer};
-}
-
-/* ---- The vectors of a group ------------------------------------------------------------------ */
-
-static LLVMValueRef count_up(emitter *e, LLVMValueRef value, LLVMValueRef step) {
-    LLVMValueRef sum = binary(e, LLVMAdd, value, step);
-    if (LLVMIsAInstruction(sum)) {
-        LLVMSetNUW(sum, true);
-        LLVMSetNSW(sum, true);
-    }
-    return sum;
-}
-
-/* Adds `carry` to a digit that wraps at `limit`, and returns the next carry. */
-static LLVMValueRef count_digit(emitter *e, variable digit, LLVMValueRef carry,
-                                LLVMValueRef limit) {
-    LLVMValueRef next = count_up(e, variable_load(e, digit), int_cast(e, carry, e->i64, false));
-    LLVMValueRef wraps = compare(e, LLVMIntEQ, next, limit);
-    variable_store(e, digit, pick(e, wraps, int64(e, 0), next));
-    return wraps;
-}
-
-/* The mask of the vector at `at`, among those that cover the items [first, end). */
-static LLVMValueRef lanes_in_range(emitter *e, LLVMValueRef at, LLVMValueRef first,
-                                   LLVMValueRef end) {
-    if (e->plan->variant.whole) return LLVMConstAllOnes(e->mask_type);
-    if (e->level < CPU_AVX512)
-        return compare(e, LLVMIntSLT, lane_numbers(e, e->i32, 1),
-                       splat(e, int_cast(e, binary(e, LLVMSub, end, at), e->i32, false)));
-    /* All but the choice is the same for each vector. */
-    LLVMTypeRef type = LLVMIntTypeInContext(e->context, e->lanes);
-    LLVMValueRef missing =
-        binary(e, LLVMAnd, binary(e, LLVMSub, first, end), int64(e, e->lanes - 1));
-    LLVMValueRef last =
-        binary(e, LLVMLShr, LLVMConstAllOnes(type), int_cast(e, missing, type, false));
-    LLVMValueRef more = compare(e, LLVMIntULT, count_up(e, at, int64(e, e->lanes)), end);
-    return LLVMBuildBitCast(e->builder, pick(e, more, LLVMConstAllOnes(type), last), e->mask_type,
-                            "");
-}
-
-/* Exact for these ranges: the half keeps the product away from every integer. */
-static LLVMValueRef divide_ids(emitter *e, LLVMValueRef ids, LLVMValueRef size) {
-    LLVMTypeRef real = LLVMDoubleTypeInContext(e->context);
-    LLVMValueRef inverse =
-        binary(e, LLVMFDiv, LLVMConstReal(real, 1), LLVMBuildSIToFP(e->builder, size, real, ""));
-    LLVMValueRef centres = binary(e, LLVMFAdd, LLVMBuildSIToFP(e->builder, ids, widen(e, real), ""),
-                                  splat(e, LLVMConstReal(real, 0.5)));
-    return LLVMBuildFPToSI(e->builder, binary(e, LLVMFMul, centres, splat(e, inverse)),
-                           LLVMTypeOf(ids), "");
-}
-
-static void split_linear_ids(emitter *e, LLVMValueRef first) {
-    LLVMValueRef rest = linear_vector(e, first, 1, e->i32);
-    for (unsigned axis = 0; axis < 3; axis++) {
-        LLVMValueRef id = rest;
-        if (axis < 2) {
-            LLVMValueRef size = int_cast(e, e->group.size[axis], e->i32, false);
-            rest = divide_ids(e, id, size);
-            id = binary(e, LLVMSub, id, binary(e, LLVMMul, rest, splat(e, size)));
-        }
-        e->vector.local_id[axis] = int_cast(e, id, widen(e, e->i64), false);
-    }
-}
-
-typedef struct vector_loop {
-    void (*body)(emitter *, uint32_t);
-    uint32_t segment;
-} vector_loop;
-
-/* Whether a row has work for a vector at `at`. */
-static LLVMValueRef has_vector(emitter *e, const block *segment, LLVMValueRef at,
-                               LLVMValueRef end) {
-    LLVMValueRef inside = compare(e, LLVMIntULT, at, end);
-    if (!segment->limit) return inside;
-    LLVMValueRef id = int_cast(e, at, LLVMTypeOf(e->vector.limit), false);
-    static const LLVMIntPredicate below[2][2] = {{LLVMIntULT, LLVMIntULE},
-                                                 {LLVMIntSLT, LLVMIntSLE}};
-    LLVMValueRef busy = compare(e, below[segment->limit_is_signed][segment->limit_is_included], id,
-                                e->vector.limit);
-    return LLVMIsNull(busy) ? busy : binary(e, LLVMAnd, inside, busy);
-}
-
-static void set_narrow_origin(emitter *e, LLVMValueRef first) {
-    LLVMValueRef narrow = int_cast(e, binary(e, LLVMAdd, e->group.origin[0], first), e->i32, true);
-    e->vector.narrow_origin = binary(e, LLVMSub, int_cast(e, narrow, e->i64, true), first);
-}
-
-/* Runs the items [first, end) of a row, or of the flattened group, from vector `number` on. */
-static void run_items(emitter *e, const vector_loop *loop, LLVMValueRef first, LLVMValueRef end,
-                      LLVMValueRef number) {
-    const block *segment = &e->plan->blocks[loop->segment];
-    set_narrow_origin(e, first);
-    variable position = counter(e, first), numbers = counter(e, number);
-    LLVMBasicBlockRef top = loop_begin(e);
-    LLVMValueRef at = variable_load(e, position);
-    e->vector.local_id[0] = at;
-    if (e->plan->variant.order == ORDER_FLAT) split_linear_ids(e, at);
-    e->vector.mask = lanes_in_range(e, at, first, end);
-    e->vector.number = variable_load(e, numbers);
-    LLVMValueRef offset = binary(e, LLVMMul, e->vector.number, int64(e, 0));
-    arrput(e->record_steps, offset);
-    e->vector.record = add_bytes(e, parameter(e, ENTRY_STATE), offset);
-    e->vector_done = new_block(e);
-
-    loop->body(e, loop->segment);
-
-    continue_in(e, e->vector_done);
-    variable_store(e, numbers, count_up(e, e->vector.number, int64(e, 1)));
-    LLVMValueRef next = count_up(e, at, int64(e, e->lanes));
-    variable_store(e, position, next);
-    /* Where constants show that no second vector is needed, there is no loop. */
-    bool is_last =
-        segment->runs_once ||
-        (LLVMIsNull(first) && LLVMIsNull(has_vector(e, segment, int64(e, e->lanes), end)));
-    loop_end(e, top, is_last ? LLVMConstNull(e->i1) : has_vector(e, segment, next, end));
-}
-
-/* Where a row that goes on from `first` ends, or its global ids reach a multiple of 2^31. */
-static LLVMValueRef unbroken_end(emitter *e, LLVMValueRef first) {
-    LLVMValueRef id = binary(e, LLVMAdd, e->group.origin[0], first);
-    LLVMValueRef room =
-        binary(e, LLVMSub, int64(e, ID_WINDOW), binary(e, LLVMAnd, id, int64(e, ID_WINDOW - 1)));
-    return intrinsic(e, "llvm.umin", e->group.size[0], binary(e, LLVMAdd, first, room));
-}
-
-/* Cuts a long row short where the aligned store reaches the start of a cache line. */
-static LLVMValueRef aligned_end(emitter *e, LLVMValueRef first, LLVMValueRef end) {
-    LLVMValueRef length = binary(e, LLVMSub, end, first);
-    choice c =
-        choice_begin(e, compare(e, LLVMIntUGE, length, int64(e, MIN_ALIGNED_VECTORS * e->lanes)));
-    e->vector.local_id[0] = first;
-    set_narrow_origin(e, first);
-    LLVMValueRef address = LLVMBuildFreeze(
-        e->builder, LLVMBuildPtrToInt(e->builder, foresee_aligned_store(e), e->i64, ""), "");
-    int64_t stride = shape_of(e->plan, access_pointer(e->plan->aligned_store->instruction)).stride;
-    LLVMValueRef bytes =
-        binary(e, LLVMAnd, LLVMBuildNeg(e->builder, address, ""), int64(e, CACHE_LINE - 1));
-    LLVMValueRef items = binary(e, LLVMUDiv, bytes, int64(e, stride));
-    LLVMValueRef cuts =
-        both(e, LLVMBuildIsNull(e->builder, first, ""), LLVMBuildIsNotNull(e->builder, items, ""));
-    choice_otherwise(e, &c, pick(e, cuts, items, end));
-    return choice_end(e, &c, end);
-}
-
-void for_each_vector(emitter *e, void (*body)(emitter *, uint32_t), uint32_t segment) {
-    const LLVMValueRef *size = e->group.size;
-    vector_loop loop = {body, segment};
-    LLVMValueRef zero = int64(e, 0), rows = binary(e, LLVMMul, size[1], size[2]);
-    if (e->plan->variant.order == ORDER_FLAT) {
-        run_items(e, &loop, zero, binary(e, LLVMMul, size[0], rows), zero);
-        return;
-    }
-    bool cuts = cuts_rows(e->plan);
-    if (e->plan->blocks[segment].runs_once || (rows == int64(e, 1) && !cuts)) {
-        e->vector.local_id[1] = e->vector.local_id[2] = zero;
-        run_items(e, &loop, zero, size[0], zero);
-        return;
-    }
-    LLVMValueRef per_row = binary(e, LLVMUDiv, binary(e, LLVMAdd, size[0], int64(e, e->lanes - 1)),
-                                  int64(e, e->lanes));
-    variable x = counter(e, zero), y = counter(e, zero), z = counter(e, zero),
-             row = counter(e, zero);
-    LLVMBasicBlockRef top = loop_begin(e);
-    LLVMValueRef first = variable_load(e, x), current = variable_load(e, row);
-    bool is_flat = size[2] == int64(e, 1);
-    e->vector.local_id[1] = is_flat ? current : variable_load(e, y);
-    e->vector.local_id[2] = is_flat ? zero : variable_load(e, z);
-    LLVMValueRef end = cuts ? unbroken_end(e, first) : size[0];
-    if (e->plan->aligned_store) end = aligned_end(e, first, end);
-    run_items(e, &loop, first, end, binary(e, LLVMMul, current, per_row));
-
-    LLVMValueRef row_done = cuts ? compare(e, LLVMIntEQ, end, size[0]) : LLVMConstAllOnes(e->i1);
-    variable_store(e, x, pick(e, row_done, zero, end));
-    LLVMValueRef slice_done = count_digit(e, y, row_done, size[1]);
-    variable_store(e, z,
-                   count_up(e, e->vector.local_id[2], int_cast(e, slice_done, e->i64, false)));
-    LLVMValueRef next = count_up(e, current, int_cast(e, row_done, e->i64, false));
-    variable_store(e, row, next);
-    loop_end(e, top, compare(e, LLVMIntULT, next, rows));
 }
 
 /* ---- Groups ---------------------------------------------------------------------------------- */
@@ -374,6 +195,7 @@ static void emit_groups(emitter *e) {
 static void emit_body(emitter *e) {
     const plan *p = e->plan;
     load_arguments(e);
+    e->state = parameter(e, ENTRY_STATE);
     LLVMValueRef range_items = int64(e, 1), group_items = range_items;
     for (unsigned axis = 0; axis < 3; axis++) {
         range_items = binary(e, LLVMMul, range_items,

@@ -5,8 +5,8 @@
 #include "compiler/cpu/bundle.h"
 
 enum {
-    SLOT_BYTES = 16,      /* x86 shuffles cheaply within such a part of a register */
-    MAX_SPELLED_OUT = 12, /* LLVM's scheduler takes quadratic time over the accesses in a block */
+    LISTED = 3,      /* a use of scratch memory that a loop over lanes does not have */
+    SLOT_BYTES = 16, /* x86 shuffles cheaply within such a part of a register */
 };
 
 LLVMValueRef masked_access(emitter *e, const char *name, LLVMTypeRef type, LLVMValueRef address,
@@ -35,14 +35,6 @@ static LLVMValueRef access_lane_by_lane(emitter *e, LLVMTypeRef type, LLVMValueR
 static LLVMValueRef lowest_addresses(emitter *e, const bundle *b) {
     LLVMValueRef pointers = vector_of(e, b->pointer);
     return b->lowest ? add_bytes(e, pointers, int64(e, b->lowest)) : pointers;
-}
-
-/* Sends inactive lanes to the stack, so that all can be accessed without a branch. */
-static LLVMValueRef divert_inactive(emitter *e, LLVMValueRef pointers) {
-    LLVMValueRef elsewhere =
-        LLVMBuildPointerCast(e->builder, scratch_memory(e, LLVMArrayType2(e->i8, CACHE_LINE), 0),
-                             LLVMGetElementType(LLVMTypeOf(pointers)), "");
-    return pick(e, e->mask, pointers, splat(e, elsewhere));
 }
 
 /* Accesses one `type` at each lane's lowest member. */
@@ -95,18 +87,6 @@ static void access_packed(emitter *e, bundle *piece, unsigned bytes, bool rare) 
 
 /* ---- Slots ----------------------------------------------------------------------------------- */
 
-/* Each lane's lowest address. Volatile, as loading them takes less than extracting them would. */
-static void list_addresses(emitter *e, const bundle *b, LLVMValueRef *addresses) {
-    LLVMValueRef pointers = divert_inactive(e, lowest_addresses(e, b));
-    variable list = {LLVMTypeOf(pointers), scratch_memory(e, LLVMTypeOf(pointers), 0), 0};
-    variable_store(e, list, pointers);
-    for (unsigned lane = 0; lane < e->lanes; lane++) {
-        addresses[lane] = LLVMBuildLoad2(e->builder, LLVMTypeOf(b->pointer),
-                                         add_bytes(e, list.stack, int64(e, 8 * (int64_t)lane)), "");
-        LLVMSetVolatile(addresses[lane], true);
-    }
-}
-
 /* Transposes each square that `count` vectors have in the same slot. */
 static void transpose_slots(emitter *e, LLVMValueRef *rows, unsigned count) {
     for (unsigned round = 1; round < count; round *= 2) {
@@ -123,7 +103,7 @@ static void transpose_slots(emitter *e, LLVMValueRef *rows, unsigned count) {
 }
 
 /* Row r has in its slot s the members of lane s * count + r. */
-static void access_slots(emitter *e, bundle *piece, const LLVMValueRef *addresses, int64_t offset) {
+static void access_slots(emitter *e, bundle *piece, variable addresses, int64_t offset) {
     unsigned count = SLOT_BYTES / (unsigned)piece->size, slots = e->lanes / count;
     LLVMTypeRef element = access_type(piece->members[0].instruction);
     LLVMValueRef rows[SLOT_BYTES / 4] = {0};
@@ -133,7 +113,8 @@ static void access_slots(emitter *e, bundle *piece, const LLVMValueRef *addresse
     for (unsigned r = 0; r < count; r++) {
         LLVMValueRef loaded[CPU_STATE_LANES];
         for (unsigned s = 0; s < slots; s++) {
-            LLVMValueRef address = add_bytes(e, addresses[s * count + r], int64(e, offset));
+            LLVMValueRef address =
+                add_bytes(e, listed_lane(e, addresses, s * count + r), int64(e, offset));
             loaded[s] = unaligned(
                 piece->stores
                     ? LLVMBuildStore(e->builder, resize(e, rows[r], s * count, count), address)
@@ -180,7 +161,7 @@ static int64_t widest_piece(emitter *e, const bundle *b, bool rare) {
 }
 
 void access_scattered(emitter *e, bundle *b, bool rare) {
-    LLVMValueRef addresses[CPU_STATE_LANES] = {0};
+    variable addresses = {0};
     for (int64_t at = b->lowest, bytes; at <= b->highest; at += bytes) {
         const member *first = member_at(b, at);
         bytes = b->size;
@@ -189,7 +170,8 @@ void access_scattered(emitter *e, bundle *b, bool rare) {
         for (bytes = widest_piece(e, b, rare); !(piece = cut_piece(b, first, bytes)).count;)
             bytes /= 2;
         if (bytes == SLOT_BYTES) {
-            if (!addresses[0]) list_addresses(e, b, addresses);
+            if (!addresses.type)
+                addresses = list_lanes(e, divert_inactive(e, lowest_addresses(e, b)), LISTED);
             e->spelled_out++;
             access_slots(e, &piece, addresses, at - b->lowest);
         } else if (piece.count > 1) {

@@ -123,6 +123,17 @@ LLVMValueRef mask_bits(emitter *e, LLVMValueRef mask) {
     return int_cast(e, mask_integer(e, mask), e->i64, false);
 }
 
+LLVMValueRef first_lanes(emitter *e, LLVMValueRef count) {
+    if (e->level < CPU_AVX512)
+        return compare(e, LLVMIntSLT, lane_numbers(e, e->i32, 1),
+                       splat(e, int_cast(e, count, e->i32, false)));
+    LLVMValueRef bits = build_intrinsic(e->builder, "llvm.x86.bmi.bzhi.64", NULL, 0,
+                                        (LLVMValueRef[]){int64(e, -1), count}, 2);
+    return LLVMBuildBitCast(e->builder,
+                            int_cast(e, bits, LLVMIntTypeInContext(e->context, e->lanes), false),
+                            e->mask_type, "");
+}
+
 LLVMValueRef any_lane(emitter *e, LLVMValueRef mask) {
     return LLVMBuildIsNotNull(e->builder, mask_integer(e, mask), "");
 }
@@ -205,6 +216,22 @@ variable counter(emitter *e, LLVMValueRef start) {
     return v;
 }
 
+LLVMValueRef count_up(emitter *e, LLVMValueRef value, LLVMValueRef step) {
+    LLVMValueRef sum = binary(e, LLVMAdd, value, step);
+    if (LLVMIsAInstruction(sum)) {
+        LLVMSetNUW(sum, true);
+        LLVMSetNSW(sum, true);
+    }
+    return sum;
+}
+
+LLVMValueRef count_digit(emitter *e, variable digit, LLVMValueRef carry, LLVMValueRef limit) {
+    LLVMValueRef next = count_up(e, variable_load(e, digit), int_cast(e, carry, e->i64, false));
+    LLVMValueRef wraps = compare(e, LLVMIntEQ, next, limit);
+    variable_store(e, digit, pick(e, wraps, int64(e, 0), next));
+    return wraps;
+}
+
 static unsigned state_alignment(emitter *e, LLVMTypeRef type) {
     return MIN(LLVMABIAlignmentOfType(e->layout, type), CACHE_LINE);
 }
@@ -284,6 +311,26 @@ static void write_lane(emitter *e, LLVMValueRef address, LLVMValueRef value, LLV
     } else {
         LLVMBuildStore(e->builder, value, LLVMBuildGEP2(e->builder, type, address, &lane, 1, ""));
     }
+}
+
+LLVMValueRef divert_inactive(emitter *e, LLVMValueRef pointers) {
+    LLVMValueRef elsewhere =
+        LLVMBuildPointerCast(e->builder, scratch_memory(e, LLVMArrayType2(e->i8, CACHE_LINE), 0),
+                             LLVMGetElementType(LLVMTypeOf(pointers)), "");
+    return pick(e, e->mask, pointers, splat(e, elsewhere));
+}
+
+variable list_lanes(emitter *e, LLVMValueRef vector, unsigned use) {
+    variable list = {LLVMTypeOf(vector), scratch_memory(e, LLVMTypeOf(vector), use), 0};
+    variable_store(e, list, LLVMBuildFreeze(e->builder, vector, ""));
+    return list;
+}
+
+/* Volatile, as a load takes less than the extraction that LLVM would make of it. */
+LLVMValueRef listed_lane(emitter *e, variable list, unsigned lane) {
+    LLVMValueRef value = read_lane(e, list.stack, LLVMGetElementType(list.type), int64(e, lane));
+    LLVMSetVolatile(value, true);
+    return value;
 }
 
 lane_loop lane_loop_begin(emitter *e, LLVMValueRef *values, const LLVMTypeRef *types,

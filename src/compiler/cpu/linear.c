@@ -192,6 +192,38 @@ static LLVMValueRef emit_base(emitter *e, const node *n, parts *result) {
     }
 }
 
+LLVMValueRef count_within(emitter *e, LLVMValueRef value, LLVMValueRef bound, bound_test t,
+                          LLVMValueRef most) {
+    /* An inactive first lane of a wide value may be beyond its type's range. */
+    shape s = shape_of(e->plan, value);
+    LLVMValueRef (*form)(emitter *, LLVMValueRef) = s.wide && !s.unbroken ? base_of : single_of;
+    LLVMValueRef first = LLVMBuildFreeze(e->builder, form(e, value), "");
+    LLVMValueRef end = LLVMBuildFreeze(e->builder, form(e, bound), "");
+    LLVMValueRef room = int_cast(e, binary(e, LLVMSub, end, first), e->i64, false);
+    LLVMValueRef extra = int64(e, t.is_included);
+    LLVMValueRef count =
+        binary(e, LLVMAdd, intrinsic(e, "llvm.umin", room, binary(e, LLVMSub, most, extra)), extra);
+    return pick(e, compare(e, bound_predicate(t), first, end), count, int64(e, 0));
+}
+
+LLVMValueRef emit_bound_test(emitter *e, LLVMValueRef comparison) {
+    bool swapped = is_uniform(e->plan, LLVMGetOperand(comparison, 0));
+    LLVMValueRef value = LLVMGetOperand(comparison, swapped),
+                 bound = LLVMGetOperand(comparison, !swapped);
+    shape s = shape_of(e->plan, value);
+    unsigned bits = integer_bits(value);
+    bool is_shorter = e->level == CPU_AVX512 ? bits * e->lanes > 512 : bits == 64;
+    if (s.stride != 1 || s.checked || !is_uniform(e->plan, bound) || !is_shorter) return NULL;
+    for (int negated = 0; negated < 2; negated++) {
+        bound_test t;
+        if (!read_bound_test(comparison, swapped, negated, &t) || !is_in_order(s, value, t))
+            continue;
+        LLVMValueRef mask = first_lanes(e, count_within(e, value, bound, t, int64(e, e->lanes)));
+        return negated ? LLVMBuildNot(e->builder, mask, "") : mask;
+    }
+    return NULL;
+}
+
 parts emit_linear(emitter *e, const node *n) {
     parts result = {.valid = LLVMConstAllOnes(e->i1)};
     for (unsigned i = 0; i < operand_count(n->instruction); i++)

@@ -111,31 +111,36 @@ static bool rest_is_idle(plan *p, uint32_t segment, uint32_t from) {
     return true;
 }
 
+bool read_bound_test(LLVMValueRef comparison, bool swapped, bool negated, bound_test *t) {
+    static const struct {
+        LLVMIntPredicate forms[4]; /* as it is; with operands swapped; negated; both */
+        bound_test test;
+    } below[] = {
+        {{LLVMIntULT, LLVMIntUGT, LLVMIntUGE, LLVMIntULE}, {false, false}},
+        {{LLVMIntULE, LLVMIntUGE, LLVMIntUGT, LLVMIntULT}, {false, true}},
+        {{LLVMIntSLT, LLVMIntSGT, LLVMIntSGE, LLVMIntSLE}, {true, false}},
+        {{LLVMIntSLE, LLVMIntSGE, LLVMIntSGT, LLVMIntSLT}, {true, true}},
+    };
+    for (size_t i = 0; i < COUNT_OF(below); i++) {
+        *t = below[i].test;
+        if (below[i].forms[swapped + 2 * negated] == LLVMGetICmpPredicate(comparison)) return true;
+    }
+    return false;
+}
+
 /* Sets the limit if the block's branch sends to its earlier successor only items whose local id in
  * x is below a shared bound. */
 static void find_limit(plan *p, block *segment) {
-    static const struct {
-        LLVMIntPredicate forms[4]; /* as it is; with operands swapped; negated; both */
-        bool is_signed, is_included;
-    } below[] = {
-        {{LLVMIntULT, LLVMIntUGT, LLVMIntUGE, LLVMIntULE}, false, false},
-        {{LLVMIntULE, LLVMIntUGE, LLVMIntUGT, LLVMIntULT}, false, true},
-        {{LLVMIntSLT, LLVMIntSGT, LLVMIntSGE, LLVMIntSLE}, true, false},
-        {{LLVMIntSLE, LLVMIntSGE, LLVMIntSGT, LLVMIntSLT}, true, true},
-        {{LLVMIntEQ, LLVMIntEQ, LLVMIntNE, LLVMIntNE}, false, true},
-    };
     LLVMValueRef test = segment->condition;
     if (!LLVMIsAICmpInst(test)) return;
     bool swapped = !shape_of(p, LLVMGetOperand(test, 0)).local_x;
     bool negated = segment->successors[1] < segment->successors[0];
     LLVMValueRef bound = LLVMGetOperand(test, !swapped);
     if (!shape_of(p, LLVMGetOperand(test, swapped)).local_x || !shape_of(p, bound).shared) return;
-    for (size_t i = 0; i < COUNT_OF(below); i++) {
-        if (below[i].forms[swapped + 2 * negated] != LLVMGetICmpPredicate(test)) continue;
-        segment->limit = bound;
-        segment->limit_is_signed = below[i].is_signed;
-        segment->limit_is_included = below[i].is_included;
-    }
+    if (LLVMGetICmpPredicate(test) == (negated ? LLVMIntNE : LLVMIntEQ))
+        segment->limit_test = (bound_test){.is_included = true};
+    else if (!read_bound_test(test, swapped, negated, &segment->limit_test)) return;
+    segment->limit = bound;
 }
 
 /* In the steps of a reduction, `if (local_id < width)` leaves most of the group with nothing to do.
@@ -175,6 +180,7 @@ bool plan_create(plan *p, const source *s, variant v, falx_error **err) {
     if (s->has_barrier) find_crossings(p);
     for (uint32_t i = 0; i < p->end; i++)
         if (starts_segment(p, i)) find_idle_items(p, i);
+    if (cuts_rows(p)) find_guards(p);
     plan_traffic(p);
     return true;
 }
@@ -187,5 +193,6 @@ void plan_free(plan *p) {
     }
     arrfree(p->blocks);
     arrfree(p->nodes);
+    arrfree(p->guards);
     hmfree(p->node_index);
 }

@@ -57,6 +57,8 @@ typedef struct node {
     bool kept;       /* a later segment loads it */
     bool recomputed; /* a later segment computes it again */
     bool streamed;   /* a store that bypasses the cache when the launch is too large for it */
+    const struct guard
+        *guard;      /* if it is a condition that has the same value in all items that run */
     bool prefetched; /* an access that asks for the lines which later vectors will need */
     bool tallied;    /* an atomic addition that can wait until the thread has run its groups */
 } node;
@@ -70,6 +72,25 @@ typedef uint32_t *block_set;
 
 /* Divergence is judged among the lanes of a vector, and among all items of a group. */
 typedef enum extent { IN_VECTOR, IN_GROUP, EXTENT_COUNT } extent;
+
+/* How a value is to be below a bound. */
+typedef struct bound_test {
+    bool is_signed, is_included;
+} bound_test;
+
+/* Whether a comparison, or its negation, says so of its first operand, or if `swapped` its second.
+ */
+bool read_bound_test(LLVMValueRef comparison, bool swapped, bool negated, bound_test *t);
+
+/* Whether a value of this shape cannot wrap from one lane to the next, as the test reads it. */
+static inline bool is_in_order(shape s, LLVMValueRef value, bound_test t) {
+    return s.unbroken || (s.wide && t.is_signed && integer_bits(value) < 64);
+}
+
+static inline LLVMIntPredicate bound_predicate(bound_test t) {
+    if (t.is_signed) return t.is_included ? LLVMIntSLE : LLVMIntSLT;
+    return t.is_included ? LLVMIntULE : LLVMIntULT;
+}
 
 typedef struct block {
     LLVMBasicBlockRef source;
@@ -95,7 +116,7 @@ typedef struct block {
     bool unanimous;     /* all vectors choose the same target */
     bool runs_once;     /* it does nothing for any item of its own, so one vector stands for all */
     LLVMValueRef limit; /* if set, only items whose local id in x is below this have work in it */
-    bool limit_is_signed, limit_is_included;
+    bound_test limit_test;
 } block;
 
 /* ---- Plans ----------------------------------------------------------------------------------- */
@@ -108,8 +129,20 @@ typedef enum lane_order {
 typedef struct variant {
     unsigned lanes; /* a power of two up to CPU_STATE_LANES; one gives scalar code */
     lane_order order;
-    bool whole; /* every vector starts with all its lanes active */
+    bool whole;       /* every vector starts with all its lanes active */
+    bool aligned;     /* whole, and at a multiple of the lanes in the range's ids */
+    uint32_t size[3]; /* of the groups that it serves, where that is not zero */
 } variant;
+
+/* A condition that an item must meet to do anything. Rows are clipped to the items that do. */
+typedef struct guard {
+    LLVMValueRef condition;
+    bool holds; /* its value in those items */
+    enum { GUARD_ROW, GUARD_BELOW, GUARD_NOT_BELOW, GUARD_RANGE } kind;
+    /* But for the first kind: a value of stride one, and its bound. A range starts at zero. */
+    LLVMValueRef value, bound;
+    bound_test test;
+} guard;
 
 typedef struct plan {
     const source *source;
@@ -122,6 +155,7 @@ typedef struct plan {
         uint32_t value;
     } *node_index;
 
+    guard *guards;
     uint64_t item_bytes; /* of global memory that only this item touches; an estimate from below */
     bool has_streamed_stores, has_prefetches;
     const node *aligned_store; /* if set, rows are cut so that this fills whole cache lines */
@@ -162,6 +196,11 @@ bool order_blocks(plan *p, falx_error **err);
 bool update_shapes(plan *p);
 /* The operand that a RULE_CLAMP or RULE_SELECT follows; for a select, 0 if it follows both. */
 unsigned followed_operand(plan *p, LLVMValueRef instruction);
+
+/* guards.c */
+void find_guards(plan *p);
+/* Whether the value can be computed ahead of a row: it follows from ids and arguments alone. */
+bool can_foresee(plan *p, LLVMValueRef value);
 
 /* traffic.c: marks the accesses that are prefetched, streamed or tallied. */
 void plan_traffic(plan *p);

@@ -55,7 +55,7 @@ static shape id_shape(const plan *p, primitive id) {
     if (p->variant.order == ORDER_FLAT) return varying;
     if (id.axis > 0) return (shape){.kind = SHAPE_UNIFORM};
     s.local_x = id.kind == PRIMITIVE_LOCAL_ID;
-    s.wide = s.unbroken = s.local_x || cuts_rows(p);
+    s.wide = s.unbroken = s.local_x || cuts_rows(p) || p->variant.aligned;
     return s;
 }
 

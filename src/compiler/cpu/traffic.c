@@ -8,12 +8,12 @@
  *
  * An atomic takes its line from whichever core had it last. If nothing in the kernel can see the
  * result of an addition, each thread sums up its own and makes one atomic for each address. */
+#include <stdlib.h>
 #include "compiler/cpu/plan.h"
 
 enum {
     MAX_STREAMED_STORES = 32, /* each costs a branch, and time to compile */
-    MAX_PREFETCHED = 40,
-    MAX_FORESEEN = 32, /* instructions run ahead to find an address */
+    MAX_PREFETCHED = 64,
 };
 
 /* ---- Streams --------------------------------------------------------------------------------- */
@@ -30,30 +30,12 @@ static uint64_t access_bytes(const plan *p, LLVMValueRef access) {
     return LLVMABISizeOfType(p->source->layout, access_type(access));
 }
 
-/* Whether the value can be computed anywhere: it follows from ids and arguments alone. */
-static bool can_foresee(plan *p, LLVMValueRef value, int *budget) {
-    const node *n = plan_node(p, value);
-    if (!n) return true;
-    if (--*budget < 0 || n->shape.kind == SHAPE_VARYING || LLVMIsAPHINode(value) ||
-        n->rule > RULE_MASK || writes_memory(value))
-        return false;
-    int64_t offset = 0;
-    if (LLVMIsALoadInst(value) &&
-        (access_space(value) != SPACE_PRIVATE ||
-         !LLVMIsAArgument(pointer_root(p->source->layout, access_pointer(value), &offset))))
-        return false;
-    for (unsigned i = 0; i < operand_count(value); i++)
-        if (!can_foresee(p, LLVMGetOperand(value, i), budget)) return false;
-    return true;
-}
-
 static void consider_aligning(plan *p, const node *store) {
     LLVMValueRef pointer = access_pointer(store->instruction);
     int64_t stride = shape_of(p, pointer).stride;
-    int budget = MAX_FORESEEN;
     if ((!p->aligned_store || (store->streamed && !p->aligned_store->streamed)) &&
         (uint64_t)stride == access_bytes(p, store->instruction) &&
-        stride * p->variant.lanes >= CACHE_LINE && can_foresee(p, pointer, &budget))
+        stride * p->variant.lanes >= CACHE_LINE && can_foresee(p, pointer))
         p->aligned_store = store;
 }
 
@@ -75,13 +57,14 @@ static void find_streams(plan *p) {
 
     bool has_loop = false;
     for (uint32_t i = 0; i < p->end; i++) has_loop |= p->blocks[i].latch != NO_BLOCK;
+    /* Such stores are not ordered by the fences that x86 otherwise has no need of. */
+    bool may_stream = !p->source->synchronises && !(p->source->facts->flags & KERNEL_IN_WAVE);
     unsigned count = 0;
     for (node *n = p->nodes; n < p->nodes + arrlenu(p->nodes); n++) {
         if (!LLVMIsAStoreInst(n->instruction) || !is_stream(p, n->instruction)) continue;
         if (hmgeti(read, pointer_origin(access_pointer(n->instruction))) < 0) {
             p->item_bytes += access_bytes(p, n->instruction);
-            /* Such stores are not ordered by the fences that x86 otherwise has no need of. */
-            n->streamed = !p->source->synchronises && count++ < MAX_STREAMED_STORES;
+            n->streamed = may_stream && count++ < MAX_STREAMED_STORES;
             p->has_streamed_stores |= n->streamed;
         }
         if (!has_loop && cuts_rows(p)) consider_aligning(p, n);
@@ -91,16 +74,8 @@ static void find_streams(plan *p) {
 
 /* ---- Prefetches ------------------------------------------------------------------------------ */
 
-static bool share_lines(const plan *p, const node *a, const node *b) {
-    int64_t bytes = 0;
-    return pointer_distance(p->source->layout, access_pointer(a->instruction),
-                            access_pointer(b->instruction), &bytes) &&
-           bytes > -2 * CACHE_LINE && bytes < 2 * CACHE_LINE;
-}
-
-/* Not in a loop that one vector runs by itself, as it would ask for the same lines again. */
-static void find_prefetches(plan *p) {
-    const node *chosen[MAX_PREFETCHED];
+/* Outside loops that one vector runs by itself, which would ask for the same lines again. */
+static unsigned list_streams(plan *p, node **streams) {
     unsigned count = 0;
     for (uint32_t i = 0; i < p->end; i++) {
         const block *b = &p->blocks[i];
@@ -108,12 +83,38 @@ static void find_prefetches(plan *p) {
             i = b->latch;
             continue;
         }
-        for (node *n = p->nodes + b->first_node; n < p->nodes + b->end_node; n++) {
-            n->prefetched = count < MAX_PREFETCHED && is_stream(p, n->instruction);
-            for (unsigned k = 0; n->prefetched && k < count; k++)
-                n->prefetched = !share_lines(p, chosen[k], n);
-            if (n->prefetched) chosen[count++] = n;
+        for (node *n = p->nodes + b->first_node; n < p->nodes + b->end_node; n++)
+            if (count < MAX_PREFETCHED && is_stream(p, n->instruction)) streams[count++] = n;
+    }
+    return count;
+}
+
+/* Of accesses that share lines, the first prefetches. If they reach into a neighbour's elements
+ * they belong to a stencil, whose lower rows are in the cache from when they were the highest. */
+static void find_prefetches(plan *p) {
+    LLVMTargetDataRef layout = p->source->layout;
+    node *streams[MAX_PREFETCHED];
+    unsigned count = list_streams(p, streams);
+    LLVMValueRef stencil = NULL;
+    for (unsigned i = 0; i < count; i++) {
+        LLVMValueRef pointer = access_pointer(streams[i]->instruction);
+        streams[i]->prefetched = true;
+        for (unsigned k = 0; k < i; k++) {
+            int64_t bytes = 0;
+            if (!pointer_distance(layout, access_pointer(streams[k]->instruction), pointer,
+                                  &bytes) ||
+                bytes <= -2 * CACHE_LINE || bytes >= 2 * CACHE_LINE)
+                continue;
+            streams[i]->prefetched = false;
+            if (llabs(bytes) >= shape_of(p, pointer).stride) stencil = pointer_origin(pointer);
         }
+    }
+    for (unsigned i = 0; stencil && i < count; i++) {
+        LLVMValueRef pointer = access_pointer(streams[i]->instruction);
+        for (unsigned k = 0; k < count && pointer_origin(pointer) == stencil; k++)
+            if (streams[k]->prefetched &&
+                pointer_seems_below(layout, pointer, access_pointer(streams[k]->instruction)))
+                streams[i]->prefetched = false;
     }
     p->has_prefetches = count;
 }

@@ -12,7 +12,7 @@ enum {
      */
     MAX_INTERLEAVED_INSTRUCTIONS = 600,
     MAX_STRAIGHT_INSTRUCTIONS = 4000, /* as many as stay decoded */
-    WINDOW_INSTRUCTIONS = 64,         /* that can wait for their operands at once */
+    WINDOW_INSTRUCTIONS = 128,        /* that can wait for their operands at once */
 };
 
 /* ---- Loops that wait ------------------------------------------------------------------------- */
@@ -184,15 +184,19 @@ static chain measure_chain(plan *p) {
     return c;
 }
 
-/* The processor overlaps one vector with the next only as far as its window reaches. */
+/* The processor overlaps one vector with the next only as far as its window reaches. Between
+ * barriers there is little to do, and longer vectors share the cost of going from one to the next.
+ * A few values on the stack cost less than either. */
 static unsigned straight_interleave(plan *p, unsigned registers) {
+    bool has_barrier = p->source->has_barrier;
     for (size_t i = 0; i < arrlenu(p->nodes); i++)
         if (goes_lane_by_lane(p, &p->nodes[i])) return 1;
     chain c = measure_chain(p);
-    unsigned interleave = 1;
-    while (interleave < 4 && interleave * MAX(c.instructions, WINDOW_INSTRUCTIONS) < 2 * c.cycles &&
-           2 * interleave * c.pressure <= registers &&
-           2 * interleave * c.instructions <= MAX_STRAIGHT_INSTRUCTIONS)
+    unsigned interleave = 1,
+             most = has_barrier ? MAX_INTERLEAVED_INSTRUCTIONS : MAX_STRAIGHT_INSTRUCTIONS;
+    while (interleave < 4 &&
+           (has_barrier || interleave * MAX(c.instructions, WINDOW_INSTRUCTIONS) < 3 * c.cycles) &&
+           4 * interleave * c.pressure <= 3 * registers && 2 * interleave * c.instructions <= most)
         interleave *= 2;
     return interleave;
 }
@@ -252,7 +256,7 @@ traits find_traits(plan *p, cpu_level level) {
         if (is_innermost(p, i)) all_scattered &= is_scattered(p, i);
     }
     t.scattered = t.has_loop && all_scattered;
-    if (!t.has_loop && !p->source->has_barrier)
+    if (!t.has_loop)
         t.interleave = MAX(t.interleave, straight_interleave(p, level == CPU_AVX512 ? 32 : 16));
     return t;
 }

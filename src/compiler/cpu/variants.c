@@ -9,7 +9,7 @@
 #include "compiler/cpu/loops.h"
 #include "compiler/cpu/traits.h"
 
-enum { MAX_VARIANTS = 3, MAX_NARROW = 2 };
+enum { MAX_VARIANTS = 3, MAX_NARROW = 2, TILE_ITEMS = 16 };
 
 /* The most private memory for all lanes of a vector together, which is on the stack. */
 #define MAX_VECTOR_PRIVATE_BYTES (4 * MIB)
@@ -18,7 +18,7 @@ enum { MAX_VARIANTS = 3, MAX_NARROW = 2 };
 typedef enum condition {
     ALWAYS,
     IF_ROWS_HOLD_SUB_GROUPS, /* no sub-group spans two rows */
-    IF_WHOLE,                /* rows are a multiple of the lanes */
+    IF_WHOLE,                /* groups are as the variant says, and aligned */
     IF_NARROW,               /* rows are so short that vectors would gain nothing */
 } condition;
 
@@ -30,7 +30,7 @@ typedef struct selection {
     unsigned count;
 } selection;
 
-static const variant scalar = {1, ORDER_ROWS, true};
+static const variant scalar = {1, ORDER_ROWS, .whole = true};
 
 static void offer(selection *chosen, variant v, condition when) {
     chosen->list[chosen->count++] = (struct candidate){v, when};
@@ -39,11 +39,25 @@ static void offer(selection *chosen, variant v, condition when) {
 static void select_for_sub_groups(const source *s, selection *chosen) {
     const uint32_t *required = s->facts->required_group_size;
     unsigned lanes = s->facts->sub_group_size;
-    variant rows = {lanes, ORDER_ROWS, lanes == 1 || (required[0] && required[0] % lanes == 0)};
+    variant rows = {lanes, ORDER_ROWS,
+                    .whole = lanes == 1 || (required[0] && required[0] % lanes == 0)};
     bool only_rows = rows.whole || (required[0] && required[1] * required[2] <= 1);
     if (only_rows || !required[0])
         offer(chosen, rows, only_rows ? ALWAYS : IF_ROWS_HOLD_SUB_GROUPS);
-    if (!only_rows) offer(chosen, (variant){lanes, ORDER_FLAT, false}, ALWAYS);
+    if (!only_rows) offer(chosen, (variant){lanes, ORDER_FLAT, .whole = false}, ALWAYS);
+}
+
+/* A form without masks, for the groups that most launches have: long rows, or tiles 16 wide. */
+static void offer_usual_groups(const source *s, unsigned wide, unsigned lanes, selection *chosen) {
+    bool has_rows = s->uses_id[1] || s->uses_id[2];
+    variant usual = {wide, ORDER_ROWS, .whole = true, .aligned = true};
+    usual.size[1] = !has_rows;
+    usual.size[2] = !s->uses_id[2];
+    if (has_rows && s->has_barrier) {
+        usual.lanes = MIN(wide, TILE_ITEMS);
+        usual.size[0] = TILE_ITEMS;
+    }
+    if (usual.size[0] || wide > lanes) offer(chosen, usual, IF_WHOLE);
 }
 
 static void select_for_lanes(const source *s, unsigned lanes, const traits *t, selection *chosen) {
@@ -53,26 +67,26 @@ static void select_for_lanes(const source *s, unsigned lanes, const traits *t, s
     while (wide > lanes && s->private_bytes * wide > MAX_VECTOR_PRIVATE_BYTES) wide /= 2;
     lanes = MIN(lanes * t->least_interleave, wide);
     if (!s->uses_id[0]) {
-        offer(chosen, (variant){sees_groups ? lanes : wide, ORDER_FLAT, false}, ALWAYS);
+        offer(chosen, (variant){sees_groups ? lanes : wide, ORDER_FLAT, .whole = false}, ALWAYS);
     } else if (required) {
         while (wide > lanes && (required & (wide - 1))) wide /= 2;
         while (wide > 4 && wide / 2 >= required) wide /= 2;
-        offer(chosen,
-              required == 1 ? scalar : (variant){wide, ORDER_ROWS, !(required & (wide - 1))},
-              ALWAYS);
+        offer(
+            chosen,
+            required == 1 ? scalar : (variant){wide, ORDER_ROWS, .whole = !(required & (wide - 1))},
+            ALWAYS);
     } else {
         bool may_be_narrow = sees_groups || s->uses_id[1] || s->uses_id[2];
         if (t->has_loop && t->is_small && may_be_narrow && !s->has_barrier)
             offer(chosen, scalar, IF_NARROW);
-        if (sees_groups && wide > lanes && t->is_small)
-            offer(chosen, (variant){wide, ORDER_ROWS, true}, IF_WHOLE);
-        offer(chosen, (variant){sees_groups ? lanes : wide, ORDER_ROWS, false}, ALWAYS);
+        if (sees_groups && t->is_small) offer_usual_groups(s, wide, lanes, chosen);
+        offer(chosen, (variant){sees_groups ? lanes : wide, ORDER_ROWS, .whole = false}, ALWAYS);
     }
 }
 
 /* Finds the kernel's traits, and reshapes its loops if it is to run in vectors. */
 static bool study(source *s, cpu_level level, unsigned lanes, traits *t, falx_error **err) {
-    variant trial = {lanes, s->uses_id[0] ? ORDER_ROWS : ORDER_FLAT, false};
+    variant trial = {lanes, s->uses_id[0] ? ORDER_ROWS : ORDER_FLAT, .whole = false};
     plan p;
     bool ok = plan_create(&p, s, trial, err);
     if (ok) *t = find_traits(&p, level);
@@ -81,6 +95,7 @@ static bool study(source *s, cpu_level level, unsigned lanes, traits *t, falx_er
     if (may_reshape && interchange_loops(&p, s)) {
         plan_free(&p);
         ok = plan_create(&p, s, trial, err);
+        if (ok) *t = find_traits(&p, level);
     }
     if (ok && may_reshape && unroll_walks(&p, s, err)) t->interleave = t->least_interleave = 1;
     plan_free(&p);
@@ -106,9 +121,16 @@ static LLVMValueRef holds(LLVMBuilderRef builder, LLVMValueRef entry, const stru
     for (unsigned axis = 0; axis < 3; axis++) size[axis] = grid_local_size(builder, entry, axis);
     if (c->condition == IF_NARROW)
         return LLVMBuildICmp(builder, LLVMIntULE, size[0], constant_like(size[0], MAX_NARROW), "");
+    LLVMValueRef row = size[0];
+    if (c->variant.aligned) row = LLVMBuildOr(builder, row, grid_row_offset(builder, entry), "");
     LLVMValueRef whole = LLVMBuildIsNull(
-        builder, LLVMBuildAnd(builder, size[0], constant_like(size[0], c->variant.lanes - 1), ""),
-        "");
+        builder, LLVMBuildAnd(builder, row, constant_like(row, c->variant.lanes - 1), ""), "");
+    for (unsigned axis = 0; axis < 3; axis++) {
+        if (!c->variant.size[axis]) continue;
+        LLVMValueRef wanted = constant_like(size[axis], c->variant.size[axis]);
+        whole = LLVMBuildAnd(builder, whole,
+                             LLVMBuildICmp(builder, LLVMIntEQ, size[axis], wanted, ""), "");
+    }
     if (c->condition == IF_WHOLE) return whole;
     LLVMValueRef rows = LLVMBuildMul(builder, size[1], size[2], "");
     return LLVMBuildOr(builder, whole,
