@@ -74,17 +74,10 @@ static LLVMValueRef build_plain(LLVMBuilderRef builder, LLVMValueRef instruction
     return plain;
 }
 
-static LLVMValueRef strip_flags(LLVMBuilderRef builder, LLVMValueRef instruction,
-                                LLVMFastMathFlags kept) {
-    if (!LLVMCanValueUseFastMathFlags(instruction) || !(LLVMGetFastMathFlags(instruction) & ~kept))
-        return NULL;
-    LLVMValueRef plain = build_plain(builder, instruction);
-    if (!LLVMIsAInstruction(plain)) return plain;
-    unsigned accuracy =
-        LLVMGetMDKindIDInContext(LLVMGetValueContext(plain), "fpmath", strlen("fpmath"));
-    LLVMSetMetadata(plain, accuracy, LLVMGetMetadata(instruction, accuracy));
-    LLVMSetFastMathFlags(plain, LLVMGetFastMathFlags(instruction) & kept);
-    return plain;
+static LLVMValueRef strip_flags(LLVMBuilderRef builder, LLVMValueRef instruction) {
+    return LLVMCanValueUseFastMathFlags(instruction) && LLVMGetFastMathFlags(instruction)
+               ? build_plain(builder, instruction)
+               : NULL;
 }
 
 static void replace(LLVMValueRef instruction, LLVMValueRef replacement) {
@@ -95,8 +88,6 @@ static void replace(LLVMValueRef instruction, LLVMValueRef replacement) {
 
 void settle_floating_point(LLVMValueRef kernel, target goal) {
     bool has_fma = goal.kind != TARGET_CPU || goal.level >= CPU_AVX2;
-    /* A GPU's approximate instructions give the same bits wherever they stand. */
-    LLVMFastMathFlags kept = goal.kind == TARGET_PTX ? LLVMFastMathApproxFunc : LLVMFastMathNone;
     LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetValueContext(kernel));
     FOR_EACH_INSTRUCTION(instruction, kernel) {
         LLVMPositionBuilderBefore(builder, instruction);
@@ -104,7 +95,8 @@ void settle_floating_point(LLVMValueRef kernel, target goal) {
     }
     FOR_EACH_INSTRUCTION(instruction, kernel) {
         LLVMPositionBuilderBefore(builder, instruction);
-        replace(instruction, strip_flags(builder, instruction, kept));
+        LLVMValueRef loose = goal.kind == TARGET_PTX ? ptx_approximate(builder, instruction) : NULL;
+        replace(instruction, loose ? loose : strip_flags(builder, instruction));
     }
     LLVMDisposeBuilder(builder);
 }

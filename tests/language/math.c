@@ -118,13 +118,14 @@ static real either_zero(sample *s, real result) { return relative_to(s, result =
     X(cosine, "sincos(x, &second), second", 4, cosl(x)) \
     X(sinh, "sinh(x)", 4, sinhl(x))                     \
     X(sinpi, "sinpi(x)", 4, sin_pi(x))                  \
-    X(sqrt, "sqrt(x)", 0.501, sqrtl(x))                 \
+    X(sqrt, "sqrt(x)", 3, sqrtl(x))                     \
     X(tan, "tan(x)", 5, tanl(x))                        \
     X(tanh, "tanh(x)", 5, tanhl(x))                     \
     X(tanpi, "tanpi(x)", 6, sin_pi(x) / cos_pi(x))      \
     X(tgamma, "tgamma(x)", 16, tgammal(x))
 
 #define UNARY(X)                                                                    \
+    X(exact_sqrt, "sqrt(x)", has_loose_root(type) ? 3 : 0.501, sqrtl(x))            \
     APPROXIMATED(X)                                                                 \
     X(lgamma, "lgamma(x)", 16, log_gamma(s, x))                                     \
     X(gamma_sign, "lgamma_r(x, &exponent), CONVERT(exponent)", 0, gamma_sign(s, x)) \
@@ -220,6 +221,10 @@ static void add(formula shape, const char *expression, double limit, real (*refe
     shape.reference = reference;
     shape.ulp = shape.operands[0] == HALF ? fmin(limit, 1) : limit;
     formula_add(shape);
+}
+
+static bool has_loose_root(const number *type) {
+    return type == FLOAT && fixture.info->backend == FALX_BACKEND_CUDA && !fixture.via_spirv;
 }
 
 #define ADD(name, expression, limit, value) add(shape, expression, limit, name##_reference);

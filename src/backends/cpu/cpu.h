@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/backend.h"
+#include "backends/pool.h"
 #include "base/host.h"
 #include "base/sync.h"
 #include "base/util.h"
@@ -31,16 +32,6 @@ uint64_t command_weight(const command *c);
 division command_divide(const command *c);
 bool command_run(const command *c, falx_error **err);
 bool command_run_units(const command *c, uint64_t first, uint64_t end, falx_error **err);
-
-/* ---- Threads (pool.c) ------------------------------------------------------------------------ */
-
-typedef struct pool pool;
-
-/* Starts no thread yet, and lives as long as the process. Its threads stay on `cores`. If it is
- * `assisted`, waiting callers work too, wherever they run. */
-pool *pool_create(uint32_t threads, const cpu_set_t *cores, bool assisted, falx_error **err);
-bool pool_start(pool *p, work *w, falx_error **err);
-void pool_assist(pool *p, const waiter *w);
 
 extern const module_ops cpu_modules;
 extern const struct share_ops cpu_share_ops;
