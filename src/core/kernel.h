@@ -10,6 +10,7 @@ struct falx_kernel {
     /* Null while the program has open symbols. Dynamic linking replaces it, and the program keeps
      * the one replaced, which commands may still hold. */
     _Atomic(const function *) function;
+    _Atomic(struct variants *) variants; /* the image's */
     falx_kernel_info info;
 };
 

@@ -5,6 +5,7 @@
 #include "backends/command_name.h"
 #include "base/trace.h"
 #include "core/graph/entry.h"
+#include "core/optimise/variant.h"
 
 enum { MAX_AFTER = 1 << 24 };
 
@@ -66,6 +67,7 @@ static inline bool route(submission *s, falx_error **err) {
         return fail(err, FALX_INVALID, "%s needs a graph's builder",
                     s->graph_only ? "this node" : "an input");
     if (s->plan) return plan_submit(s, err);
+    variant_consider(s);
     return s->use_count ? uses_submit(s, err) : queue_run(s->queue, s, err);
 }
 

@@ -240,7 +240,11 @@ TEST(graph_37_stencil_steps_run_in_waves_or_in_one_group_or_overlap) {
         falx_graph *graph = begin(!large ? N : cpu ? 1 << 20 : 1 << 16);
         /* An array's first and last items must be seen to stay inside it. */
         float *ends[] = {a, d};
-        for (int i = 0; i < 4; i++) add((const char *[]){"smooth", "inner", "diffuse", "inner"}[i], ends[i % 2], ends[!(i % 2)]);
-        finish(graph, cpu ? (large ? "swww" : "ssss") : large ? (has_overlap ? "sooo" : "ssss") : "slll");
+        for (int i = 0; i < 4; i++)
+            add((const char *[]){"smooth", "inner", "diffuse", "inner"}[i], ends[i % 2],
+                ends[!(i % 2)]);
+        finish(graph, cpu     ? (large ? "swww" : "ssss")
+                      : large ? (has_overlap ? "sooo" : "ssss")
+                              : "slll");
     }
 }

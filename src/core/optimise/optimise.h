@@ -30,6 +30,8 @@ void survey_free(survey *s);
 const char *node_arguments(const command *c, transfer_arguments *storage);
 /* True if the two are sure to be sketched alike. */
 bool differs_only_in_data(const command *a, const command *b);
+/* Equal only for launches that one specialised kernel serves. It is quicker than a survey. */
+digest launch_identity(const command *c);
 
 /* ---- tuned.c --------------------------------------------------------------------------------- */
 
@@ -69,8 +71,9 @@ bool tuned_lay_out(tuned *t, const survey *s, falx_plan *plan, falx_error **err)
  * False if the form is of no more use. After the last of these comes tuned_catch_up. */
 bool tuned_follow(tuned *t, const falx_plan *plan, uint32_t index, const command *before);
 bool tuned_catch_up(tuned *t, uint32_t index);
-/* Accepts null. */
+/* Both accept null. The second is for one that was only loaded, and that no command uses. */
 void tuned_discard(tuned *t);
+void tuned_unload(tuned *t);
 
 /* ---- wave.c ---------------------------------------------------------------------------------- */
 
@@ -117,6 +120,11 @@ struct optimiser {
     char *failure; /* the first */
     trial trial;
 };
+
+/* Reads FALX_OPTIMIZE. */
+bool optimiser_is_wanted(bool *wanted, falx_error **err);
+/* On the crew's thread: lets the application's threads go before it, and before its compiler. */
+void optimiser_step_back(void);
 
 /* ---- report.c -------------------------------------------------------------------------------- */
 

@@ -4,6 +4,7 @@
  * plan twice, to sketch it and to install the result, and gives up if that has gone or changed. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/setting.h"
 #include "base/trace.h"
@@ -15,11 +16,26 @@ enum {
     FIRST_PATIENCE = 2,
     /* Each update that spoils the work doubles the runs to wait before trying again. */
     MOST_PATIENCE = 1 << 16,
+    NICENESS = 5, /* a quarter of a core that the application wants too */
 };
 
+bool optimiser_is_wanted(bool *wanted, falx_error **err) {
+    uint32_t setting = 1;
+    bool ok = setting_number("FALX_OPTIMIZE", 0, 1, &setting, err);
+    *wanted = setting;
+    return ok;
+}
+
+/* On Linux niceness is a thread's own, and its children inherit it. */
+void optimiser_step_back(void) {
+    static _Thread_local bool done;
+    if (!done) (void)!nice(NICENESS);
+    done = true;
+}
+
 bool optimiser_create(falx_plan *plan, falx_error **err) {
-    uint32_t wanted = 1;
-    if (!setting_number("FALX_OPTIMIZE", 0, 1, &wanted, err)) return false;
+    bool wanted = false;
+    if (!optimiser_is_wanted(&wanted, err)) return false;
     if (plan->native || plan->place->device->target.kind == TARGET_DRIVER)
         plan->obstacle = OBSTACLE_DRIVER;
     if (!wanted || (plan->flags & FALX_PLAN_PLAIN)) plan->obstacle = OBSTACLE_OFF;
@@ -107,6 +123,7 @@ static void optimise(optimiser *o) {
 static void run_job(job *j, crew *on) {
     (void)on;
     optimiser *o = CONTAINER_OF(j, optimiser, job);
+    optimiser_step_back();
     optimise(o);
     optimiser_drop(o);
 }

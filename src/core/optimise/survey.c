@@ -143,6 +143,45 @@ bool differs_only_in_data(const command *a, const command *b) {
     return true;
 }
 
+digest launch_identity(const command *c) {
+    enum { MAX_COMPARED = 32 };
+    const kernel_facts *facts = &c->launch.function->facts;
+    struct {
+        const function *function;
+        struct node_shape shape;
+        struct {
+            uint64_t bits, bytes, kinship;
+        } slots[MAX_COMPARED];
+    } seen;
+    seen.function = c->launch.function;
+    seen.shape = shape_of(c);
+    const char *starts[MAX_COMPARED];
+    uint32_t count = 0;
+    digest rest = {0};
+    for (const argument_slot *slot = facts->slots; slot < facts->slots + facts->slot_count;
+         slot++) {
+        uint64_t bits = 0;
+        if (slot->role == SLOT_DATA) continue;
+        memcpy(&bits, (const char *)c->payload + slot->offset, slot->bytes);
+        if (count == MAX_COMPARED) {
+            rest = digest_join(rest, (digest){bits});
+            continue;
+        }
+        const char *address = (const char *)(uintptr_t)bits;
+        allocation a;
+        if (slot->role != SLOT_ADDRESS || !heap_find(address, &a) || !contains(&a, address))
+            a = (allocation){0};
+        uint32_t first = 0;
+        for (starts[count] = a.start; starts[first] != a.start;) first++;
+        if (slot->role == SLOT_ADDRESS) bits = a.bytes ? (uint64_t)(address - a.start) : !address;
+        seen.slots[count].bits = bits;
+        seen.slots[count].bytes = a.bytes;
+        seen.slots[count++].kinship = 2 * first + (a.loan != NULL);
+    }
+    digest most = digest_of(&seen, (size_t)((char *)&seen.slots[count] - (char *)&seen));
+    return count == MAX_COMPARED ? digest_join(most, rest) : most;
+}
+
 /* A GPU's copy engines are better at memory that is not its own, and may be all that reach it. */
 static bool suits_kernel(const surveyor *s, const void *address) {
     allocation a;

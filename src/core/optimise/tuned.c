@@ -10,12 +10,18 @@ enum { SPILL_BYTES = 32 };
 
 /* ---- Loading --------------------------------------------------------------------------------- */
 
-static void unload(deferred *unloading) {
-    tuned *t = CONTAINER_OF(unloading, tuned, unloading);
+void tuned_unload(tuned *t) {
+    if (!t) return;
     form_discard(t->code, t->place);
-    context_drop(t->place->context);
     arena_free(&t->memory);
     free(t);
+}
+
+static void unload_later(deferred *unloading) {
+    tuned *t = CONTAINER_OF(unloading, tuned, unloading);
+    falx_context *context = t->place->context;
+    tuned_unload(t);
+    context_drop(context);
 }
 
 void tuned_discard(tuned *t) {
@@ -23,16 +29,18 @@ void tuned_discard(tuned *t) {
     layout_free(&t->layout);
     free(t->listing.items.at);
     free(t->listing.edges.at);
-    t->unloading.release = unload;
-    if (t->code) reclaim_after_streams(t->place->context, &t->unloading);
-    else unload(&t->unloading);
+    if (!t->code) {
+        tuned_unload(t);
+        return;
+    }
+    t->unloading.release = unload_later;
+    reclaim_after_streams(object_retain(t->place->context, OBJECT_CONTEXT), &t->unloading);
 }
 
 tuned *tuned_load(survey *s, place *where, falx_error **err) {
     tuned *t = calloc(1, sizeof *t);
     if (!t) return fail_memory(err), NULL;
     t->place = where;
-    object_retain(where->context, OBJECT_CONTEXT);
     if (!s->asked.part_count) return t;
 
     answer reply = {0};
@@ -41,7 +49,7 @@ tuned *tuned_load(survey *s, place *where, falx_error **err) {
         t->rewrite = reply.graph;
         if (form_load(t->code, s->images, err)) return t;
     }
-    tuned_discard(t);
+    tuned_unload(t);
     return NULL;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/trace.h"
 #include "core/launch.h"
+#include "core/optimise/variant.h"
 #include "core/program/program.h"
 #include "core/transfer.h"
 
@@ -22,6 +23,7 @@ image *image_new(place *where, arena *memory, falx_error **err) {
 
 static void destroy(deferred *unloading) {
     image *i = CONTAINER_OF(unloading, image, unloading);
+    variants_free(i->variants);
     for (form *f = i->newest, *earlier; f; f = earlier) {
         earlier = f->earlier;
         form_discard(f, i->place);

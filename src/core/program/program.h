@@ -37,6 +37,7 @@ typedef struct image {
     _Atomic(form *) newest;
     struct image **providers; /* for each import; null while they are open */
     bool shares_constants;
+    _Atomic(struct variants *) variants; /* of all its kernels */
 } image;
 
 struct falx_program {

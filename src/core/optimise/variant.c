@@ -1,0 +1,120 @@
+/* Specialising ordinary launches, on a CPU.
+ *
+ * A launch that keeps coming back with the same range, steering arguments and layout in memory is
+ * treated as a graph of one node. Until its variant is ready, and whenever something differs, the
+ * general kernel runs. */
+#include "core/optimise/variant.h"
+
+#include <stdlib.h>
+
+#include "base/trace.h"
+#include "core/optimise/optimise.h"
+
+enum {
+    MAX_VARIANTS = 4, /* of one kernel */
+    CANDIDATES = 8,   /* the latest launches that are counted */
+    REPEATS = 4,
+};
+
+typedef struct variant {
+    job job;
+    digest identity;
+    survey survey; /* holds the image until the job is done */
+    place *place;
+    _Atomic(tuned *) tuned;
+} variant;
+
+struct variants {
+    variants *next; /* of the image */
+    lock guard;     /* of the rest, but for reading the variants that `count` covers */
+    atomic_uint count;
+    variant made[MAX_VARIANTS];
+    bool is_off;
+    uint32_t oldest;
+    struct candidate {
+        digest identity;
+        uint32_t launches;
+    } candidates[CANDIDATES];
+};
+
+void variants_free(variants *list) {
+    for (variants *next; list; list = next) {
+        next = list->next;
+        for (uint32_t i = 0; i < list->count; i++) tuned_unload(list->made[i].tuned);
+        free(list);
+    }
+}
+
+static variants *variants_of(falx_kernel *kernel) {
+    variants *known = kernel->variants, *added = known ? NULL : calloc(1, sizeof *added);
+    if (!added) return known;
+    bool wanted = false;
+    added->is_off = !optimiser_is_wanted(&wanted, NULL) || !wanted;
+    if (!atomic_compare_exchange_strong(&kernel->variants, &known, added))
+        return free(added), known;
+    added->next = atomic_exchange(&kernel->info.program->image->variants, added);
+    return added;
+}
+
+static void compile(job *j, crew *on) {
+    (void)on;
+    TRACE_SPAN("specialise a kernel");
+    variant *v = CONTAINER_OF(j, variant, job);
+    survey own = v->survey;
+    optimiser_step_back();
+    /* Nobody waits for it, so a program that is gone needs none. */
+    if (own.images[0]->references > 1) v->tuned = tuned_load(&own, v->place, NULL);
+    survey_free(&own);
+}
+
+/* A failure uses up the variant, so that it is not tried for ever. */
+static void start(variants *all, const submission *s, digest identity) {
+    variant *v = &all->made[all->count];
+    *v = (variant){{compile}, identity, .place = s->queue->place};
+    action node = {s->command, .kernel = s->launch->kernel};
+    listing alone = {{&(item){&node.command}, 1}};
+    if (!survey_take(&v->survey, &alone, v->place, NULL) || !v->survey.asked.part_count ||
+        !crew_post(&optimiser_crew, &v->job, NULL))
+        survey_free(&v->survey);
+    all->count++;
+}
+
+static void count_launch(variants *all, const submission *s, digest identity) {
+    if (all->count == MAX_VARIANTS || !lock_try(&all->guard)) return;
+    struct candidate *c = all->candidates;
+    while (c < all->candidates + CANDIDATES && !digest_equal(c->identity, identity)) c++;
+    if (c == all->candidates + CANDIDATES)
+        *(c = &all->candidates[all->oldest++ % CANDIDATES]) = (struct candidate){identity};
+    if (++c->launches == REPEATS && all->count < MAX_VARIANTS) start(all, s, identity);
+    lock_release(&all->guard);
+}
+
+/* The variant has the offsets and the local memory built in. */
+static void substitute(command *c, const tuned *t) {
+    const pass *p = t->rewrite.passes;
+    const function *code = &t->code->functions[p->shape.kernel];
+    char general[MAX_ARGUMENT_BYTES], *special = (char *)c->payload;
+    memcpy(general, special, c->payload_bytes);
+    for (uint32_t i = 0; i < p->source_count; i++) {
+        const falx_parameter *to = &code->facts.parameters[i];
+        if (p->sources[i].node == NO_NODE) memset(special + to->offset, 0, to->bytes);
+        else memcpy(special + to->offset, general + p->sources[i].offset, to->bytes);
+    }
+    c->payload_bytes = code->facts.argument_bytes;
+    c->launch.function = code;
+    c->launch.local_bytes = 0;
+    memset(c->launch.grid.global_offset, 0, sizeof c->launch.grid.global_offset);
+}
+
+void variant_choose(submission *s) {
+    variants *all = variants_of(s->launch->kernel);
+    if (!all || all->is_off) return;
+    digest identity = launch_identity(&s->command);
+    for (uint32_t i = 0, count = all->count; i < count; i++) {
+        if (!digest_equal(all->made[i].identity, identity)) continue;
+        const tuned *t = all->made[i].tuned;
+        if (t && t->rewrite.pass_count) substitute(&s->command, t);
+        return;
+    }
+    count_launch(all, s, identity);
+}
