@@ -23,6 +23,11 @@ static const char source[] =
     "  if (i < n - 512) sum += in[i + 512];\n"
     "  out[i] = sum / 5;\n"
     "}\n"
+    "KERNEL(window) {\n"
+    "  ID; float sum = 0;\n"
+    "  for (int j = -(n >> 4); j != n >> 4; j++) sum += in[clamp(i + j, 0, n - 1)];\n"
+    "  out[i] = sum;\n"
+    "}\n"
     "KERNEL(plane) { int i = get_global_id(1) * 32 + get_global_id(0); out[i] = in[i] - 2; }\n"
     "KERNEL(gather) { ID; out[i] = in[(int)in[i] - 1]; }\n"
     "KERNEL(mirror) { ID; out[i] = in[i + get_local_size(0) - 1 - 2 * get_local_id(0)]; }\n"
@@ -125,6 +130,14 @@ OPTIMISED_TEST(graph_37_a_read_of_a_neighbour_ends_the_kernel) {
     falx_plan *plan = finish(graph, "s.i..");
     assert_reason(plan, 1, "other items");
     assert_reason(plan, 3, "other items");
+}
+
+OPTIMISED_TEST(graph_37_a_loop_stays_within_its_array) {
+    falx_graph *graph = begin(N);
+    add("scale", b, a);
+    add("window", c, a);
+    add("shift", c, c);
+    finish(graph, "sii");
 }
 
 OPTIMISED_TEST(graph_37_a_map_fuses_into_its_reduction) {

@@ -68,8 +68,9 @@ TEST(graph_38_a_launch_that_repeats_is_specialised_and_gives_the_same_bits) {
     for (int i = 0; i < 4; i++) run(kernel, usual);
     while (loaded_programs() == general) usleep(1000);
     usleep(10000);
-    for (size_t i = 0; i < CALLS; i++)
-        assert_memory_equal(run(kernel, calls[i]), expected[i], ROOM * sizeof(float));
+    for (size_t i = 0; i < (size_t)3 * CALLS; i++)
+        assert_memory_equal(run(kernel, calls[i % CALLS]), expected[i % CALLS],
+                            ROOM * sizeof(float));
 }
 
 SCENARIO(launches_stay_general) {

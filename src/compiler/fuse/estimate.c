@@ -10,7 +10,7 @@
 #include "base/util.h"
 #include "compiler/inspect.h"
 
-enum { FUEL = 1000, MAX_FACTS = 48 };
+enum { FUEL = 4000, MAX_FACTS = 48 };
 
 /* No counter is followed beyond this, so that scaling it cannot overflow. */
 #define MAX_COUNT ((int64_t)1 << 48)
@@ -100,12 +100,15 @@ static bool read_constant(LLVMValueRef value, int64_t *x) {
     return known;
 }
 
-/* Of an operation on a value and a constant, in this order if that matters: the value, else null. */
+/* Of an operation on a value and a constant, in this order if that matters: the value, else null.
+ */
 static LLVMValueRef split_constant(LLVMValueRef value, int64_t *k) {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(value);
-    bool commutes = opcode == LLVMAdd || opcode == LLVMMul || opcode == LLVMAnd || opcode == LLVMXor;
+    bool commutes =
+        opcode == LLVMAdd || opcode == LLVMMul || opcode == LLVMAnd || opcode == LLVMXor;
     for (unsigned side = 1; LLVMIsABinaryOperator(value) && side < 2U + commutes; side++)
-        if (read_constant(LLVMGetOperand(value, side % 2), k)) return LLVMGetOperand(value, side - 1);
+        if (read_constant(LLVMGetOperand(value, side % 2), k))
+            return LLVMGetOperand(value, side - 1);
     return NULL;
 }
 
@@ -319,10 +322,15 @@ static bool estimate_merge(estimator *e, LLVMValueRef phi, int block, estimate *
 
 /* ---- Loops ----------------------------------------------------------------------------------- */
 
-/* By induction: if the counter is short of overflowing, how far can the test at the end of the loop
+/* A counter and its step must each be within this, so that their sum cannot overflow. */
+static int64_t room_for_counter(LLVMValueRef phi) {
+    return MIN(range_of_type(phi).high, MAX_COUNT) / 2;
+}
+
+/* By induction: if the counter has not passed the edge, how far can the test at the end of the loop
  * let it go? Facts about this round must not be used on the one before. */
-static induction find_limit(estimator *e, LLVMValueRef phi, unsigned back, int64_t step) {
-    int64_t edge = MIN(range_of_type(phi).high, MAX_COUNT) / 2 * (step < 0 ? -1 : 1);
+static induction try_limit(estimator *e, LLVMValueRef phi, unsigned back, int64_t step,
+                           int64_t edge) {
     hmputs(e->inductions, ((induction){phi, true, edge}));
     size_t hidden = e->hidden_facts, kept = e->hidden_facts = arrlenu(e->facts);
     int latch = source_of(e, phi, back);
@@ -343,6 +351,20 @@ static induction find_limit(estimator *e, LLVMValueRef phi, unsigned back, int64
     return found;
 }
 
+/* A loop that ends on equality shows its bound only if that is the one assumed. */
+static induction find_limit(estimator *e, LLVMValueRef phi, unsigned back, int64_t step) {
+    int64_t room = room_for_counter(phi), end = 0;
+    LLVMValueRef branch = LLVMGetBasicBlockTerminator(LLVMGetIncomingBlock(phi, back));
+    LLVMValueRef test = LLVMIsABranchInst(branch) && LLVMIsConditional(branch)
+                            ? LLVMIsAICmpInst(LLVMGetCondition(branch))
+                            : NULL;
+    for (unsigned side = 0; test && LLVMGetICmpPredicate(test) <= LLVMIntNE && side < 2; side++)
+        if (read_constant(LLVMGetOperand(test, side), &end) && end > -room && end < room)
+            return try_limit(e, phi, back, step,
+                             LLVMGetOperand(test, !side) == phi ? end : end - step);
+    return try_limit(e, phi, back, step, step < 0 ? -room : room);
+}
+
 /* Which of a phi's values comes round a loop, or -1. */
 static int back_edge_of(estimator *e, LLVMValueRef phi) {
     int block = flow_find(e->blocks, LLVMGetInstructionParent(phi));
@@ -359,8 +381,9 @@ static bool estimate_counter(estimator *e, LLVMValueRef phi, estimate *x, int64_
             e->blocks[flow_find(e->blocks, LLVMGetInstructionParent(phi))].dominator)
         return false;
     LLVMValueRef next = LLVMGetIncomingValue(phi, back);
-    int64_t step = 0, room = MIN(range_of_type(phi).high, MAX_COUNT) / 2;
-    if (LLVMGetInstructionOpcode(next) != LLVMAdd || split_constant(next, &step) != phi || !step || step > room || step < -room)
+    int64_t step = 0, room = room_for_counter(phi);
+    if (LLVMGetInstructionOpcode(next) != LLVMAdd || split_constant(next, &step) != phi || !step ||
+        step > room || step < -room)
         return false;
     *x = estimate_any(e, LLVMGetIncomingValue(phi, !back));
     interval start = x->range;
@@ -517,8 +540,7 @@ static bool estimate_operation(estimator *e, LLVMValueRef value, estimate *x) {
             *x = estimate_symbol((uintptr_t)value, (interval){0, ((int64_t)1 << bits) - 1});
         return bits <= 64 && (opcode != LLVMZExt || x->range.low >= 0);
     }
-    default:
-        return estimate_with_constant(e, value, x);
+    default: return estimate_with_constant(e, value, x);
     }
 }
 

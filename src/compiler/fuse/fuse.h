@@ -63,7 +63,8 @@ typedef struct member {
     bool has_barrier;
     bool orders; /* it has barriers of any kind, fences or atomics */
     memory_access *accesses;
-    uint32_t cost; /* for one item, as in the facts, but it may be a guess */
+    interval active[3]; /* the items that have any effect, or more; only those may run it */
+    uint32_t cost;      /* for one item, as in the facts, but it may be a guess */
     uint32_t length;
     bool cost_is_guess;
     obstacle obstacle;
@@ -114,8 +115,8 @@ LLVMTypeRef pointer_type(const fuser *f, address_space space);
 LLVMValueRef pointer_moved(const fuser *f, LLVMValueRef pointer, LLVMValueRef bytes);
 /* For ids, which do not overflow. */
 LLVMValueRef multiply_add(const fuser *f, LLVMValueRef x, uint64_t factor, LLVMValueRef y);
-/* Promises that a 64-bit parameter or result is below `end`. */
-void limit_range(LLVMValueRef holder, LLVMAttributeIndex index, uint64_t end);
+/* Promises that a 64-bit parameter or result is from `first` on, and below `end`. */
+void limit_range(LLVMValueRef holder, LLVMAttributeIndex index, uint64_t first, uint64_t end);
 
 /* These two take an array of types, and move the builder into the new function. A body has a
  * member's parameters before those. */

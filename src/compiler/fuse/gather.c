@@ -54,6 +54,14 @@ static void add_traces(const fuser *f, uint32_t node, const frame *in, trace **t
 
 static bool is_heavy(const member *m) { return m->cost_is_guess || m->cost > HEAVY_COST; }
 
+/* With padding. */
+static uint32_t argument_room(const member *m) {
+    uint32_t bytes = 0;
+    for (ptrdiff_t i = 0; i < arrlen(m->slots); i++)
+        if (m->parameters[i] >= 0) bytes += m->slots[i].bytes > 8 ? 2U * m->slots[i].bytes : 8;
+    return bytes;
+}
+
 /* The stage with one more node, but for its frame and traces. Returns how many of the node's
  * regions were there already. */
 static uint32_t add_up(const fuser *f, stage *s, uint32_t node) {
@@ -72,10 +80,8 @@ static uint32_t add_up(const fuser *f, stage *s, uint32_t node) {
         bool is_new = !is_known || f->last_users[region] <= s->first_node;
         shared += !is_new;
         s->region_count += is_known && is_new;
-        /* With room for padding. */
-        uint32_t bytes = m->slots[i].bytes;
-        if (m->parameters[i] >= 0 && is_new) s->argument_bytes += bytes > 8 ? 2 * bytes : 8;
     }
+    s->argument_bytes += argument_room(m) - shared * (uint32_t)sizeof(void *);
     return shared;
 }
 
@@ -171,7 +177,8 @@ static node_verdict try_to_join(fuser *f, stage *s, uint32_t node) {
 static stage *gather_stages(fuser *f) {
     stage *list = NULL;
     for (uint32_t node = 0; node < f->graph->node_count; node++) {
-        const member *m = f->members[node];
+        member *m = f->members[node];
+        if (m && !m->obstacle && is_overfull(1, 0, argument_room(m))) m->obstacle = OBSTACLE_LONG;
         if (!m || m->obstacle) {
             arrput(f->verdicts, ((node_verdict){.obstacle = m ? m->obstacle : OBSTACLE_BUDGET}));
             continue;

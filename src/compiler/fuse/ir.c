@@ -19,10 +19,10 @@ LLVMValueRef multiply_add(const fuser *f, LLVMValueRef x, uint64_t factor, LLVMV
     return LLVMBuildNSWAdd(f->builder, scaled, y, "");
 }
 
-void limit_range(LLVMValueRef holder, LLVMAttributeIndex index, uint64_t end) {
+void limit_range(LLVMValueRef holder, LLVMAttributeIndex index, uint64_t first, uint64_t end) {
     LLVMAttributeRef range = LLVMCreateConstantRangeAttribute(
         LLVMGetValueContext(holder), LLVMGetEnumAttributeKindForName("range", strlen("range")), 64,
-        &(uint64_t){0}, &end);
+        &first, &end);
     if (LLVMIsAFunction(holder)) LLVMAddAttributeAtIndex(holder, index, range);
     else LLVMAddCallSiteAttribute(holder, index, range);
 }

@@ -7,7 +7,7 @@
  * `i > 0 && i < 1023` into bit tricks that say nothing of i's ends. */
 #define PROPAGATE "function(sroa,sccp,instsimplify,early-cse,simplifycfg,sccp,adce,simplifycfg)"
 #define SPECIALISE                                                                                \
-    "function(instcombine<no-verify-fixpoint>,"                   \
+    "function(instcombine<no-verify-fixpoint>,"                                                   \
     "correlated-propagation,sccp,simplifycfg,loop-mssa(loop-rotate,licm),loop(loop-unroll-full)," \
     "sroa,gvn<no-pre;load-pre>,instcombine<no-verify-fixpoint>,adce,simplifycfg)"
 
@@ -62,7 +62,8 @@ static original original_open(const fuser *f, const kernel_facts *facts) {
 
 static void member_declare(const fuser *f, member *m, LLVMTypeRef *slot_types) {
     m->function = body_declare(f, slot_types);
-    for (unsigned id = 0; id < MEMBER_IDS; id++) limit_range(m->function, id + 1, id_limit(m, id));
+    for (unsigned id = 0; id < MEMBER_IDS; id++)
+        limit_range(m->function, id + 1, 0, id_limit(m, id));
 }
 
 static LLVMValueRef slot_argument(const fuser *f, const member *m, const slot_site *site,
@@ -95,7 +96,8 @@ static void call_original(const fuser *f, member *m, const original *o, const sl
     for (unsigned i = 0; i < facts->parameter_count; i++) {
         LLVMTypeRef type = LLVMTypeOf(LLVMGetParam(o->function, i));
         bool is_struct = facts->parameters[i].type == FALX_TYPE_BYTES && !bits_of(type);
-        LLVMTypeRef room = LLVMArrayType2(LLVMInt8TypeInContext(f->context), facts->parameters[i].bytes);
+        LLVMTypeRef room =
+            LLVMArrayType2(LLVMInt8TypeInContext(f->context), facts->parameters[i].bytes);
         arrput(args, is_struct ? LLVMBuildAlloca(f->builder, room, "") : LLVMConstNull(type));
         if (is_struct) LLVMSetAlignment(args[i], LOCAL_ALIGNMENT);
     }

@@ -70,6 +70,21 @@ static void find_accesses(member *m, estimator *e) {
     }
 }
 
+/* The kernel's own tests for the ends of its data then fold away, and a stage makes them once. */
+static void find_active_items(member *m) {
+    for (unsigned d = 0; d < 3; d++) {
+        interval active = {INT64_MAX, 0};
+        for (const memory_access *a = m->accesses; a < m->accesses + arrlen(m->accesses); a++)
+            if (a->writes)
+                active =
+                    (interval){MIN(active.low, a->ids[d].low), MAX(active.high, a->ids[d].high)};
+        if (active.low > active.high || is_grouped(m->shape.local_size) || m->orders)
+            active = (interval){0, (int64_t)m->shape.size[d] - 1};
+        m->active[d] = active;
+        limit_range(m->function, d + 1, (uint64_t)active.low, (uint64_t)active.high + 1);
+    }
+}
+
 /* ---- Barriers -------------------------------------------------------------------------------- */
 
 static bool varies_by_itself(LLVMValueRef instruction) {
@@ -134,6 +149,7 @@ void member_survey(member *m) {
     estimator e = estimator_create(m->function);
     give_ids(m, &e);
     find_accesses(m, &e);
+    find_active_items(m);
     if (m->has_barrier && has_ragged_barrier(m, e.blocks)) m->obstacle = OBSTACLE_RAGGED_BARRIER;
     m->length = function_length(m->function);
     m->cost = cost_bound(m->function, count_trips, &(costing){m, &e});

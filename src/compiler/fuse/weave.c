@@ -5,9 +5,10 @@
 #include "compiler/fuse/tuning.h"
 
 #define COMBINE "instcombine<no-verify-fixpoint>"
-#define JOIN                                                                              \
-    "always-inline,globaldce,function(sroa,early-cse<memssa>,simplifycfg,jump-threading," \
-    "correlated-propagation," COMBINE ",simplifycfg,gvn<no-pre;load-pre>,dse," COMBINE    \
+/* Jump threading would hide consecutive addresses from the vectoriser, behind phis. */
+#define JOIN                                                                           \
+    "always-inline,globaldce,function(sroa,early-cse<memssa>,simplifycfg,"             \
+    "correlated-propagation," COMBINE ",simplifycfg,gvn<no-pre;load-pre>,dse," COMBINE \
     ",adce,simplifycfg)"
 
 /* ---- Parameters ------------------------------------------------------------------------------ */
@@ -152,10 +153,10 @@ static void end_if(const weaver *w, LLVMBasicBlockRef after) {
 
 /* ---- Stages ---------------------------------------------------------------------------------- */
 
-static void call_member(const weaver *w, uint32_t node, const frame *in) {
+/* Gives the member's ids within the frame, and the test for the items that are to run it. */
+static LLVMValueRef place_member(const weaver *w, const member *m, const frame *in,
+                                 LLVMValueRef leading[MEMBER_SLOTS]) {
     const fuser *f = w->fuser;
-    const member *m = f->members[node];
-    LLVMValueRef leading[MEMBER_SLOTS];
     for (unsigned i = 0; i < MEMBER_SLOTS; i++) leading[i] = LLVMGetParam(w->function, i);
     uint64_t room[3] = {in->size[0], in->size[1], in->size[2]};
     for (unsigned d = 2; d > 0 && is_flat_in(m, in); d--) {
@@ -164,21 +165,47 @@ static void call_member(const weaver *w, uint32_t node, const frame *in) {
         room[d - 1] *= room[d];
         room[d] = 1;
     }
-    /* With groups the test is on their ids, so that it is plainly the same for all of one. */
-    unsigned tested = is_grouped(m->shape.local_size) ? MEMBER_GROUP_ID : MEMBER_ITEM;
     LLVMValueRef inside = LLVMConstAllOnes(LLVMInt1TypeInContext(f->context));
-    for (unsigned d = 0; d < 3; d++)
-        if (m->shape.size[d] < room[d])
-            inside = LLVMBuildAnd(f->builder, inside,
-                                  is_below(f, leading[tested + d], id_limit(m, tested + d)), "");
+    for (unsigned d = 0; d < 3; d++) {
+        uint64_t first = (uint64_t)m->active[d].low,
+                 count = (uint64_t)m->active[d].high + 1 - first;
+        if (count == room[d]) continue;
+        /* With groups the test is on their ids, so that it is plainly the same for all of one. */
+        LLVMValueRef test =
+            is_grouped(m->shape.local_size)
+                ? is_below(f, leading[MEMBER_GROUP_ID + d], id_limit(m, MEMBER_GROUP_ID + d))
+                : is_below(f, LLVMBuildSub(f->builder, leading[d], wide(f, first), ""), count);
+        inside = LLVMBuildAnd(f->builder, inside, test, "");
+    }
+    return inside;
+}
 
-    slot_name *slots = NULL;
-    for (uint32_t i = 0; i < arrlenu(m->slots); i++)
-        if (m->parameters[i] >= 0) arrput(slots, ((slot_name){node, i}));
-    LLVMBasicBlockRef after = begin_if(w, inside);
-    call_body(w, m->function, leading, slots);
+static bool have_same_items(const member *a, const member *b, const frame *in) {
+    return memcmp(a->active, b->active, sizeof a->active) == 0 &&
+           is_flat_in(a, in) == is_flat_in(b, in);
+}
+
+/* Neighbours with the same items share a test, so that nothing parts their loads and stores. */
+static void call_members(const weaver *w, const stage *s) {
+    const fuser *f = w->fuser;
+    LLVMValueRef leading[MEMBER_SLOTS];
+    LLVMBasicBlockRef after = NULL;
+    for (uint32_t node = s->first_node; node < s->first_node + s->node_count; node++) {
+        const member *m = f->members[node];
+        bool waits = f->verdicts[node].fusion == FALX_FUSION_GROUP;
+        if (!after || waits || m->has_barrier || m->sub_group_size ||
+            !have_same_items(m, f->members[node - 1], &s->frame)) {
+            if (after) end_if(w, after);
+            if (waits) team_barrier(f, LLVMGetParam(w->function, MEMBER_TEAM), s->frame.local_size);
+            after = begin_if(w, place_member(w, m, &s->frame, leading));
+        }
+        slot_name *slots = NULL;
+        for (uint32_t i = 0; i < arrlenu(m->slots); i++)
+            if (m->parameters[i] >= 0) arrput(slots, ((slot_name){node, i}));
+        call_body(w, m->function, leading, slots);
+        arrfree(slots);
+    }
     end_if(w, after);
-    arrfree(slots);
 }
 
 static void call_stage(const weaver *caller, const stage *s, const LLVMValueRef *leading) {
@@ -188,11 +215,7 @@ static void call_stage(const weaver *caller, const stage *s, const LLVMValueRef 
     weaver w = {f, body_declare(f, sig.types), &sig, MEMBER_SLOTS};
     mark_exclusive(&w);
     mark_inline(w.function);
-    for (uint32_t node = s->first_node; node < s->first_node + s->node_count; node++) {
-        if (f->verdicts[node].fusion == FALX_FUSION_GROUP)
-            team_barrier(f, LLVMGetParam(w.function, MEMBER_TEAM), s->frame.local_size);
-        call_member(&w, node, &s->frame);
-    }
+    call_members(&w, s);
     LLVMBuildRetVoid(f->builder);
     LLVMPositionBuilderAtEnd(f->builder, resume);
     call_body(caller, w.function, leading, sig.firsts);
@@ -205,7 +228,7 @@ static LLVMValueRef ask_id(const fuser *f, const char *name, unsigned axis, uint
     if (end <= 1) return wide(f, 0);
     LLVMValueRef id = call_primitive(f, text_format(PRIMITIVE_PREFIX "%s_%c", name, 'x' + axis),
                                      LLVMInt64TypeInContext(f->context), NULL, 0);
-    limit_range(id, LLVMAttributeReturnIndex, end);
+    limit_range(id, LLVMAttributeReturnIndex, 0, end);
     return id;
 }
 
@@ -224,7 +247,8 @@ static void run_stage(const weaver *w, const stage *s) {
     LLVMValueRef leading[MEMBER_SLOTS];
     for (unsigned d = 0; d < 3; d++) {
         uint64_t size = s->frame.size[d], local = s->frame.local_size[d];
-        leading[MEMBER_ITEM + d] = ask_id(f, "global_id", d, size);
+        /* A tighter range would only have the members' tests turned into bit tricks. */
+        leading[MEMBER_ITEM + d] = ask_id(f, "global_id", d, size == 1 ? 1 : MAX(size, INT32_MAX));
         leading[MEMBER_LOCAL_ID + d] = ask_id(f, "local_id", d, local);
         leading[MEMBER_GROUP_ID + d] = ask_id(f, "group_id", d, local ? size / local : 0);
     }

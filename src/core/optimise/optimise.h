@@ -97,6 +97,10 @@ typedef struct trial {
     atomic_bool is_lost;
 } trial;
 
+static inline bool trial_is_tuned_turn(uint32_t run) { return run % 2 == 0; }
+/* The time of the next run. With the last, or earlier, comes the verdict. */
+void trial_note(trial *t, uint64_t ns);
+
 /* Whether this run is to take the tuned form. `stream` is null for one that the host sees end. */
 bool trial_begin_run(trial *t, const place *where, native_stream *stream);
 void trial_end_run(trial *t, const place *where, native_stream *stream);

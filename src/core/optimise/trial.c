@@ -2,10 +2,8 @@
  * take them in turn, and the tuned form is dropped if its best time is clearly the worse. */
 #include "core/optimise/optimise.h"
 
-static bool is_tuned_turn(uint32_t run) { return run % 2 == 0; }
-
-static void note_time(trial *t, uint64_t ns) {
-    uint64_t *best = &t->best[!is_tuned_turn(t->timed)];
+void trial_note(trial *t, uint64_t ns) {
+    uint64_t *best = &t->best[!trial_is_tuned_turn(t->timed)];
     if (t->timed++ < 2 || ns < *best) *best = ns;
     /* A first run is cold, so a clear lead even there settles it. */
     if (t->timed == 2 && t->best[0] / 2 * 3 < t->best[1]) t->begun = t->timed = TRIAL_RUNS;
@@ -30,7 +28,7 @@ static void read_fences(trial *t, const place *where) {
         if (fences[1] && ops->poll(fences[1], NULL) == PROGRESS_PENDING) return;
         if (fences[0] && fences[1] && ops->time(fences[0], &start, NULL) &&
             ops->time(fences[1], &end, NULL))
-            note_time(t, end - start);
+            trial_note(t, end - start);
         else t->begun = t->timed = TRIAL_RUNS;
     }
     release_fences(t, where);
@@ -42,7 +40,7 @@ bool trial_begin_run(trial *t, const place *where, native_stream *stream) {
     t->is_running = true;
     if (stream) t->fences[t->begun][0] = where->backend->streams->mark(stream, true, NULL);
     else t->start = clock_now();
-    return is_tuned_turn(t->begun);
+    return trial_is_tuned_turn(t->begun);
 }
 
 void trial_end_run(trial *t, const place *where, native_stream *stream) {
@@ -50,7 +48,7 @@ void trial_end_run(trial *t, const place *where, native_stream *stream) {
     t->is_running = false;
     uint32_t run = t->begun++;
     if (stream) t->fences[run][1] = where->backend->streams->mark(stream, true, NULL);
-    else if (t->timed == run) note_time(t, clock_now() - t->start);
+    else if (t->timed == run) trial_note(t, clock_now() - t->start);
 }
 
 void trial_reset(trial *t, const place *where) {

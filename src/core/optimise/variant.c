@@ -2,7 +2,7 @@
  *
  * A launch that keeps coming back with the same range, steering arguments and layout in memory is
  * treated as a graph of one node. Until its variant is ready, and whenever something differs, the
- * general kernel runs. */
+ * general kernel runs. So it does for good if the variant turns out slower. */
 #include "core/optimise/variant.h"
 
 #include <stdlib.h>
@@ -22,6 +22,16 @@ typedef struct variant {
     survey survey; /* holds the image until the job is done */
     place *place;
     _Atomic(tuned *) tuned;
+
+    /* Its first launches take the two kernels in turn, through functions that time them. */
+    atomic_uint launches, laps_done;
+    atomic_bool is_lost;
+    struct lap {
+        function timer;
+        struct variant *owner;
+        void *entry;
+        _Atomic uint64_t ns, groups_left;
+    } laps[TRIAL_RUNS];
 } variant;
 
 struct variants {
@@ -106,14 +116,53 @@ static void substitute(command *c, const tuned *t) {
     memset(c->launch.grid.global_offset, 0, sizeof c->launch.grid.global_offset);
 }
 
+static void judge(variant *v) {
+    trial t = {0};
+    for (int i = 0; i < TRIAL_RUNS && t.timed < TRIAL_RUNS; i++) trial_note(&t, v->laps[i].ns);
+    v->is_lost = t.is_lost;
+}
+
+/* A kernel whose arguments are its lap, and then those of the real one. */
+static void run_timed(const grid *g, const void *arguments, void *local, void *state,
+                      uint64_t first, uint64_t end) {
+    struct lap *const *lap = (struct lap *const *)arguments;
+    cpu_entry *entry;
+    memcpy(&entry, &(*lap)->entry, sizeof entry);
+    uint64_t start = clock_now();
+    entry(g, lap + 1, local, state, first, end);
+    (*lap)->ns += clock_now() - start;
+    if (((*lap)->groups_left -= end - first) == 0 && ++(*lap)->owner->laps_done == TRIAL_RUNS)
+        judge((*lap)->owner);
+}
+
+static void time_launch(variant *v, struct lap *lap, command *c) {
+    const uint64_t *groups = c->launch.grid.group_count;
+    cpu_entry *entry = run_timed;
+    *lap = (struct lap){*c->launch.function, v, c->launch.function->native, 0,
+                        groups[0] * groups[1] * groups[2]};
+    memcpy(&lap->timer.native, &entry, sizeof entry);
+    char *arguments = (char *)c->payload;
+    memmove(arguments + sizeof(void *), arguments, c->payload_bytes);
+    memcpy(arguments, (void *)&lap, sizeof(void *));
+    c->payload_bytes += sizeof(void *);
+    c->launch.function = &lap->timer;
+}
+
+static void use_variant(variant *v, command *c) {
+    const tuned *t = v->tuned;
+    if (!t || !t->rewrite.pass_count || v->is_lost) return;
+    uint32_t launch = v->launches < TRIAL_RUNS ? v->launches++ : TRIAL_RUNS;
+    if (launch >= TRIAL_RUNS || trial_is_tuned_turn(launch)) substitute(c, t);
+    if (launch < TRIAL_RUNS) time_launch(v, &v->laps[launch], c);
+}
+
 void variant_choose(submission *s) {
     variants *all = variants_of(s->launch->kernel);
     if (!all || all->is_off) return;
     digest identity = launch_identity(&s->command);
     for (uint32_t i = 0, count = all->count; i < count; i++) {
         if (!digest_equal(all->made[i].identity, identity)) continue;
-        const tuned *t = all->made[i].tuned;
-        if (t && t->rewrite.pass_count) substitute(&s->command, t);
+        use_variant(&all->made[i], &s->command);
         return;
     }
     count_launch(all, s, identity);
