@@ -100,9 +100,9 @@ side_graph *side_record(side_call *const *calls, size_t count);
 void side_update(side_graph *graph);
 /* Waits until the graph has its fastest form, if the side has a call for that. */
 void side_settle(side_graph *graph);
-/* How many replays the side may spend on choosing between a graph's forms. */
+/* How many replays or launches the side may spend on finding their fastest form. */
 unsigned side_trial_replays(void);
-enum { FALX_TRIAL_REPLAYS = 8 };
+enum { FALX_TRIAL_REPLAYS = 12 };
 void side_replay(side_graph *graph);
 void side_forget(side_graph *graph);
 

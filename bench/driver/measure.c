@@ -40,6 +40,14 @@ static void take_sample(const bench_sheet *sheet, const bench_side *side, const 
     snprintf(result->setting_name, sizeof result->setting_name, "%s", rest + (*rest == ' '));
 }
 
+/* falx specialises a kernel for only a few kinds of launch, and the trial of group sizes would use
+ * those up. A program has one size, so the figure comes from a process that has only the best. */
+static bool drops_first_sample(const bench_sheet *sheet, const bench_row *row, size_t side) {
+    bool specialised = side == 0 && sheet->device->backend == FALX_BACKEND_CPU &&
+                       (row->traits & (ROW_WORK | ROW_GRAPH)) == ROW_WORK;
+    return specialised || row->traits & ROW_WARM;
+}
+
 /* The sides take turns, so that a change in the machine's speed falls on all of them. */
 static void measure(const bench_sheet *sheet, const bench_row *row, const bench_request *request,
                     const char *source, int rounds, bench_result *results) {
@@ -48,9 +56,10 @@ static void measure(const bench_sheet *sheet, const bench_row *row, const bench_
     for (size_t i = 0; i < (row->traits & ROW_OWN ? 1 : sheet->side_count); i++)
         results[i] = (bench_result){.outcome = MEASURED, .setting = ANY_SETTING};
 
-    for (int round = row->traits & ROW_WARM ? -1 : 0; round < rounds; round++)
+    for (int round = -1; round < rounds; round++)
         for (size_t i = 0; i < sheet->side_count; i++) {
             if (results[i].outcome != MEASURED) continue;
+            if (round < 0 && !drops_first_sample(sheet, row, i)) continue;
             take_sample(sheet, &sheet->sides[i], row, source, request->scale, &results[i]);
             if (round >= 0) samples[i][round] = results[i].cost;
         }

@@ -78,7 +78,7 @@ static bool has_child(void) {
 static double warm_up(const runner *run, const bench_job *job) {
     double step_us = take_steps(run, 1), start = now_us();
     double least_us = job->trial ? 5e3 : 50e3, give_up = start + 30e6;
-    unsigned due = run->graph ? side_trial_replays() : 0, taken = 0;
+    unsigned due = run->graph || !job->trial ? side_trial_replays() : 0, taken = 0;
     bool level = step_us > LONG_STEP_US && !job->trial;
     while ((!level || taken < due) && now_us() < give_up) {
         double before_us = step_us;
