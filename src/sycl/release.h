@@ -31,17 +31,19 @@ ur_usm_pool_handle_t pool_for_export(ur_device_handle_t device);
 
 /* Gone from the header, but an update of a graph still goes through them. */
 #if ONEAPI >= 20262
-ur_result_t urKernelSetArgValue(ur_kernel_handle_t kernel, uint32_t index, size_t bytes,
-                                const ur_kernel_arg_value_properties_t *properties,
-                                const void *value);
-ur_result_t urKernelSetArgLocal(ur_kernel_handle_t kernel, uint32_t index, size_t bytes,
-                                const ur_kernel_arg_local_properties_t *properties);
-ur_result_t urKernelSetArgPointer(ur_kernel_handle_t kernel, uint32_t index,
-                                  const ur_kernel_arg_pointer_properties_t *properties,
-                                  const void *pointer);
-ur_result_t urKernelSetArgMemObj(ur_kernel_handle_t kernel, uint32_t index,
-                                 const ur_kernel_arg_mem_obj_properties_t *properties,
-                                 ur_mem_handle_t memory);
+UR_APIEXPORT ur_result_t urKernelSetArgValue(ur_kernel_handle_t kernel, uint32_t index,
+                                             size_t bytes,
+                                             const ur_kernel_arg_value_properties_t *properties,
+                                             const void *value);
+UR_APIEXPORT ur_result_t urKernelSetArgLocal(ur_kernel_handle_t kernel, uint32_t index,
+                                             size_t bytes,
+                                             const ur_kernel_arg_local_properties_t *properties);
+UR_APIEXPORT ur_result_t urKernelSetArgPointer(ur_kernel_handle_t kernel, uint32_t index,
+                                               const ur_kernel_arg_pointer_properties_t *properties,
+                                               const void *pointer);
+UR_APIEXPORT ur_result_t urKernelSetArgMemObj(ur_kernel_handle_t kernel, uint32_t index,
+                                              const ur_kernel_arg_mem_obj_properties_t *properties,
+                                              ur_mem_handle_t memory);
 #endif
 
 /* Not yet in the header. */
