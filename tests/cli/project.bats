@@ -8,15 +8,20 @@ setup() {
 }
 
 @test "check-layers passes includes that point down, and names those that do not" {
-    mkdir -p src/{cli,core,base} include examples bench
+    mkdir -p src/{cli,core,base,backends/cuda} include examples bench
     printf '#include "base/util.h"\n#include "../base/util.h"\n' >src/core/good.c
+    printf '#include "%s.h"\n' backends/backend backends/cuda/api compiler/protocol >src/backends/cuda/good.c
     "$root/scripts/check-layers" .
 
     echo '#include "core/object.h"' >src/base/up.c
     echo '#include "base/util.h"' >src/cli/private.c
     echo '#include "../core/object.h"' >src/base/sly.c
+    echo '#include "../cpu/cpu.h"' >src/backends/cuda/sideways.c
+    echo '#include "compiler/llvm.h"' >src/core/nosy.c
+    echo '#include "core/queue.h"' >bench/side.cpp
     run -1 "$root/scripts/check-layers" .
-    [ ${#lines[@]} = 3 ]
+    [ ${#lines[@]} = 6 ]
+    [[ $output == *"sideways.c:1: "*"only cpu may"* && $output == *"nosy.c:1: "*"private to the compiler"* ]]
     [[ $output == *"src/base/up.c:1: core/object.h: base lies below core"* ]]
     [[ $output == *"src/cli/private.c:1: "*"only the public API"* ]]
 }
