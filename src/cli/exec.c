@@ -61,6 +61,20 @@ static bool add_auditor(const char *usher) {
     return set;
 }
 
+/* With an auditor, glibc sizes threads' static storage before it has seen the program's libraries,
+ * and those that need some, as jemalloc does, must fit in the spare. The user's own setting comes
+ * later, and so wins. */
+static bool widen_thread_storage(void) {
+    const char *others = getenv("GLIBC_TUNABLES");
+    char *list = NULL;
+    if (asprintf(&list, "glibc.rtld.optional_static_tls=16384%s%s", others ? ":" : "",
+                 others ? others : "") < 0)
+        return false;
+    bool set = setenv("GLIBC_TUNABLES", list, true) == 0;
+    free(list);
+    return set;
+}
+
 static int prepare_environment(void) {
     char usher[PATH_MAX];
     if (!cli_private_path(USHER, usher)) return EXIT_FAILURE;
@@ -70,7 +84,8 @@ static int prepare_environment(void) {
         return cli_fail("cannot load %s: its path has a colon or a comma", usher);
     /* A built-in loader that intercepts would read Intel's own layout from the door's handles.
      * Without an allow list of its own, libsycl takes one that admits only Intel's devices. */
-    bool set = add_auditor(usher) && !setenv("UR_ADAPTERS_FORCE_LOAD", usher, true) &&
+    bool set = add_auditor(usher) && widen_thread_storage() &&
+               !setenv("UR_ADAPTERS_FORCE_LOAD", usher, true) &&
                !unsetenv("UR_ENABLE_LOADER_INTERCEPT") &&
                !setenv("SYCL_DEVICE_ALLOWLIST", "", false);
     return set ? EXIT_SUCCESS : cli_fail("out of memory");

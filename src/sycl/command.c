@@ -93,6 +93,7 @@ static ur_result_t issue_timestamp(ur_queue_handle_t queue, const falx_sync *syn
                               &err);
         if (!atomic_compare_exchange_strong(&queue->clock, &none, made)) falx_queue_release(made);
     }
+    falx_queue_check(queue->clock, NULL); /* an earlier failure is the main queue's to report */
     falx_event *reached = NULL;
     falx_sync first = *sync;
     first.event = &reached;

@@ -40,6 +40,13 @@ setup() {
     [ "$output" = "absent.so:$BUILD/lib/falx/usher.so" ]
 }
 
+@test "a library with static thread-local storage still loads" {
+    echo '_Thread_local char bytes[8192]; char *get(void) { return bytes; }' >storage.c
+    cc -shared -fPIC -ftls-model=initial-exec storage.c -o storage.so
+    LD_PRELOAD=./storage.so run -0 "$falx" exec "$features" usm mappings
+    [[ $output == */storage.so* ]]
+}
+
 @test "a missing program, and one that is not SYCL, get plain messages" {
     run -127 "$falx" exec no-such-program
     [ "$output" = "falx: cannot run no-such-program: No such file or directory" ]
