@@ -24,7 +24,7 @@ static const char source[] =
     "  out[i] = sum / 5;\n"
     "}\n"
     "KERNEL(window) {\n"
-    "  ID; float sum = 0;\n"
+    "  ID; if (i >= n) return; float sum = 0;\n"
     "  for (int j = -(n >> 4); j != n >> 4; j++) sum += in[clamp(i + j, 0, n - 1)];\n"
     "  out[i] = sum;\n"
     "}\n"
@@ -135,8 +135,8 @@ OPTIMISED_TEST(graph_37_a_read_of_a_neighbour_ends_the_kernel) {
 OPTIMISED_TEST(graph_37_a_loop_stays_within_its_array) {
     falx_graph *graph = begin(N);
     add("scale", b, a);
-    add("window", c, a);
-    add("shift", c, c);
+    add_sized("window", d, a, N + 24, 0);
+    add("shift", d, d);
     finish(graph, "sii");
 }
 

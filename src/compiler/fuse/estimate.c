@@ -240,7 +240,13 @@ static void assume_path(estimator *e, int since, int block) {
     if (block == since || block == NO_BLOCK || e->fuel-- <= 0) return;
     const flow_block *b = &e->blocks[block];
     assume_path(e, since, b->dominator);
-    if (arrlen(b->predecessors) == 1) assume_edge(e, b->predecessors[0], block);
+    for (ptrdiff_t i = 0; i < arrlen(b->predecessors); i++) {
+        int from = b->predecessors[i];
+        /* Coming round a loop is no other way in. */
+        while (from > block) from = e->blocks[from].dominator;
+        if (from != block && b->predecessors[i] != b->dominator) return;
+    }
+    if (block) assume_edge(e, b->dominator, block);
 }
 
 static void forget(estimator *e, size_t kept) {
