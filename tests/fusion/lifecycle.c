@@ -124,6 +124,20 @@ TEST(graph_39_a_plan_can_be_released_while_it_is_optimised) {
     }
 }
 
+SCENARIO(exits_while_optimising) {
+    scenario_open();
+    test_replay(test_plan(chain_create().graph, 0), 2);
+    const char *delay = getenv("DELAY");
+    usleep(delay ? (useconds_t)strtoul(delay, NULL, 10) : 0);
+    exit(0);
+}
+
+TEST(graph_39_a_process_can_exit_while_a_plan_is_optimised) {
+    assert_scenario(exits_while_optimising, "DELAY=0");
+    assert_scenario(exits_while_optimising, "DELAY=300");
+    assert_scenario(exits_while_optimising, "DELAY=1500");
+}
+
 static void await_store(void *user, falx_error **task_err) {
     (void)task_err;
     while (!__atomic_load_n((int *)user, __ATOMIC_ACQUIRE)) usleep(100);

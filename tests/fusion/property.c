@@ -20,6 +20,8 @@ typedef struct world {
     int items;
     size_t bytes;
     bool is_mapped;
+    bool is_regular; /* the nodes have one range and group size, and few kernels and arrays */
+    int first_kernel;
     char *arrays[ARRAYS];
 } world;
 
@@ -54,7 +56,7 @@ static size_t extent_of(const node *n, const operand *o) {
 
 /* Most start at the same place, so that many nodes can be fused. */
 static piece draw_piece(world *w, const node *n, const operand *o) {
-    piece p = {(int)below(w, ARRAYS), (size_t)8 * SLACK};
+    piece p = {(int)below(w, w->is_regular ? 3 : ARRAYS), (size_t)8 * SLACK};
     size_t last = w->bytes - extent_of(n, o);
     switch (below(w, 12)) {
     case 0: p.offset += below(w, 3) * o->element_bytes; break;
@@ -96,11 +98,14 @@ static void draw_arguments(world *w, node *n) {
 static void draw_kernel(world *w, node *n) {
     n->program = (int)below(w, PROGRAMS);
     n->kernel = (int)below(w, RANDOM_KERNELS);
+    if (w->is_regular) n->kernel = (w->first_kernel + n->kernel % 4) % RANDOM_KERNELS;
     const random_kernel *k = &w->kernels[n->program][n->kernel];
-    n->n = below(w, 6) ? w->items : 1 + (int)below(w, (size_t)w->items);
+    n->n = w->is_regular || below(w, 6) ? w->items : 1 + (int)below(w, (size_t)w->items);
     n->k = (int)below(w, MAX_K);
     n->s = (float)below(w, 100) / 7;
-    n->group = k->layout == PLANE ? ROW : (size_t[]){64, 64, 64, 32, 256, 8}[below(w, 6)];
+    n->group = k->layout == PLANE
+                   ? ROW
+                   : (size_t[]){64, 64, 64, 32, 256, 8}[w->is_regular ? 0 : below(w, 6)];
     if (k->layout == PLANE || k->layout == GROUPS) n->n -= n->n % (int)n->group;
     if (k->layout == SINGLE) n->n = 1;
     n->launched = (size_t)n->n;
@@ -111,7 +116,7 @@ static void draw_kernel(world *w, node *n) {
 }
 
 static node draw_node(world *w) {
-    size_t choice = below(w, 24);
+    size_t choice = below(w, w->is_regular ? 64 : 24);
     node n = {choice < 2 ? COPY : choice < 4 ? FILL : choice == 4 ? HOST_TASK : KERNEL};
     if (n.kind == KERNEL) {
         draw_kernel(w, &n);
@@ -256,6 +261,8 @@ static void check_graph(world *w, int items) {
     w->items = items;
     for (w->bytes = 1024; w->bytes < (size_t)(2 * items + 4 * SLACK) * 8;) w->bytes *= 2;
     w->is_mapped = w->bytes <= BYTES && below(w, 3) == 0;
+    w->is_regular = items >= 256 && below(w, 2);
+    w->first_kernel = (int)below(w, RANDOM_KERNELS);
     int own = w->is_mapped ? FIRST_MAPPING : ARRAYS;
     for (int i = 0; i < ARRAYS; i++)
         w->arrays[i] = i >= own

@@ -73,6 +73,10 @@ typedef struct member {
 static inline bool is_grouped(const uint32_t local_size[3]) { return local_size[0]; }
 static inline uint64_t item_count(const uint64_t size[3]) { return size[0] * size[1] * size[2]; }
 
+static inline bool is_about_sub_groups(primitive_kind kind) {
+    return kind >= PRIMITIVE_SUB_GROUP_WIDTH && kind <= PRIMITIVE_BALLOT;
+}
+
 /* One for a kernel that does not see groups. */
 static inline uint32_t group_items(const uint32_t local_size[3]) {
     return MAX(local_size[0] * local_size[1] * local_size[2], 1);
@@ -188,7 +192,7 @@ typedef struct stage {
     bool has_barrier;
     /* What the cost model adds up. */
     uint64_t work;
-    uint32_t length, argument_bytes, region_count;
+    uint32_t length, argument_bytes;
     bool is_heavy;
 } stage;
 

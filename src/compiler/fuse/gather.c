@@ -77,9 +77,7 @@ static uint32_t add_up(const fuser *f, stage *s, uint32_t node) {
     for (ptrdiff_t i = 0; i < arrlen(m->slots); i++) {
         int64_t region = f->graph->nodes[node].values[i].region;
         bool is_known = m->slots[i].role == SLOT_ADDRESS && region >= 0;
-        bool is_new = !is_known || f->last_users[region] <= s->first_node;
-        shared += !is_new;
-        s->region_count += is_known && is_new;
+        shared += is_known && f->last_users[region] > s->first_node;
     }
     s->argument_bytes += argument_room(m) - shared * (uint32_t)sizeof(void *);
     return shared;
@@ -97,7 +95,8 @@ static obstacle weigh(const fuser *f, const stage *s, const stage *grown, bool s
     if (grown->is_heavy && !(few && on_gpu(f))) return OBSTACLE_HEAVY;
     if (!few && !shares_regions) return OBSTACLE_UNRELATED;
     if (is_overfull(grown->node_count, grown->length, grown->argument_bytes) ||
-        (!few && !on_gpu(f) && grown->region_count > CPU_MAX_STREAMS))
+        (!on_gpu(f) && item_count(grown->frame.size) > CPU_MAX_IDLE_ITEMS &&
+         hmlen(s->traces) >= CPU_MAX_STREAMS))
         return OBSTACLE_FULL;
     return OBSTACLE_NONE;
 }
@@ -154,7 +153,6 @@ static node_verdict try_in_frame(fuser *f, stage *s, const stage *grown) {
     if (last.fusion) {
         for (uint32_t i = 1; i < s->node_count; i++) f->verdicts[s->first_node + i] = verdicts[i];
         anew.argument_bytes = grown->argument_bytes;
-        anew.region_count = grown->region_count;
     }
     hmfree((last.fusion ? s : &anew)->traces);
     if (last.fusion) *s = anew;
@@ -202,7 +200,8 @@ static route route_of(const stage *s) {
     route r = {{.first_node = s->first_node,
                 .node_count = s->node_count,
                 .dimensions = s->frame.dimensions,
-                .is_gamble = s->node_count == 1 || s->is_heavy || is_grouped(s->frame.local_size)}};
+                .is_gamble = s->node_count == 1 || s->is_heavy || is_grouped(s->frame.local_size) ||
+                             hmlen(s->traces) > SAFE_STREAMS}};
     memcpy(r.shape.size, s->frame.size, sizeof r.shape.size);
     memcpy(r.shape.local_size, s->frame.local_size, sizeof r.shape.local_size);
     arrput(r.stages, *s);

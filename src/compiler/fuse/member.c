@@ -197,7 +197,7 @@ static LLVMValueRef answer_primitive(const fuser *f, member *m, LLVMValueRef cal
     const struct node_shape *shape = &m->shape;
     primitive asked = primitive_of(call);
     unsigned axis = asked.axis;
-    if (asked.kind >= PRIMITIVE_SUB_GROUP_WIDTH)
+    if (is_about_sub_groups(asked.kind))
         m->sub_group_size = f->kernels[shape->kernel].sub_group_size;
     switch (asked.kind) {
     case PRIMITIVE_GLOBAL_ID:

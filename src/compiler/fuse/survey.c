@@ -88,9 +88,8 @@ static void find_active_items(member *m) {
 /* ---- Barriers -------------------------------------------------------------------------------- */
 
 static bool varies_by_itself(LLVMValueRef instruction) {
-    primitive_kind kind = primitive_of(instruction).kind;
     return LLVMIsAtomic(instruction) || LLVMIsAAllocaInst(instruction) ||
-           kind >= PRIMITIVE_SUB_GROUP_ID;
+           is_about_sub_groups(primitive_of(instruction).kind);
 }
 
 static void mark_varying(value_set **varying, LLVMValueRef **pending, LLVMValueRef value) {

@@ -29,8 +29,10 @@
 #define GPU_FEW_ITEMS (256 * KIB)
 /* Idle lanes cost a CPU more than the launch that they save, unless there are only so many. */
 #define CPU_MAX_IDLE_ITEMS 256
-/* A core's prefetchers follow only so many arrays at once. */
+/* Distinct reads and writes. A core's prefetchers follow only so many at once, and more than its
+ * cache has ways may evict each other. */
 #define CPU_MAX_STREAMS 24
+#define SAFE_STREAMS 8
 
 /* ---- One group that loops over stages, on a GPU ---------------------------------------------- */
 

@@ -19,7 +19,7 @@ static const struct type {
 } types[] = {{"uint", 4}, {"uint", 4},  {"float", 4},  {"float", 4},
              {"int", 4},  {"ulong", 8}, {"ushort", 2}, {"uchar", 1}};
 
-/* Each has one %s, for the array. The first is the item's own. */
+/* Each has one %s, for the array. The first is the item's own, and the next few are near it. */
 static const char *const reads[] = {
     "%s[i]",
     "%s[i + k]",
@@ -59,9 +59,15 @@ static const char *const values[] = {
     "7u",
 };
 
-static void write_read(FILE *out, uint64_t *seed, const char *name, operand *o) {
-    const char *form = test_random(seed) % 2 ? reads[0] : PICK(seed, reads);
+static void write_read(FILE *out, uint64_t *seed, const char *name, bool grouped, operand *o) {
+    enum { NEARBY = 9 };
+    uint64_t choice = test_random(seed) % 5;
+    const char *form = choice < 2   ? reads[0]
+                       : choice < 4 ? reads[test_random(seed) % NEARBY]
+                                    : PICK(seed, reads);
     o->from_end = *name == 'b' && test_random(seed) % 10 == 0;
+    bool mirrors = grouped && !o->from_end && test_random(seed) % 3 == 0;
+    if (mirrors) form = "%s[i + get_local_size(0) - 1 - 2 * get_local_id(0)]";
     o->is_own = form == reads[0] && !o->from_end;
     fprintf(out, "  __auto_type %s = ", *name == 'a' ? "x" : "y");
     if (o->from_end) fputs("b[-1 - (long)i]", out);
@@ -145,8 +151,8 @@ static void write_kernel(FILE *out, uint64_t *seed, int index, random_kernel *k)
     else
         fprintf(out, "  %s i = get_global_id(1) * get_global_size(0) + get_global_id(0);\n  %s{\n",
                 index_type, k->has_guard ? "if (i < n) " : "");
-    write_read(out, seed, "a", &k->operands[1]);
-    write_read(out, seed, "b", &k->operands[2]);
+    write_read(out, seed, "a", k->layout == GROUPS, &k->operands[1]);
+    write_read(out, seed, "b", k->layout == GROUPS, &k->operands[2]);
     fprintf(out, "  uint v = %s;\n", PICK(seed, values));
     write_ending(out, seed, type[0], k);
     fputs("  }\n}\n", out);
