@@ -135,3 +135,29 @@ TEST(a_branch_that_has_not_joined_fails_the_end_and_frees_both_queues) {
     assert_queue_works(second);
     assert_queue_works(fixture.queue);
 }
+
+/* The gate's thread goes on to wait for the queue's stream, while the application captures. */
+TEST(falxs_own_threads_leave_the_applications_capture_alone) {
+    application_start();
+    if (on_stand_in()) skip();
+    int *cell = test_alloc(FALX_MEMORY_DEVICE, 1, sizeof(int)), back = 0;
+    gate *g = gate_submit(fixture.queue);
+    test_store(fixture.queue, cell, 7, NULL);
+    falx_copy(fixture.queue, &back, cell, sizeof back, NULL, &err);
+    gate *last = gate_submit(fixture.queue);
+
+    enum { GLOBAL_MODE = 0 };
+    CUstream own;
+    CUgraph captured;
+    APP(cuStreamCreate, &own, CU_STREAM_NON_BLOCKING);
+    gate_reach(g);
+    APP(cuStreamBeginCapture_v2, own, GLOBAL_MODE);
+    gate_open(g);
+    gate_reach(last);
+    APP(cuStreamEndCapture, own, &captured);
+    APP(cuGraphDestroy, captured);
+    APP(cuStreamDestroy_v2, own);
+    gate_open(last);
+    assert_drains(fixture.queue);
+    assert_int_equal(back, 7);
+}

@@ -24,15 +24,20 @@ static inline falx_program *build_code(const void *code, size_t bytes) {
 }
 
 /* The text that falx writes for an architecture, or null with an error. The caller frees it. */
-static inline char *ptx_of(const char *source, const char *architecture) {
+static inline char *ptx_with_options(const char *source, const char *architecture,
+                                     const char *options) {
     const falx_program_desc *input =
-        FALX_DESC(falx_program_desc, .opencl_c = source, .options = "-cl-std=CL3.0");
+        FALX_DESC(falx_program_desc, .opencl_c = source, .options = options);
     falx_translation *result = falx_translate(
         FALX_DESC(falx_translate_desc, .inputs = &input, .input_count = 1, .target = architecture),
         &err);
     char *text = result ? strndup(result->code, result->code_bytes) : NULL;
     falx_translation_free(result);
     return text;
+}
+
+static inline char *ptx_of(const char *source, const char *architecture) {
+    return ptx_with_options(source, architecture, "-cl-std=CL3.0");
 }
 
 /* Runs a tool with `text` as its standard input. Returns its status, or -1 if there is no such

@@ -9,13 +9,29 @@ static void launch(const char *source, void *pointer) {
     assert_ok();
 }
 
-SCENARIO(wild_store) {
-    static const char store[] = "kernel void k(global int *x) { *x = 5; }";
-    scenario_open();
-    launch(store, (void *)16);
-    assert_refused(falx_queue_wait(fixture.queue, &err), FALX_RUNTIME,
-                   "CUDA_ERROR_ILLEGAL_ADDRESS");
+static void run_nothing(void *user, falx_error **error) { (void)user, (void)error; }
 
+/* Whatever is behind the fault fails too, and nothing hangs: a copy, a host task and an event. */
+static void fault_with_work_behind(const char *source, const char *name) {
+    enum { BYTES = 80 << 20 };
+    static char back[BYTES];
+    char *device = test_alloc(FALX_MEMORY_DEVICE, BYTES, 1);
+    falx_event *last = NULL;
+    launch(source, device + 1);
+    falx_copy(fixture.queue, back, device, BYTES, NULL, &err);
+    falx_host_task(fixture.queue, FALX_DESC(falx_host_task_desc, .run = run_nothing),
+                   FALX_SYNC(.event = &last), &err);
+    assert_refused(falx_queue_wait(fixture.queue, &err), FALX_RUNTIME, name);
+    assert_int_equal(falx_event_get_state(last, &err), FALX_EVENT_FAILED);
+    falx_event_release(last);
+
+    falx_fill(fixture.queue, device, "", 1, 1, NULL, &err);
+    assert_refused(falx_queue_wait(fixture.queue, &err), FALX_RUNTIME, name);
+}
+
+static const char store[] = "kernel void k(global int *x) { *x = 5; }";
+
+static void use_the_cpu(void) {
     fixture.device = falx_device_open("*:cpu", &err);
     fixture.queue = test_queue(0);
     int *x = test_alloc(FALX_MEMORY_SHARED, 1, sizeof *x);
@@ -24,10 +40,25 @@ SCENARIO(wild_store) {
     assert_int_equal(*x, 5);
 }
 
+SCENARIO(wild_store) {
+    scenario_open();
+    launch(store, (void *)16);
+    assert_refused(falx_queue_wait(fixture.queue, &err), FALX_RUNTIME,
+                   "CUDA_ERROR_ILLEGAL_ADDRESS");
+    use_the_cpu();
+}
+
+SCENARIO(misaligned_store) {
+    scenario_open();
+    fault_with_work_behind(store, "CUDA_ERROR_MISALIGNED_ADDRESS");
+    use_the_cpu();
+}
+
 /* QUE-8 */
 TEST(a_fault_is_an_error_at_the_wait_and_the_cpu_goes_on) {
     need_gpu();
     assert_scenario(wild_store, "ONEAPI_DEVICE_SELECTOR=*:*");
+    assert_scenario(misaligned_store, "ONEAPI_DEVICE_SELECTOR=*:*");
 }
 
 SCENARIO(kernel_running) {

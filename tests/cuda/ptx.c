@@ -186,6 +186,38 @@ TEST_ONCE(a_warp_votes_only_at_branches_around_a_collective) {
     assert_lacks("activemask");
 }
 
+TEST_ONCE(a_warp_that_stays_together_does_not_vote) {
+    write_ptx(
+        "kernel void k(global int *x, int n) { int a = x[get_local_id(0)];"
+        "  for (int i = 0; i < n; i++) a += work_group_reduce_add(a); x[0] = a; }");
+    assert_lacks("vote");
+    write_ptx(
+        "kernel void k(global int *x, int n) { int a = get_local_id(0), i = 0;"
+        "  while (x[i + a]) i++; if (i < n) x[0] = sub_group_shuffle_xor(a, 1); }");
+    assert_has("vote.sync.ballot");
+}
+
+TEST_ONCE(a_loaded_pointer_is_global_unless_another_kind_could_be_there) {
+#define INDIRECT(start)                                                                       \
+    "kernel void k(global ulong *x, local int *l) { int *global *p = (int *global *)x;" start \
+    "p[x[0]][0] = l[0]; }"
+    write_ptx(INDIRECT(""));
+    assert_lacks("st.b32");
+    write_ptx(INDIRECT("p[1] = l;"));
+    assert_has("st.b32");
+}
+
+TEST_ONCE(division_and_roots_are_exact_on_request) {
+#define LOOSE "kernel void k(global float *x) { x[0] = x[1] / x[2]; x[3] = sqrt(x[4]); }"
+    write_ptx(LOOSE);
+    assert_has("div.full.f32");
+    assert_has("sqrt.approx.f32");
+    free(ptx);
+    ptx = ptx_with_options(LOOSE, "sm_90", "-cl-fp32-correctly-rounded-divide-sqrt");
+    assert_has("div.rn.f32");
+    assert_has("sqrt.rn.f32");
+}
+
 TEST_ONCE(any_architecture_from_volta_on_can_be_named) {
     static const char source[] =
         "kernel void k(global int *x) { *x = sub_group_reduce_add(*x); printf(\"%d\", *x); }";
@@ -203,6 +235,10 @@ TEST_ONCE(what_cuda_lacks_is_refused_by_name) {
                            "  barrier(CLK_LOCAL_MEM_FENCE); *x = l[5]; }",
                            "sm_90"),
                    FALX_BUILD, "\"big\" declares 52000 bytes of local memory");
+    assert_refused(
+        try_for("kernel void deep(global int *x) { volatile int own[200000]; *x = own[*x]; }",
+                "sm_90"),
+        FALX_BUILD, "\"deep\" has 800000 bytes of private memory");
     assert_refused(
         try_for("__attribute__((intel_reqd_sub_group_size(8))) kernel void k() {}", "sm_90"),
         FALX_UNSUPPORTED, "sub-group");

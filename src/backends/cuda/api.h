@@ -54,6 +54,7 @@
     X(cuStreamBeginCapture_v2, CUstream, unsigned)                                                 \
     X(cuStreamEndCapture, CUstream, CUgraph *)                                                     \
     X(cuStreamIsCapturing, CUstream, unsigned *)                                                   \
+    X(cuThreadExchangeStreamCaptureMode, unsigned *)                                               \
     X(cuEventCreate, CUevent *, unsigned)                                                          \
     X(cuEventDestroy_v2, CUevent)                                                                  \
     X(cuEventRecord, CUevent, CUstream)                                                            \
@@ -142,6 +143,7 @@
     X(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, 88)            \
     X(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, 89)         \
     X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
+    X(CU_DEVICE_ATTRIBUTE_IPC_EVENT_SUPPORTED, 125)              \
     X(CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, 3)        \
     X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                \
     X(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                    \

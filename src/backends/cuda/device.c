@@ -17,19 +17,21 @@ static uint32_t attribute(const cuda_device *device, unsigned name) {
 static falx_features features_of(const cuda_device *device) {
     falx_features features = FALX_FEATURE_FP16 | FALX_FEATURE_FP64 | FALX_FEATURE_ATOMIC64 |
                              FALX_FEATURE_DEVICE_MEMORY | FALX_FEATURE_HOST_MEMORY |
-                             FALX_FEATURE_NATIVE_RECORDING | FALX_FEATURE_IPC_MEMORY |
-                             FALX_FEATURE_IPC_SIGNALS | FALX_FEATURE_SUBNORMALS;
+                             FALX_FEATURE_NATIVE_RECORDING | FALX_FEATURE_IPC_SIGNALS |
+                             FALX_FEATURE_SUBNORMALS;
     /* Without this the host faults on any managed memory while any kernel runs, which a pool of
      * shared memory cannot prevent. */
     if (attribute(device, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS))
         features |= FALX_FEATURE_SHARED_MEMORY;
+    /* The manual gives this one as the test for memory handles too. */
+    if (attribute(device, CU_DEVICE_ATTRIBUTE_IPC_EVENT_SUPPORTED))
+        features |= FALX_FEATURE_IPC_MEMORY;
     if (attribute(device, CU_DEVICE_ATTRIBUTE_INTEGRATED)) features |= FALX_FEATURE_INTEGRATED;
     if (attribute(device, CU_DEVICE_ATTRIBUTE_ECC_ENABLED))
         features |= FALX_FEATURE_ERROR_CORRECTION;
     if (attribute(device, CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED))
         features |= FALX_FEATURE_HOST_ATOMICS;
-    if (attribute(device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS))
-        features |= FALX_FEATURE_ORDINARY_MEMORY;
+    if (device->reaches_ordinary) features |= FALX_FEATURE_ORDINARY_MEMORY;
     return features;
 }
 
@@ -49,6 +51,7 @@ static bool describe(int ordinal, cuda_device *device, found_device *found, falx
     device->resident_threads =
         attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
         attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
+    device->reaches_ordinary = attribute(device, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
     device->max_pitch = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_PITCH);
     device->local_bytes = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
     device->shared_limit = MIN(memory_bytes, host_memory_bytes());

@@ -19,6 +19,7 @@ typedef struct cuda_device {
     CUdevice handle;
     uint32_t max_grid[3];
     uint32_t resident_threads; /* as many as it can hold at once */
+    bool reaches_ordinary;     /* its kernels can use any of the host's memory */
     size_t max_pitch;
     size_t local_bytes;
     size_t shared_limit;        /* on the total of shared memory */
@@ -95,7 +96,12 @@ typedef struct cuda_module {
     size_t kernel_count;
 } cuda_module;
 
+/* While any thread captures a stream in CUDA's default mode, a wait or an allocation on another
+ * thread fails and ruins the capture, unless that thread has opted out. The application cannot keep
+ * falx's own threads from such calls, so they do. */
 static inline bool context_enter(const cuda_context *context, falx_error **err) {
+    if (thread_is_ours())
+        driver.cuThreadExchangeStreamCaptureMode(&(unsigned){CU_STREAM_CAPTURE_MODE_RELAXED});
     return CU(err, cuCtxPushCurrent_v2, context->handle);
 }
 

@@ -205,6 +205,9 @@ void rings_close(cuda_context *context) {
 /* ---- Copies ---------------------------------------------------------------------------------- */
 
 static bool upload(ring *r, sink *to, const cutting *cuts, falx_error **err) {
+    /* An earlier kernel may yet write the source. */
+    if (r->context->device->reaches_ordinary && !CU(err, cuStreamSynchronize, r->stream))
+        return false;
     for (size_t i = 0; i < cuts->total; i++) {
         piece next = piece_at(cuts, i, slot_memory(r, r->turn));
         if (!slot_await(r, r->turn, err)) return false;

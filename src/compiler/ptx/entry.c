@@ -162,15 +162,12 @@ static LLVMValueRef lower_axis_query(const site *at, const char *name) {
 /* Null for a primitive that PTX lacks. */
 static LLVMValueRef lower(const site *at, const char *name, LLVMValueRef use) {
     size_t piece = piece_offset(at->facts);
-    LLVMValueRef width = number(at, PTX_SUB_GROUP_SIZE);
     LLVMValueRef operand = LLVMGetOperand(use, 0);
     if (!strcmp(name, "dimensions"))
         return load_packed(at, at->i32, piece + offsetof(ptx_grid, grid.dimensions));
     if (!strcmp(name, "print_buffer"))
         return load_packed(at, LLVMTypeOf(use), piece + offsetof(ptx_grid, grid.print_buffer));
-    if (!strcmp(name, "sub_group_width")) return width;
-    if (!strcmp(name, "sub_group_id"))
-        return LLVMBuildUDiv(at->builder, linear_local_id(at), width, "");
+    if (!strcmp(name, "sub_group_width")) return number(at, PTX_SUB_GROUP_SIZE);
     if (!strcmp(name, "sub_group_lane")) return call(at, "llvm.nvvm.read.ptx.sreg.laneid", NULL, 0);
     if (!strcmp(name, "is_local")) return call(at, "llvm.nvvm.isspacep.shared", &operand, 1);
     if (!strcmp(name, "is_private")) return call(at, "llvm.nvvm.isspacep.local", &operand, 1);
@@ -188,7 +185,7 @@ bool ptx_lower_primitives(LLVMValueRef entry, const kernel_facts *facts, falx_er
     const char *lacking = NULL;
     FOR_EACH_INSTRUCTION(use, entry) {
         const char *name = primitive_name(called_function(use));
-        if (!name || ptx_is_warp_primitive(name)) continue;
+        if (!name || ptx_is_warp_primitive(name) || !strcmp(name, "sub_group_id")) continue;
         LLVMPositionBuilderBefore(at.builder, use);
         LLVMValueRef value = lower(&at, name, use);
         if (!value) {
@@ -201,6 +198,18 @@ bool ptx_lower_primitives(LLVMValueRef entry, const kernel_facts *facts, falx_er
     LLVMDisposeBuilder(at.builder);
     return !lacking || fail(err, FALX_UNSUPPORTED, "kernel \"%s\" uses %s%s, which CUDA lacks",
                             facts->name, PRIMITIVE_PREFIX, lacking);
+}
+
+void ptx_lower_sub_group_id(LLVMValueRef entry, const kernel_facts *facts) {
+    site at = site_open(entry, facts);
+    FOR_EACH_INSTRUCTION(use, entry) {
+        if (!ptx_calls(use, PRIMITIVE_PREFIX "sub_group_id")) continue;
+        LLVMPositionBuilderBefore(at.builder, use);
+        LLVMReplaceAllUsesWith(use, LLVMBuildUDiv(at.builder, linear_local_id(&at),
+                                                  number(&at, PTX_SUB_GROUP_SIZE), ""));
+        LLVMInstructionEraseFromParent(use);
+    }
+    LLVMDisposeBuilder(at.builder);
 }
 
 LLVMValueRef ptx_unknown_zero(LLVMValueRef entry, const kernel_facts *facts) {
@@ -330,7 +339,8 @@ static uint32_t find_unused(LLVMValueRef kernel, const kernel_facts *facts) {
         const char *name = primitive_name(called_function(use));
         if (!name || ptx_is_warp_primitive(name)) continue;
         if (!has_stem(name, "global_id") && !has_stem(name, "local_id") &&
-            !has_stem(name, "local_size") && !strstr(name, "barrier"))
+            !has_stem(name, "local_size") && !starts_with(name, "sub_group") &&
+            !strstr(name, "barrier"))
             unused &= ~KERNEL_SHORT_GRID;
         if (!strcmp(name, "global_id_y")) unused &= ~KERNEL_IGNORES_Y;
         if (!strcmp(name, "global_id_z")) unused &= ~KERNEL_IGNORES_Z;

@@ -36,12 +36,17 @@ bool ptx_widen(LLVMValueRef entry, kernel_facts *facts, LLVMTargetMachineRef mac
 /* Lets the driver spend registers on loading ahead, in a light kernel that loads in a loop. */
 void ptx_bound_launches(entry_points entries, const kernel_facts *facts);
 
+/* Makes the generic accesses global, if no pointer to other memory is ever generic. */
+void ptx_narrow_generic(LLVMValueRef entry);
+
 /* Unrolls the loops over memory that LLVM has left because it cannot count their rounds. */
 void ptx_unroll_strides(LLVMValueRef entry, LLVMTargetMachineRef machine);
 
 /* Those that ptx_lower_primitives leaves, as they need the final control flow. Takes null too. */
 bool ptx_is_warp_primitive(const char *name);
 void ptx_lower_warps(LLVMValueRef entry, LLVMTargetMachineRef machine);
+/* Left until then too, as warps.c knows it to be the same throughout a warp. */
+void ptx_lower_sub_group_id(LLVMValueRef entry, const kernel_facts *facts);
 
 /* Keeps the driver from working out approximate instructions by itself. */
 void ptx_hide_constants(LLVMValueRef entry, const kernel_facts *facts);
@@ -68,6 +73,9 @@ bool ptx_calls(LLVMValueRef instruction, const char *name_prefix);
 LLVMValueRef ptx_base_of(LLVMValueRef pointer);
 /* Within an entry point. True also if the memory may be global. */
 bool ptx_loads_global(LLVMValueRef instruction);
+bool ptx_loads_parameter(LLVMValueRef instruction);
+/* Whether it reads which thread of its block or warp this is. */
+bool ptx_names_thread(LLVMValueRef instruction);
 bool ptx_is_convergent(LLVMValueRef instruction);
 /* Whether doing it twice is more than doing it once. */
 bool ptx_has_effect(LLVMValueRef instruction);
@@ -91,3 +99,6 @@ static inline bool value_set_add(value_set **set, LLVMValueRef value) {
     hmputs(*set, (value_set){value});
     return true;
 }
+
+/* Adds an instruction, and all that is computed from it. */
+void ptx_spread(value_set **set, LLVMValueRef seed);

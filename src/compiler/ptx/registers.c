@@ -48,9 +48,7 @@ static bool loads_in_loop(const listing *code) {
 static int words_of(LLVMValueRef instruction, LLVMTargetDataRef layout) {
     LLVMTypeRef type = LLVMTypeOf(instruction);
     if (!LLVMTypeIsSized(type) || bits_of(type) == 1 || LLVMIsAArgument(ptx_base_of(instruction)) ||
-        (LLVMIsALoadInst(instruction) &&
-         LLVMIsAArgument(ptx_base_of(LLVMGetOperand(instruction, 0)))) ||
-        ptx_calls(instruction, "llvm.nvvm.read.ptx.sreg"))
+        ptx_loads_parameter(instruction) || ptx_calls(instruction, "llvm.nvvm.read.ptx.sreg"))
         return 0;
     return (int)divide_up(LLVMABISizeOfType(layout, type), 4);
 }

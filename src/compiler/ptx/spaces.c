@@ -72,6 +72,58 @@ LLVMModuleRef ptx_remap_spaces(LLVMModuleRef module, falx_error **err) {
     return copy;
 }
 
+/* ---- Generic pointers of unknown origin ------------------------------------------------------ */
+
+/* NOLINTNEXTLINE(misc-no-recursion): into the parts of a constant. */
+static bool exposes_local(LLVMValueRef value) {
+    bool is_cast = LLVMIsAConstantExpr(value) ? LLVMGetConstOpcode(value) == LLVMAddrSpaceCast
+                                              : LLVMIsAAddrSpaceCastInst(value) != NULL;
+    if (is_cast &&
+        LLVMGetPointerAddressSpace(scalar_of(LLVMTypeOf(LLVMGetOperand(value, 0)))) == NVPTX_SHARED)
+        return true;
+    for (int i = 0; i < LLVMGetNumOperands(value); i++) {
+        LLVMValueRef operand = LLVMGetOperand(value, i);
+        if (LLVMIsAConstant(operand) && !LLVMIsAGlobalValue(operand) && exposes_local(operand))
+            return true;
+    }
+    return false;
+}
+
+/* LLVM follows a pointer back to its cast, which one that was loaded from memory does not have. Of
+ * other memory, only the parameter is then left, and its addresses are never stored. */
+void ptx_narrow_generic(LLVMValueRef entry) {
+    value_set *of_parameter = NULL;
+    FOR_EACH_INSTRUCTION(instruction, entry) {
+        if (LLVMIsAAllocaInst(instruction) || exposes_local(instruction)) return;
+    }
+    value_set_add(&of_parameter, LLVMGetParam(entry, 0));
+    for (ptrdiff_t next = 0; next < hmlen(of_parameter); next++) {
+        LLVMValueRef address = of_parameter[next].key;
+        FOR_EACH_USE(use, address) {
+            if (!LLVMIsALoadInst(LLVMGetUser(use))) value_set_add(&of_parameter, LLVMGetUser(use));
+        }
+    }
+
+    LLVMContextRef context = LLVMGetValueContext(entry);
+    LLVMBuilderRef builder = LLVMCreateBuilderInContext(context);
+    FOR_EACH_INSTRUCTION(access, entry) {
+        bool stores = LLVMIsAStoreInst(access);
+        if (!stores && !LLVMIsALoadInst(access) && !LLVMIsAAtomicRMWInst(access) &&
+            !LLVMIsAAtomicCmpXchgInst(access))
+            continue;
+        LLVMValueRef pointer = LLVMGetOperand(access, stores);
+        if (space_of(pointer) != (address_space)NVPTX_GENERIC ||
+            value_set_has(of_parameter, pointer))
+            continue;
+        LLVMPositionBuilderBefore(builder, access);
+        LLVMSetOperand(access, stores,
+                       LLVMBuildAddrSpaceCast(builder, pointer,
+                                              LLVMPointerTypeInContext(context, NVPTX_GLOBAL), ""));
+    }
+    LLVMDisposeBuilder(builder);
+    hmfree(of_parameter);
+}
+
 /* ---- Read-only loads ------------------------------------------------------------------------- */
 
 static unsigned index_of(LLVMValueRef kernel, LLVMValueRef parameter) {

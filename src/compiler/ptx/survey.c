@@ -10,15 +10,6 @@ enum {
 
 /* ---- What varies ----------------------------------------------------------------------------- */
 
-/* Adds an instruction, and all that is computed from it. */
-static void spread(value_set **set, LLVMValueRef seed) {
-    ptrdiff_t next = hmlen(*set);
-    for (value_set_add(set, seed); next < hmlen(*set); next++) {
-        LLVMValueRef value = (*set)[next].key;
-        FOR_EACH_USE(use, value) value_set_add(set, LLVMGetUser(use));
-    }
-}
-
 LLVMValueRef local_variable_of(LLVMValueRef value) {
     while (LLVMIsAConstantExpr(value) && (LLVMGetConstOpcode(value) == LLVMGetElementPtr ||
                                           LLVMGetConstOpcode(value) == LLVMAddrSpaceCast))
@@ -54,7 +45,7 @@ static bool find_varying(survey *s) {
             value_set_add(&s->locals, local_variable_of(operand));
             varies = true;
         }
-        if (varies) spread(&s->varying, instruction);
+        if (varies) ptx_spread(&s->varying, instruction);
     }
     return true;
 }
@@ -126,9 +117,8 @@ static bool is_in_loop(const survey *s, LLVMValueRef block) {
 }
 
 static bool is_erratic(const survey *s, LLVMValueRef instruction, bool grouped) {
-    if (grouped && (ptx_calls(instruction, "llvm.nvvm.read.ptx.sreg.tid") ||
-                    ptx_calls(instruction, "llvm.nvvm.read.ptx.sreg.laneid") ||
-                    ptx_is_convergent(instruction)))
+    if (grouped && (ptx_names_thread(instruction) || ptx_is_convergent(instruction) ||
+                    ptx_calls(instruction, PRIMITIVE_PREFIX "sub_group_id")))
         return true;
     return value_set_has(s->varying, instruction) &&
            (LLVMIsALoadInst(instruction) || ptx_calls(instruction, "llvm.masked.load") ||
@@ -140,7 +130,7 @@ static bool has_good_forks(const survey *s, bool grouped) {
     for (ptrdiff_t i = 0; i < hmlen(s->blocks); i++) {
         LLVMValueRef block = s->blocks[i].key;
         FOR_EACH_IN_BLOCK(instruction, LLVMValueAsBasicBlock(block)) {
-            if (is_erratic(s, instruction, grouped)) spread(&erratic, instruction);
+            if (is_erratic(s, instruction, grouped)) ptx_spread(&erratic, instruction);
             if (ptx_has_effect(instruction) && value_set_add(&too_late, block))
                 add_blocks_after(s, block, &too_late);
         }
@@ -165,7 +155,7 @@ static bool has_good_forks(const survey *s, bool grouped) {
  * cache, where more slots would leave no room. */
 static bool rereads_after(const survey *s, LLVMValueRef loop) {
     value_set *moving = NULL, *later = NULL;
-    FOR_EACH_PHI(phi, LLVMValueAsBasicBlock(loop)) spread(&moving, phi);
+    FOR_EACH_PHI(phi, LLVMValueAsBasicBlock(loop)) ptx_spread(&moving, phi);
     add_blocks_after(s, loop, &later);
     bool found = false;
     for (ptrdiff_t i = 0; value_set_has(later, loop) && i < hmlen(later); i++) {

@@ -81,3 +81,21 @@ bool ptx_loads_global(LLVMValueRef instruction) {
     LLVMValueRef base = ptx_base_of(LLVMGetOperand(instruction, 0));
     return space_of(base) != SPACE_LOCAL && !LLVMIsAArgument(base) && !LLVMIsAAllocaInst(base);
 }
+
+void ptx_spread(value_set **set, LLVMValueRef seed) {
+    ptrdiff_t next = hmlen(*set);
+    for (value_set_add(set, seed); next < hmlen(*set); next++) {
+        LLVMValueRef value = (*set)[next].key;
+        FOR_EACH_USE(use, value) value_set_add(set, LLVMGetUser(use));
+    }
+}
+
+bool ptx_names_thread(LLVMValueRef instruction) {
+    return ptx_calls(instruction, "llvm.nvvm.read.ptx.sreg.tid") ||
+           ptx_calls(instruction, "llvm.nvvm.read.ptx.sreg.laneid");
+}
+
+bool ptx_loads_parameter(LLVMValueRef instruction) {
+    return LLVMIsALoadInst(instruction) &&
+           LLVMIsAArgument(ptx_base_of(LLVMGetOperand(instruction, 0)));
+}

@@ -8,9 +8,10 @@
  * - A branch narrows it, by a vote, to the threads that go the same way.
  * - At the branch's join, the first block that all its paths reach, it is restored.
  *
- * A branch with no warp instruction before its join is left alone, so most kernels keep a constant
- * mask. Otherwise the control flow is made structured first, since paths that meet short of their
- * join would stay apart.
+ * A branch is left alone if it has no warp instruction before its join, or if the whole warp goes
+ * the same way. So most kernels keep a constant mask, which is much the fastest. Otherwise the
+ * control flow is made structured first, since paths that meet short of their join would stay
+ * apart.
  */
 #include "compiler/flow.h"
 #include "compiler/ptx/internal.h"
@@ -33,6 +34,38 @@ typedef struct vote {
     LLVMBasicBlockRef join; /* null if its paths never meet */
 } vote;
 
+static bool differs_by_itself(LLVMValueRef instruction) {
+    return ptx_names_thread(instruction) || ptx_has_effect(instruction) ||
+           ptx_calls(instruction, PRIMITIVE_PREFIX "shuffle") ||
+           ptx_calls(instruction, "llvm.masked.load") || LLVMIsAAllocaInst(instruction) ||
+           (LLVMIsALoadInst(instruction) && !ptx_loads_parameter(instruction));
+}
+
+/* What may differ among a warp's threads. Once they have parted, so may all that depends on the way
+ * that they took or on who is with them. */
+static value_set *find_divergent(LLVMValueRef entry, flow_block *blocks) {
+    value_set *divergent = NULL;
+    FOR_EACH_INSTRUCTION(it, entry) {
+        if (differs_by_itself(it)) ptx_spread(&divergent, it);
+    }
+    for (ptrdiff_t next = 0; next < hmlen(divergent); next++) {
+        LLVMValueRef end = divergent[next].key;
+        int at = LLVMIsATerminatorInst(end) ? flow_find(blocks, LLVMGetInstructionParent(end))
+                                            : NO_BLOCK;
+        if (at == NO_BLOCK) continue;
+        int *parted = flow_between(blocks, at, blocks[at].join);
+        for (ptrdiff_t i = 0; i < arrlen(parted); i++) {
+            FOR_EACH_IN_BLOCK(it, blocks[parted[i]].key) {
+                if (LLVMIsAPHINode(it) || uses_warp(it)) ptx_spread(&divergent, it);
+            }
+        }
+        if (blocks[at].join != NO_BLOCK)
+            FOR_EACH_PHI(phi, blocks[blocks[at].join].key) ptx_spread(&divergent, phi);
+        arrfree(parted);
+    }
+    return divergent;
+}
+
 static vote *find_votes(LLVMValueRef entry) {
     flow_block *blocks = flow_create(entry);
     bool *has_use = NULL;
@@ -40,9 +73,12 @@ static vote *find_votes(LLVMValueRef entry) {
         arrput(has_use, false);
         FOR_EACH_IN_BLOCK(it, blocks[i].key) has_use[i] |= uses_warp(it);
     }
+    value_set *divergent = find_divergent(entry, blocks);
     vote *votes = NULL;
     for (int i = 0; i < hmlen(blocks); i++) {
-        if (arrlen(blocks[i].successors) < 2) continue;
+        if (arrlen(blocks[i].successors) < 2 ||
+            !value_set_has(divergent, LLVMGetBasicBlockTerminator(blocks[i].key)))
+            continue;
         int join = blocks[i].join, *between = flow_between(blocks, i, join);
         bool needed = false;
         while (!needed && arrlen(between)) needed = has_use[arrpop(between)];
@@ -50,6 +86,7 @@ static vote *find_votes(LLVMValueRef entry) {
             arrput(votes, ((vote){blocks[i].key, join == NO_BLOCK ? NULL : blocks[join].key}));
         arrfree(between);
     }
+    hmfree(divergent);
     arrfree(has_use);
     flow_free(blocks);
     return votes;

@@ -7,6 +7,8 @@
 #include "base/util.h"
 #include "compiler/ptx/internal.h"
 
+#define MAX_PRIVATE_BYTES (512 * KIB)
+
 /* The driver compiles PTX for any later GPU, and falx needs no instruction that came after sm_90.
  * So it writes for the newest of these that the target has, which old drivers know too. */
 static const uint32_t levels[] = {90, 89, 86, 80, 75, 70};
@@ -29,6 +31,10 @@ static bool check_kernel(const kernel_facts *facts, falx_error **err) {
                     " bytes of local memory, and CUDA allows %d; "
                     "a local pointer argument can have more",
                     facts->name, facts->local_bytes, PTX_DECLARED_LOCAL_BYTES);
+    if (facts->private_bytes > MAX_PRIVATE_BYTES)
+        return fail(err, FALX_BUILD,
+                    "kernel \"%s\" has %" PRIu64 " bytes of private memory, and CUDA allows %zu",
+                    facts->name, facts->private_bytes, MAX_PRIVATE_BYTES);
     if (facts->sub_group_size && facts->sub_group_size != PTX_SUB_GROUP_SIZE)
         return fail(err, FALX_UNSUPPORTED,
                     "kernel \"%s\" requires sub-groups of %u, and CUDA's have %d work-items",
@@ -79,8 +85,10 @@ static bool before_optimising(lowering *k, LLVMTargetMachineRef machine, falx_er
 
 static void after_optimising(const lowering *k, LLVMValueRef entry, LLVMTargetMachineRef machine) {
     if (!entry) return;
+    ptx_narrow_generic(entry);
     ptx_unroll_strides(entry, machine);
     ptx_lower_warps(entry, machine);
+    ptx_lower_sub_group_id(entry, k->facts);
     ptx_hide_constants(entry, k->facts);
     if (k->awaits) ptx_add_await(entry);
     ptx_lower_atomics(entry);

@@ -180,6 +180,7 @@ CUresult cuDeviceGetAttribute(int *value, unsigned name, CUdevice device) {
         [CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE] = 1 << 20,
         [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = 8,
         [CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS] = 1,
+        [CU_DEVICE_ATTRIBUTE_IPC_EVENT_SUPPORTED] = 1,
         [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = MAX_SHARED_BYTES,
     };
     REQUIRE(name < 128 && device < DEVICE_COUNT, "no such attribute or device");

@@ -184,6 +184,14 @@ CUresult cuStreamBeginCapture_v2(CUstream stream, unsigned mode) {
     return cuGraphCreate(&stream->capture->graph, 0);
 }
 
+CUresult cuThreadExchangeStreamCaptureMode(unsigned *mode) {
+    static _Thread_local unsigned own;
+    unsigned before = own;
+    own = *mode;
+    *mode = before;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuStreamIsCapturing(CUstream stream, unsigned *status) {
     ENTER();
     CHECK(stream, STREAM);
