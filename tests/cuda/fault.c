@@ -18,7 +18,7 @@ static void fault_with_work_behind(const char *source, const char *name) {
     char *device = test_alloc(FALX_MEMORY_DEVICE, BYTES, 1);
     falx_event *last = NULL;
     launch(source, device + 1);
-    falx_copy(fixture.queue, back, device, BYTES, NULL, &err);
+    assert_refused(falx_copy(fixture.queue, back, device, BYTES, NULL, &err), FALX_RUNTIME, name);
     falx_host_task(fixture.queue, FALX_DESC(falx_host_task_desc, .run = run_nothing),
                    FALX_SYNC(.event = &last), &err);
     assert_refused(falx_queue_wait(fixture.queue, &err), FALX_RUNTIME, name);
@@ -26,7 +26,8 @@ static void fault_with_work_behind(const char *source, const char *name) {
     falx_event_release(last);
 
     falx_fill(fixture.queue, device, "", 1, 1, NULL, &err);
-    assert_refused(falx_queue_wait(fixture.queue, &err), FALX_RUNTIME, name);
+    falx_queue_wait(fixture.queue, &err);
+    assert_error(FALX_RUNTIME, name);
 }
 
 static const char store[] = "kernel void k(global int *x) { *x = 5; }";

@@ -127,6 +127,8 @@ TEST_ONCE(kernels_that_would_lose_are_not_widened) {
     write_ptx(EACH_ITEM(
         "for (int c = 0; c < n; c++) for (int j = 0; j < n; j++) a += x[i + j * n] ^ c;"));
     assert_lacks(PTX_WIDE_PREFIX);
+    write_ptx(EACH_ITEM("a = x[i * n];"));
+    assert_lacks(PTX_WIDE_PREFIX);
 }
 
 TEST_ONCE(generic_pointers_reach_every_space) {

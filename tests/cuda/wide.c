@@ -53,6 +53,7 @@ static void write_kernel(int number, bool grouped) {
         "own[l] = a;" BARRIER "b += own[(l + K) % 128] + own[5];" BARRIER,
         "given[l] = b;" BARRIER "a ^= given[127 - l];" BARRIER,
         "a += work_group_scan_inclusive_add(b) + sub_group_shuffle_xor(a, 3);",
+        "if (l == 0) b += in[i + 1]; if (l == 63) b -= in[i + K];",
         "a += get_group_id(0) * K + get_group_id(1) * get_num_groups(0) + get_local_size(0);",
     };
     fprintf(text,

@@ -25,6 +25,8 @@
 /* The first and the last piece overlap with nothing, so a copy has several, if it can. */
 #define PIECES 8
 #define LEAST_PIECE_BYTES (512 * KIB)
+/* Pieces that the threads have at once. */
+#define MOVES 2
 /* Twelve gain under a tenth more. */
 #define MAX_THREADS 8
 /* Divided by the threads, the least copy that is faster than the driver's. */
@@ -56,11 +58,11 @@ static bool is_worth_staging(size_t bytes) {
 typedef struct move {
     work work;
     waiter waiter;
-    atomic_uint *state;
+    atomic_uint state;
 } move;
 enum { MOVING, MOVING_AWAITED, MOVED };
 
-static atomic_uint *state_of(const waiter *w) { return CONTAINER_OF(w, move, waiter)->state; }
+static atomic_uint *state_of(const waiter *w) { return &CONTAINER_OF(w, move, waiter)->state; }
 
 static bool is_moved(const waiter *w) { return *state_of(w) == MOVED; }
 
@@ -75,18 +77,21 @@ static void sleep_until_moved(const waiter *w) {
 
 static void finish_move(work *w, falx_error *never) {
     (void)never;
-    atomic_uint *state = ((move *)w)->state;
+    atomic_uint *state = &((move *)w)->state;
     if (atomic_exchange(state, MOVED) == MOVING_AWAITED) futex_wake(state, 1);
 }
 
-static void move_on_host(const copy_command *copy) {
-    atomic_uint state = MOVING;
-    move m = {{.command = {COMMAND_COPY, .copy = *copy}, .finish = finish_move},
-              {.is_over = is_moved, .awaits = is_own, .sleep = sleep_until_moved},
-              &state};
-    if (pool_start(movers.threads, &m.work, NULL)) pool_assist(movers.threads, &m.waiter);
-    else cpu_backend.executor->run(&m.work.command, NULL);
+static void move_start(move *m, const copy_command *copy) {
+    *m = (move){{.command = {COMMAND_COPY, .copy = *copy}, .finish = finish_move},
+                {.is_over = is_moved, .awaits = is_own, .sleep = sleep_until_moved},
+                MOVING};
+    if (pool_start(movers.threads, &m->work, NULL)) return;
+    cpu_backend.executor->run(&m->work.command, NULL);
+    m->state = MOVED;
 }
+
+/* Takes part in it meanwhile. */
+static void move_await(const move *m) { pool_assist(movers.threads, &m->waiter); }
 
 /* ---- Pieces ---------------------------------------------------------------------------------- */
 
@@ -204,36 +209,61 @@ void rings_close(cuda_context *context) {
 
 /* ---- Copies ---------------------------------------------------------------------------------- */
 
-static bool upload(ring *r, sink *to, const cutting *cuts, falx_error **err) {
+/* A copy under way. Its pieces take the slots in turn. */
+typedef struct transfer {
+    ring *ring;
+    sink *to;
+    cutting cuts;
+    size_t first_turn;
+    size_t started, ended; /* of the host's halves */
+    move moves[MOVES];
+} transfer;
+
+static piece piece_of(const transfer *t, size_t index) {
+    return piece_at(&t->cuts, index, slot_memory(t->ring, t->first_turn + index));
+}
+
+/* Ends the host's half of the next piece. Those after it start first, so that the threads have work
+ * while this one talks to the driver. */
+static bool move_next(transfer *t, bool fills, falx_error **err) {
+    for (; t->started < MIN(t->ended + MOVES, t->cuts.total); t->started++) {
+        piece next = piece_of(t, t->started);
+        if (!slot_await(t->ring, t->first_turn + t->started, err)) return false;
+        move_start(&t->moves[t->started % MOVES], fills ? &next.in : &next.out);
+    }
+    move_await(&t->moves[t->ended++ % MOVES]);
+    return true;
+}
+
+static bool upload(transfer *t, falx_error **err) {
     /* An earlier kernel may yet write the source. */
-    if (r->context->device->reaches_ordinary && !CU(err, cuStreamSynchronize, r->stream))
+    if (t->ring->context->device->reaches_ordinary &&
+        !CU(err, cuStreamSynchronize, t->ring->stream))
         return false;
-    for (size_t i = 0; i < cuts->total; i++) {
-        piece next = piece_at(cuts, i, slot_memory(r, r->turn));
-        if (!slot_await(r, r->turn, err)) return false;
-        move_on_host(&next.in);
-        if (!slot_send(r, to, &next.out, err)) return false;
+    for (size_t i = 0; i < t->cuts.total; i++) {
+        piece next = piece_of(t, i);
+        if (!move_next(t, true, err) || !slot_send(t->ring, t->to, &next.out, err)) return false;
     }
     return true;
 }
 
-static bool download(ring *r, sink *to, const cutting *cuts, falx_error **err) {
-    size_t first_turn = r->turn, sent = 0;
-    for (size_t i = 0; i < cuts->total; i++) {
-        for (; sent < MIN(i + RING_SLOTS, cuts->total); sent++) {
-            piece later = piece_at(cuts, sent, slot_memory(r, r->turn));
-            if (!slot_await(r, r->turn, err) || !slot_send(r, to, &later.in, err)) return false;
+static bool download(transfer *t, falx_error **err) {
+    for (size_t sent = 0; t->ended < t->cuts.total;) {
+        for (; sent < MIN(t->ended + RING_SLOTS, t->cuts.total); sent++) {
+            piece next = piece_of(t, sent);
+            if (!slot_await(t->ring, t->ring->turn, err) ||
+                !slot_send(t->ring, t->to, &next.in, err))
+                return false;
         }
-        piece next = piece_at(cuts, i, slot_memory(r, first_turn + i));
-        if (!slot_await(r, first_turn + i, err)) return false;
-        move_on_host(&next.out);
+        if (!move_next(t, false, err)) return false;
     }
     return true;
 }
 
 bool ring_copy(ring *r, sink *to, const copy_command *copy, host_part part, falx_error **err) {
-    cutting cuts = cut(copy);
-    bool ok = (part == HOST_READ ? upload : download)(r, to, &cuts, err);
+    transfer t = {r, to, cut(copy), r->turn};
+    bool ok = (part == HOST_READ ? upload : download)(&t, err);
+    while (t.ended < t.started) move_await(&t.moves[t.ended++ % MOVES]);
     lock_release(&r->lock);
     return ok;
 }

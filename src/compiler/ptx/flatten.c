@@ -8,6 +8,7 @@
 
 /* On each way. An item pays for so many even if it never goes there. */
 enum { MAX_INSTRUCTIONS = 40 };
+enum { MAX_CASES = 2 };
 
 static bool is_access(LLVMValueRef instruction) {
     return LLVMIsALoadInst(instruction) || LLVMIsAStoreInst(instruction);
@@ -110,6 +111,24 @@ static void move_up(LLVMBuilderRef builder, LLVMValueRef instruction, LLVMValueR
     LLVMInsertIntoBuilder(builder, instruction);
 }
 
+static void move_way_up(LLVMBuilderRef builder, LLVMBasicBlockRef way, LLVMValueRef taken) {
+    FOR_EACH_IN_BLOCK(instruction, way) {
+        if (!LLVMIsATerminatorInst(instruction)) move_up(builder, instruction, taken);
+    }
+}
+
+/* From either block, the join then gets the value of the one that would have been taken. */
+static void merge_ways(LLVMBuilderRef builder, LLVMBasicBlockRef join, LLVMValueRef first_taken,
+                       LLVMBasicBlockRef first, LLVMBasicBlockRef second) {
+    FOR_EACH_PHI(phi, join) {
+        unsigned one = ptx_incoming_index(phi, first), other = ptx_incoming_index(phi, second);
+        LLVMValueRef merged = LLVMBuildSelect(builder, first_taken, LLVMGetOperand(phi, one),
+                                              LLVMGetOperand(phi, other), "");
+        LLVMSetOperand(phi, one, merged);
+        LLVMSetOperand(phi, other, merged);
+    }
+}
+
 bool ptx_flatten(LLVMBuilderRef builder, LLVMValueRef branch, bool with_stores) {
     if (!LLVMIsABranchInst(branch) || !LLVMIsConditional(branch)) return false;
     LLVMBasicBlockRef ways[] = {LLVMGetSuccessor(branch, 0), LLVMGetSuccessor(branch, 1)};
@@ -120,22 +139,55 @@ bool ptx_flatten(LLVMBuilderRef builder, LLVMValueRef branch, bool with_stores) 
     LLVMValueRef condition = LLVMGetCondition(branch);
     LLVMPositionBuilderBefore(builder, branch);
     for (int way = 0; way < 2; way++) {
-        if (ways[way] == join) {
-            ways[way] = LLVMGetInstructionParent(branch);
-            continue;
-        }
-        LLVMValueRef taken = way ? LLVMBuildNot(builder, condition, "") : condition;
-        FOR_EACH_IN_BLOCK(instruction, ways[way]) {
-            if (!LLVMIsATerminatorInst(instruction)) move_up(builder, instruction, taken);
-        }
+        if (ways[way] == join) ways[way] = LLVMGetInstructionParent(branch);
+        else
+            move_way_up(builder, ways[way], way ? LLVMBuildNot(builder, condition, "") : condition);
     }
-    FOR_EACH_PHI(phi, join) {
-        unsigned first = ptx_incoming_index(phi, ways[0]),
-                 second = ptx_incoming_index(phi, ways[1]);
-        LLVMSetOperand(phi, first,
-                       LLVMBuildSelect(builder, condition, LLVMGetOperand(phi, first),
-                                       LLVMGetOperand(phi, second), ""));
-    }
+    merge_ways(builder, join, condition, ways[0], ways[1]);
     LLVMSetCondition(branch, LLVMConstAllOnes(LLVMTypeOf(condition)));
     return true;
+}
+
+/* ---- Switches -------------------------------------------------------------------------------- */
+
+static bool has_short_cases(LLVMValueRef choice) {
+    unsigned ways = LLVMGetNumSuccessors(choice);
+    LLVMBasicBlockRef join = LLVMGetSwitchDefaultDest(choice);
+    for (unsigned way = 1; way < ways; way++) {
+        LLVMBasicBlockRef block = LLVMGetSuccessor(choice, way);
+        if (block == join || beyond(block, true) != join) return false;
+    }
+    return ways > 1 && ways <= 1 + MAX_CASES;
+}
+
+static void flatten_switch(LLVMBuilderRef builder, LLVMValueRef choice) {
+    LLVMPositionBuilderBefore(builder, choice);
+    LLVMBasicBlockRef here = LLVMGetInstructionParent(choice),
+                      join = LLVMGetSwitchDefaultDest(choice);
+    for (unsigned way = 1; way < LLVMGetNumSuccessors(choice); way++) {
+        LLVMValueRef taken = LLVMBuildICmp(builder, LLVMIntEQ, LLVMGetOperand(choice, 0),
+                                           LLVMGetSwitchCaseValue(choice, way), "");
+        move_way_up(builder, LLVMGetSuccessor(choice, way), taken);
+        merge_ways(builder, join, taken, LLVMGetSuccessor(choice, way), here);
+    }
+    /* The last way has the values of all. */
+    LLVMSetOperand(choice, 0, LLVMGetSwitchCaseValue(choice, LLVMGetNumSuccessors(choice) - 1));
+}
+
+/* LLVM makes a switch of `if (x == 0) ...; if (x == 15) ...;`, as for the halo of a tile. The
+ * driver would have predicated those, and overlapped their loads, but a switch it leaves as it is.
+ */
+void ptx_flatten_switches(LLVMValueRef entry) {
+    value_set *own = NULL;
+    FOR_EACH_INSTRUCTION(instruction, entry) {
+        if (ptx_names_thread(instruction)) ptx_spread(&own, instruction);
+    }
+    LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetValueContext(entry));
+    FOR_EACH_BLOCK(block, entry) {
+        LLVMValueRef end = LLVMGetBasicBlockTerminator(block);
+        if (LLVMIsASwitchInst(end) && value_set_has(own, end) && has_short_cases(end))
+            flatten_switch(builder, end);
+    }
+    LLVMDisposeBuilder(builder);
+    hmfree(own);
 }

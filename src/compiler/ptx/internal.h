@@ -30,6 +30,9 @@ entry_points ptx_add_entries(LLVMModuleRef module, kernel_facts *facts);
 /* Gives meaning to the primitives in an entry point into which its kernel has been inlined. */
 bool ptx_lower_primitives(LLVMValueRef entry, const kernel_facts *facts, falx_error **err);
 
+/* Takes the branches out of short switches on the thread's own place in its group. */
+void ptx_flatten_switches(LLVMValueRef entry);
+
 /* Finishes a draft and says so in the facts, or deletes it and returns false. */
 bool ptx_widen(LLVMValueRef entry, kernel_facts *facts, LLVMTargetMachineRef machine);
 

@@ -183,6 +183,44 @@ static bool rereads(survey *s) {
     return false;
 }
 
+/* Whether it multiplies by what may be the length of a row. */
+static bool takes_long_steps(LLVMValueRef instruction) {
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
+    if (opcode != LLVMMul && opcode != LLVMShl) return false;
+    LLVMValueRef by = LLVMIsAConstantInt(LLVMGetOperand(instruction, 1));
+    return !by || LLVMConstIntGetZExtValue(by) >= (opcode == LLVMShl ? 5 : 32);
+}
+
+/* Whether neighbouring threads use global memory far apart, as when they walk down a column. That
+ * takes the memory's time whatever a thread does, and wider blocks share less of what they touch.
+ */
+static bool scatters(const survey *s) {
+    value_set *along = NULL, *across = NULL;
+    FOR_EACH_INSTRUCTION(instruction, s->entry) {
+        if (ptx_calls(instruction, "llvm.nvvm.read.ptx.sreg.tid.x"))
+            value_set_add(&along, instruction);
+    }
+    for (ptrdiff_t next = 0; next < hmlen(along); next++) {
+        LLVMValueRef value = along[next].key;
+        FOR_EACH_USE(use, value) {
+            LLVMValueRef user = LLVMGetUser(use);
+            LLVMOpcode opcode = LLVMGetInstructionOpcode(user);
+            if (takes_long_steps(user)) ptx_spread(&across, user);
+            else if (opcode == LLVMAdd || opcode == LLVMSub || opcode == LLVMOr ||
+                     LLVMIsACastInst(user))
+                value_set_add(&along, user);
+        }
+    }
+    bool found = false;
+    for (ptrdiff_t i = 0; i < hmlen(across); i++) {
+        LLVMValueRef address = LLVMIsAGetElementPtrInst(across[i].key);
+        found |= address && space_of(ptx_base_of(address)) != SPACE_LOCAL;
+    }
+    hmfree(along);
+    hmfree(across);
+    return found;
+}
+
 /* At most this, in whatever order they are laid out. */
 static uint64_t local_bytes(const survey *s) {
     LLVMTargetDataRef layout = LLVMGetModuleDataLayout(LLVMGetGlobalParent(s->entry));
@@ -217,7 +255,7 @@ static unsigned find_width(survey *s, bool grouped, bool with_stores,
     unsigned width = MAX_WIDTH, steps = count_steps(s);
     while (width * steps > MAX_STEPS || width * local_bytes(s) > PTX_DECLARED_LOCAL_BYTES)
         width /= 2;
-    return width > 1 && has_good_forks(s, grouped) && !rereads(s) ? width : 0;
+    return width > 1 && has_good_forks(s, grouped) && !rereads(s) && !scatters(s) ? width : 0;
 }
 
 /* A branch around a store is mostly the guard of the whole kernel. One test of that for all the

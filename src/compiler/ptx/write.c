@@ -14,11 +14,11 @@
 static const uint32_t levels[] = {90, 89, 86, 80, 75, 70};
 
 /* NVPTX's own budget unrolls a loop of a few loads and their arithmetic only twice, and then too
- * few loads are in flight. Past four rounds, short loops would spend their time in the remainder.
- */
+ * few loads are in flight. With eight rounds, a short loop spends its time in the remainder, so
+ * that is unrolled too. */
 static void set_unrolling(void) {
-    static const char *const words[] = {"falx", "-unroll-partial-threshold=200",
-                                        "-unroll-max-count=4", "-unroll-remainder"};
+    static const char *const words[] = {"falx", "-unroll-partial-threshold=320",
+                                        "-unroll-max-count=8", "-unroll-remainder"};
     static bool done;
     if (!done) LLVMParseCommandLineOptions(COUNT_OF(words), words, "");
     done = true;
@@ -75,8 +75,10 @@ typedef struct lowering {
 static bool before_optimising(lowering *k, LLVMTargetMachineRef machine, falx_error **err) {
     entry_points *made = &k->entries;
     if (!ptx_lower_primitives(made->plain, k->facts, err)) return false;
+    ptx_flatten_switches(made->plain);
     if (made->wide) {
         ptx_lower_primitives(made->wide, k->facts, NULL);
+        ptx_flatten_switches(made->wide);
         if (!ptx_widen(made->wide, k->facts, machine)) made->wide = NULL;
     }
     add_record(LLVMGetGlobalParent(made->plain), k->facts);
