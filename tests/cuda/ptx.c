@@ -131,6 +131,14 @@ TEST_ONCE(kernels_that_would_lose_are_not_widened) {
     assert_lacks(PTX_WIDE_PREFIX);
 }
 
+TEST_ONCE(the_halo_of_a_tile_is_loaded_under_predicates) {
+    write_ptx(
+        "kernel void k(global int *x) { local int tile[18]; int l = get_local_id(0);"
+        "  if (l == 0) tile[0] = x[0]; if (l == 15) tile[17] = x[17];"
+        "  barrier(CLK_LOCAL_MEM_FENCE); x[l] = tile[l]; }");
+    assert_int_equal(count_in_plain_entry(" ld.global.b32"), 2); /* after a predicate, not a tab */
+}
+
 TEST_ONCE(generic_pointers_reach_every_space) {
     write_ptx(
         "constant char text[] = \"ptr addrspace(4) \\\" addrspacecast \";"

@@ -70,6 +70,7 @@ TEST(a_failed_piece_fails_its_copy_and_no_other) {
     falx_queue *queue = start();
     static const char *const calls[] = {"cuMemcpyAsync", "cuEventRecord", "cuEventSynchronize"};
     for (int i = 0; i < 6; i++) {
+        assert_true(is_staged(queue, device, ordinary, BYTES)); /* leaves a fence in each slot */
         stand_in_fail_once(calls[i / 2], LAUNCH_FAILED);
         falx_copy(queue, i % 2 ? back : device, i % 2 ? device : ordinary, BYTES, NULL, &err);
         falx_queue_wait(queue, &err);
@@ -86,8 +87,7 @@ TEST(a_failed_piece_fails_its_copy_and_no_other) {
 /* QUE-3 */
 TEST(a_queue_does_not_wait_for_the_pieces_of_another) {
     falx_queue *first = start(), *second = new_queue();
-    /* Of eight pieces, each a copy and a record, the last four stay in the ring. */
-    stand_in_hold_after(8);
+    stand_in_hold(true);
     bool first_staged = is_staged(first, device, ordinary, BYTES);
     bool second_staged = is_staged(second, device + BYTES, ordinary, BYTES);
     stand_in_hold(false);

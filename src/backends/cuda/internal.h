@@ -55,7 +55,7 @@ typedef struct timeline {
     size_t newest;
 } timeline;
 
-enum { RING_SLOTS = 4 };
+enum { RING_SLOTS = 8 };
 
 /* Pinned memory for staging.c. */
 typedef struct ring {

@@ -64,12 +64,12 @@ static const char *order_of(LLVMValueRef atomic) {
 
 static void write_atom(LLVMBuilderRef builder, LLVMValueRef atomic, const scope *reach) {
     LLVMValueRef args[] = {LLVMGetOperand(atomic, 0), LLVMGetOperand(atomic, 1)};
-    LLVMTypeRef types[] = {LLVMTypeOf(args[0]), LLVMTypeOf(args[1])};
+    LLVMTypeRef type = LLVMTypeOf(args[1]);
     LLVMModuleRef module =
         LLVMGetGlobalParent(LLVMGetBasicBlockParent(LLVMGetInstructionParent(atomic)));
-    unsigned bits = (unsigned)LLVMSizeOfTypeInBits(LLVMGetModuleDataLayout(module), types[1]);
+    unsigned bits = (unsigned)LLVMSizeOfTypeInBits(LLVMGetModuleDataLayout(module), type);
     const char *operation = operation_of(atomic, bits);
-    if (!operation || LLVMGetTypeKind(types[1]) == LLVMVectorTypeKind) return;
+    if (!operation || LLVMGetTypeKind(type) == LLVMVectorTypeKind) return;
 
     LLVMPositionBuilderBefore(builder, atomic);
     if (LLVMGetOrdering(atomic) == LLVMAtomicOrderingSequentiallyConsistent)
@@ -78,17 +78,10 @@ static void write_atom(LLVMBuilderRef builder, LLVMValueRef atomic, const scope 
     if (LLVMGetAtomicRMWBinOp(atomic) == LLVMAtomicRMWBinOpSub)
         args[1] = LLVMBuildNeg(builder, args[1], "");
 
-    unsigned space = LLVMGetPointerAddressSpace(types[0]);
-    const char *where = space == NVPTX_GLOBAL ? ".global" : space == NVPTX_SHARED ? ".shared" : "";
-    int kind = bits == 16 ? 'h' : bits == 32 ? 'r' : 'l';
-    char text[80], constraints[24];
-    snprintf(text, sizeof text, "atom.%s.%s%s.%s%u $0, [$1], $2;", order_of(atomic), reach->ptx,
-             where, operation, bits);
-    snprintf(constraints, sizeof constraints, "=%c,l,%c,~{memory}", kind, kind);
-    LLVMTypeRef type = LLVMFunctionType(types[1], types, 2, false);
-    LLVMValueRef atom = LLVMGetInlineAsm(type, text, strlen(text), constraints, strlen(constraints),
-                                         true, false, LLVMInlineAsmDialectATT, false);
-    LLVMReplaceAllUsesWith(atomic, LLVMBuildCall2(builder, type, atom, args, 2, ""));
+    const char *text = text_format("atom.%s.%s%s.%s%u $0, [$1], $2;", order_of(atomic), reach->ptx,
+                                   ptx_space_suffix(args[0]), operation, bits);
+    const char *constraints = bits == 16 ? "=h,l,h" : bits == 32 ? "=r,l,r" : "=l,l,l";
+    LLVMReplaceAllUsesWith(atomic, ptx_build_assembly(builder, type, text, constraints, args, 2));
     LLVMInstructionEraseFromParent(atomic);
 }
 

@@ -235,15 +235,11 @@ bool ptx_take_await(LLVMValueRef kernel) {
 }
 
 void ptx_add_await(LLVMValueRef entry) {
-    static const char text[] = "griddepcontrol.launch_dependents; griddepcontrol.wait;";
-    static const char clobbers[] = "~{memory}";
     LLVMContextRef context = LLVMGetValueContext(entry);
-    LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(context), NULL, 0, false);
-    LLVMValueRef await = LLVMGetInlineAsm(type, text, strlen(text), clobbers, strlen(clobbers),
-                                          true, false, LLVMInlineAsmDialectATT, false);
     LLVMBuilderRef builder = LLVMCreateBuilderInContext(context);
     LLVMPositionBuilderBefore(builder, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(entry)));
-    LLVMBuildCall2(builder, type, await, NULL, 0, "");
+    ptx_build_assembly(builder, LLVMVoidTypeInContext(context),
+                       "griddepcontrol.launch_dependents; griddepcontrol.wait;", "", NULL, 0);
     LLVMDisposeBuilder(builder);
 }
 

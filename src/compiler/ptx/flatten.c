@@ -191,3 +191,37 @@ void ptx_flatten_switches(LLVMValueRef entry) {
     LLVMDisposeBuilder(builder);
     hmfree(own);
 }
+
+/* ---- Predicated loads ------------------------------------------------------------------------ */
+
+static void predicate_load(LLVMBuilderRef builder, LLVMValueRef load) {
+    LLVMTypeRef type = LLVMTypeOf(load);
+    LLVMAttributeRef alignment = attribute_find(load, 1, "align");
+    unsigned bits = bits_of(type);
+    if (lanes_of(type) > 1 || bits < 32 || !alignment ||
+        8 * LLVMGetEnumAttributeValue(alignment) < bits)
+        return;
+
+    LLVMContextRef context = LLVMGetValueContext(load);
+    LLVMPositionBuilderBefore(builder, load);
+    LLVMValueRef args[] = {
+        LLVMGetOperand(load, 0),
+        LLVMBuildBitCast(builder, LLVMGetOperand(load, 1), LLVMInt1TypeInContext(context), ""),
+        LLVMBuildBitCast(builder, LLVMGetOperand(load, 2), LLVMIntTypeInContext(context, bits),
+                         "")};
+    const char *text = text_format("@$2 ld%s.b%u $0, [$1];", ptx_space_suffix(args[0]), bits);
+    LLVMValueRef word = ptx_build_assembly(builder, LLVMTypeOf(args[2]), text,
+                                           bits == 32 ? "=r,l,b,0" : "=l,l,b,0", args, 3);
+    LLVMReplaceAllUsesWith(load, LLVMBuildBitCast(builder, word, type, ""));
+    LLVMInstructionEraseFromParent(load);
+}
+
+/* LLVM would put a branch around each, and sink its address there. The driver often keeps that
+ * branch, and the loads then wait for each other. */
+void ptx_predicate_loads(LLVMValueRef entry) {
+    LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetValueContext(entry));
+    FOR_EACH_INSTRUCTION(load, entry) {
+        if (ptx_calls(load, "llvm.masked.load")) predicate_load(builder, load);
+    }
+    LLVMDisposeBuilder(builder);
+}

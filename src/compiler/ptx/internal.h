@@ -54,6 +54,9 @@ void ptx_lower_sub_group_id(LLVMValueRef entry, const kernel_facts *facts);
 /* Keeps the driver from working out approximate instructions by itself. */
 void ptx_hide_constants(LLVMValueRef entry, const kernel_facts *facts);
 
+/* Turns the masked loads that flattening left into PTX's own. */
+void ptx_predicate_loads(LLVMValueRef entry);
+
 /* Makes every thread wait for the previous kernel first. No pass follows that could move a load. */
 void ptx_add_await(LLVMValueRef entry);
 
@@ -82,6 +85,11 @@ bool ptx_names_thread(LLVMValueRef instruction);
 bool ptx_is_convergent(LLVMValueRef instruction);
 /* Whether doing it twice is more than doing it once. */
 bool ptx_has_effect(LLVMValueRef instruction);
+/* As in "ld.global". */
+const char *ptx_space_suffix(LLVMValueRef pointer);
+/* LLVM moves no access to memory across it. */
+LLVMValueRef ptx_build_assembly(LLVMBuilderRef builder, LLVMTypeRef result, const char *text,
+                                const char *constraints, LLVMValueRef *args, unsigned count);
 LLVMValueRef ptx_build_barrier(LLVMBuilderRef builder);
 
 #define FOR_EACH_PHI(it, block)                                                \

@@ -99,3 +99,20 @@ bool ptx_loads_parameter(LLVMValueRef instruction) {
     return LLVMIsALoadInst(instruction) &&
            LLVMIsAArgument(ptx_base_of(LLVMGetOperand(instruction, 0)));
 }
+
+const char *ptx_space_suffix(LLVMValueRef pointer) {
+    unsigned space = space_of(pointer);
+    return space == NVPTX_GLOBAL ? ".global" : space == NVPTX_SHARED ? ".shared" : "";
+}
+
+LLVMValueRef ptx_build_assembly(LLVMBuilderRef builder, LLVMTypeRef result, const char *text,
+                                const char *constraints, LLVMValueRef *args, unsigned count) {
+    LLVMTypeRef *types = NULL;
+    for (unsigned i = 0; i < count; i++) arrput(types, LLVMTypeOf(args[i]));
+    LLVMTypeRef type = LLVMFunctionType(result, types, count, false);
+    arrfree(types);
+    constraints = text_format("%s%s~{memory}", constraints, *constraints ? "," : "");
+    LLVMValueRef code = LLVMGetInlineAsm(type, text, strlen(text), constraints, strlen(constraints),
+                                         true, false, LLVMInlineAsmDialectATT, false);
+    return LLVMBuildCall2(builder, type, code, args, count, "");
+}

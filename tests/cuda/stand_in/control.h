@@ -35,8 +35,6 @@ typedef struct stand_in_launch {
 void stand_in_watch(void (*watcher)(const stand_in_launch *launch));
 /* While held, no stream starts anything. */
 void stand_in_hold(bool held);
-/* Holds the streams once they have run so many more copies, records and the like. */
-void stand_in_hold_after(size_t tasks);
 /* The next call of this function, which must need a context, returns `result`. */
 void stand_in_fail_once(const char *function, unsigned result);
 /* As after a kernel's fault, every call in the device's context returns `result`. Zero heals it. */

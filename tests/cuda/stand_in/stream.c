@@ -37,7 +37,7 @@ struct CUevent_st {
 };
 
 static pthread_cond_t progressed = PTHREAD_COND_INITIALIZER;
-static size_t allowed = SIZE_MAX; /* tasks, before the streams are held */
+static bool is_held;
 static capture *captures;
 static struct CUstream_st catcher = {{STREAM, true}};
 
@@ -48,25 +48,22 @@ static void wait_for(point at) {
     while (!is_reached(at)) pthread_cond_wait(&progressed, &mutex);
 }
 
-void stand_in_hold_after(size_t tasks) {
+void stand_in_hold(bool held) {
     pthread_mutex_lock(&mutex);
-    allowed = tasks;
+    is_held = held;
     pthread_cond_broadcast(&progressed);
     pthread_mutex_unlock(&mutex);
 }
-
-void stand_in_hold(bool held) { stand_in_hold_after(held ? 0 : SIZE_MAX); }
 
 static void *serve(void *argument) {
     CUstream stream = argument;
     pthread_mutex_lock(&mutex);
     while (stream->first || stream->header.alive) {
         task *work = stream->first;
-        if (!work || !allowed) {
+        if (!work || is_held) {
             pthread_cond_wait(work ? &progressed : &stream->stirred, &mutex);
             continue;
         }
-        allowed--;
         stream->first = work->next;
         work->run(work);
         free(work);
