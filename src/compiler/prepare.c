@@ -1,6 +1,7 @@
 /* Turns a linked module into flat kernels. Only work that both writers need is done here, since
  * each then optimises for its machine. */
 #include "compiler/build.h"
+#include "compiler/ids.h"
 
 /* Functions are tidied before they are copied into their callers. */
 #define FLATTEN "function(sroa,early-cse,simplifycfg),always-inline,globaldce,function(sroa)"
@@ -160,6 +161,7 @@ static bool flatten_and_simplify(LLVMModuleRef module, target goal, falx_error *
         if (!is_kernel(function))
             return fail(err, FALX_UNSUPPORTED, "\"%s\" cannot be inlined", shown_name(function));
         attribute_remove(function, LLVMAttributeFunctionIndex, "alwaysinline");
+        if (goal.kind == TARGET_CPU) use_global_ids(function);
         settle_floating_point(function, goal);
     }
     return run_passes(module, "function(dce)", NULL, err);

@@ -1,6 +1,7 @@
 /* Makes every floating-point choice that the source left to the compiler, and then removes the
  * licence to make more, so that vectorising, specialising and fusing cannot change a result. */
 #include "compiler/build.h"
+#include "compiler/inspect.h"
 
 static LLVMValueRef build_fma(LLVMBuilderRef builder, LLVMValueRef a, LLVMValueRef b,
                               LLVMValueRef c, bool has_fma) {
@@ -34,6 +35,35 @@ static LLVMValueRef contract(LLVMBuilderRef builder, LLVMValueRef instruction, b
         return build_fma(builder, factor, LLVMGetOperand(multiply, 1), addend, true);
     }
     return NULL;
+}
+
+/* Whether neighbouring items are likely to agree on the value. */
+static bool seems_uniform(LLVMValueRef value, int *budget) {
+    if (!LLVMIsAInstruction(value)) return true;
+    const char *primitive = primitive_name(called_function(value));
+    if (--*budget < 0 || LLVMIsAPHINode(value) || LLVMIsAAllocaInst(value) ||
+        (primitive && (strstr(primitive, "al_id_x") || starts_with(primitive, "sub_group_lane"))))
+        return false;
+    for (unsigned i = 0; i < operand_count(value); i++)
+        if (!seems_uniform(LLVMGetOperand(value, i), budget)) return false;
+    return true;
+}
+
+/* If the source allows it, a CPU divides once for many items, and each then multiplies. */
+static LLVMValueRef use_reciprocal(LLVMBuilderRef builder, LLVMValueRef instruction) {
+    enum { MAX_SEARCHED = 24 };
+    if (LLVMGetInstructionOpcode(instruction) != LLVMFDiv ||
+        lanes_of(LLVMTypeOf(instruction)) > 1 ||
+        !(LLVMGetFastMathFlags(instruction) & LLVMFastMathAllowReciprocal))
+        return NULL;
+    LLVMValueRef dividend = LLVMGetOperand(instruction, 0),
+                 divisor = LLVMGetOperand(instruction, 1);
+    if (!seems_uniform(divisor, &(int){MAX_SEARCHED}) ||
+        seems_uniform(dividend, &(int){MAX_SEARCHED}))
+        return NULL;
+    LLVMValueRef inverse =
+        LLVMBuildFDiv(builder, LLVMConstReal(LLVMTypeOf(divisor), 1), divisor, "");
+    return LLVMBuildFMul(builder, dividend, inverse, "");
 }
 
 /* The same operation with no flags, which LLVM's C API can add but not remove. */
@@ -95,7 +125,8 @@ void settle_floating_point(LLVMValueRef kernel, target goal) {
     }
     FOR_EACH_INSTRUCTION(instruction, kernel) {
         LLVMPositionBuilderBefore(builder, instruction);
-        LLVMValueRef loose = goal.kind == TARGET_PTX ? ptx_approximate(builder, instruction) : NULL;
+        LLVMValueRef loose = goal.kind == TARGET_PTX ? ptx_approximate(builder, instruction)
+                                                     : use_reciprocal(builder, instruction);
         replace(instruction, loose ? loose : strip_flags(builder, instruction));
     }
     LLVMDisposeBuilder(builder);

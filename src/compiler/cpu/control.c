@@ -14,14 +14,19 @@ node_code *code_of(emitter *e, LLVMValueRef instruction) {
     return &e->nodes[plan_node(e->plan, instruction) - e->plan->nodes];
 }
 
-static home home_create(emitter *e, const node *n, bool in_state) {
+/* What the edges give to a phi. */
+static shape incoming_shape(const node *phi) {
+    return phi->rule == RULE_GUESS ? (shape){.kind = SHAPE_VARYING} : phi->shape;
+}
+
+static home home_create(emitter *e, const node *n, shape s, bool in_state) {
     variable (*create)(emitter *, LLVMTypeRef) = in_state ? state_variable : stack_variable;
     LLVMTypeRef type = LLVMTypeOf(n->instruction);
-    bool has_base = n->shape.kind == SHAPE_LINEAR && !has_pointer_type(n->instruction);
+    bool has_base = s.kind == SHAPE_LINEAR && !has_pointer_type(n->instruction);
     home h = {0};
-    if (n->shape.kind == SHAPE_VARYING || n->shape.checked) h.vector = create(e, widen(e, type));
-    if (n->shape.kind != SHAPE_VARYING) h.scalar = create(e, has_base ? e->i64 : type);
-    if (n->shape.checked) h.valid = create(e, e->i1);
+    if (s.kind == SHAPE_VARYING || s.checked) h.vector = create(e, widen(e, type));
+    if (s.kind != SHAPE_VARYING) h.scalar = create(e, has_base ? e->i64 : type);
+    if (s.checked) h.valid = create(e, e->i1);
     return h;
 }
 
@@ -104,8 +109,9 @@ static void send_lanes(emitter *e, uint32_t to, LLVMValueRef mask) {
     bool others_wait = set_contains(from->waiting[IN_VECTOR], to);
     FOR_EACH_PHI(phi, p, to) {
         const home *incoming = &e->nodes[phi - p->nodes].incoming;
-        parts value = convert(e, incoming_value(phi->instruction, from->source), phi->shape);
-        if (others_wait && phi->shape.kind == SHAPE_VARYING)
+        parts value =
+            convert(e, incoming_value(phi->instruction, from->source), incoming_shape(phi));
+        if (others_wait && incoming_shape(phi).kind == SHAPE_VARYING)
             value.vector = blend(e, mask, value.vector, variable_load(e, incoming->vector));
         home_store(e, incoming, value);
     }
@@ -138,9 +144,8 @@ static LLVMBasicBlockRef branch(emitter *e, LLVMValueRef condition) {
 }
 
 static void emit_divergence(emitter *e, const block *b) {
-    LLVMValueRef condition = vector_of(e, b->condition), masks[2];
-    masks[0] = both(e, e->mask, condition);
-    masks[1] = both(e, e->mask, LLVMBuildNot(e->builder, condition, ""));
+    LLVMValueRef masks[2] = {both(e, e->mask, vector_of(e, b->condition))};
+    masks[1] = binary(e, LLVMXor, e->mask, masks[0]);
     for (unsigned s = 0; s < 2; s++) send_lanes(e, b->successors[s], masks[s]);
     unsigned low = b->successors[1] < b->successors[0];
     if (b->successors[low] > e->block) {
@@ -190,6 +195,7 @@ static void take_lanes(emitter *e) {
         node_code *phi_code = &e->nodes[phi - p->nodes];
         if (is_read_once_per_group(p, phi)) continue;
         phi_code->value = home_load(e, &phi_code->incoming);
+        if (phi->rule == RULE_GUESS) phi_code->value = emit_guess(e, phi, phi_code->value.vector);
         /* Or the next blend would keep the old value alive all the way round an outer loop. */
         variable *all[] = {&phi_code->incoming.scalar, &phi_code->incoming.vector,
                            &phi_code->incoming.valid};
@@ -318,10 +324,10 @@ static void create_variables(emitter *e) {
         const node *n = &p->nodes[i];
         node_code code = {.fetched_in = NO_BLOCK};
         if (LLVMIsAPHINode(n->instruction))
-            code.incoming = home_create(e, n, is_kept_in_place(p, n));
+            code.incoming = home_create(e, n, incoming_shape(n), arrives_in_record(p, n));
         if (n->kept)
-            code.kept =
-                is_kept_in_place(p, n) ? code.incoming : home_create(e, n, !n->shape.shared);
+            code.kept = is_kept_in_place(p, n) ? code.incoming
+                                               : home_create(e, n, n->shape, !n->shape.shared);
         arrput(e->nodes, code);
     }
     for (uint32_t i = 0; i <= p->end; i++) {

@@ -54,6 +54,7 @@ typedef struct block_code {
 typedef struct group_values {
     LLVMValueRef id[3];
     LLVMValueRef origin[3]; /* the global id of its first item */
+    LLVMValueRef before;    /* that in x, less the offset */
     LLVMValueRef size[3];   /* less any items that overhang the range */
 } group_values;
 
@@ -162,6 +163,8 @@ LLVMValueRef emit_ballot(emitter *e, LLVMValueRef call);
 
 /* linear.c */
 parts emit_linear(emitter *e, const node *n);
+/* The parts of a RULE_GUESS whose lanes have these values. */
+parts emit_guess(emitter *e, const node *n, LLVMValueRef values);
 /* For how many steps of one, up to `most`, a linear value stays within a uniform bound. */
 LLVMValueRef count_within(emitter *e, LLVMValueRef value, LLVMValueRef bound, bound_test t,
                           LLVMValueRef most);

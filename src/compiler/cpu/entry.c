@@ -163,6 +163,7 @@ static void describe_group(emitter *e, const variable id[3]) {
         LLVMValueRef size = local_size(e, axis);
         e->group.id[axis] = variable_load(e, id[axis]);
         LLVMValueRef before = binary(e, LLVMMul, e->group.id[axis], size);
+        if (axis == 0) e->group.before = before;
         e->group.origin[axis] =
             binary(e, LLVMAdd, before, grid_field(e, offsetof(grid, global_offset), axis, e->i64));
         if (!(e->plan->source->facts->flags & KERNEL_SEES_GROUPS))

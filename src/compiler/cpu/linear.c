@@ -33,22 +33,24 @@ static LLVMValueRef last_lane(emitter *e, LLVMValueRef value, LLVMValueRef base)
     return binary(e, LLVMAdd, base, int64(e, reach(e, value)));
 }
 
+static void require_no_wrap(emitter *e, LLVMValueRef value, bool is_signed, parts *result) {
+    LLVMValueRef first = single_of(e, value);
+    int64_t distance = reach(e, value);
+    uint64_t lowest = is_signed ? (uint64_t)1 << (integer_bits(value) - 1) : 0;
+    uint64_t bound = (distance > 0 ? lowest - 1 : lowest) - (uint64_t)distance;
+    LLVMIntPredicate inside = distance > 0 ? (is_signed ? LLVMIntSLE : LLVMIntULE)
+                                           : (is_signed ? LLVMIntSGE : LLVMIntUGE);
+    require(
+        e, result,
+        compare(e, inside, first, int_cast(e, int64(e, (int64_t)bound), LLVMTypeOf(first), true)));
+}
+
 /* A base from which the lanes follow without wrapping, when read as signed or unsigned numbers. */
 static LLVMValueRef exact_base(emitter *e, LLVMValueRef value, bool is_signed, parts *result) {
     shape s = shape_of(e->plan, value);
     if ((is_signed && s.wide) || s.local_x) return base_of(e, value);
-    LLVMValueRef first = single_of(e, value);
-    int64_t distance = reach(e, value);
-    if (distance && !s.unbroken) {
-        uint64_t lowest = is_signed ? (uint64_t)1 << (integer_bits(value) - 1) : 0;
-        uint64_t bound = (distance > 0 ? lowest - 1 : lowest) - (uint64_t)distance;
-        LLVMIntPredicate inside = distance > 0 ? (is_signed ? LLVMIntSLE : LLVMIntULE)
-                                               : (is_signed ? LLVMIntSGE : LLVMIntUGE);
-        require(e, result,
-                compare(e, inside, first,
-                        int_cast(e, int64(e, (int64_t)bound), LLVMTypeOf(first), true)));
-    }
-    return int_cast(e, first, e->i64, is_signed);
+    if (s.stride && !s.unbroken) require_no_wrap(e, value, is_signed, result);
+    return int_cast(e, single_of(e, value), e->i64, is_signed);
 }
 
 static LLVMValueRef same_base(emitter *e, const node *n) {
@@ -196,7 +198,8 @@ LLVMValueRef count_within(emitter *e, LLVMValueRef value, LLVMValueRef bound, bo
                           LLVMValueRef most) {
     /* An inactive first lane of a wide value may be beyond its type's range. */
     shape s = shape_of(e->plan, value);
-    LLVMValueRef (*form)(emitter *, LLVMValueRef) = s.wide && !s.unbroken ? base_of : single_of;
+    LLVMValueRef (*form)(emitter *, LLVMValueRef) =
+        s.wide && t.is_signed && !s.unbroken ? base_of : single_of;
     LLVMValueRef first = LLVMBuildFreeze(e->builder, form(e, value), "");
     LLVMValueRef end = LLVMBuildFreeze(e->builder, form(e, bound), "");
     LLVMValueRef room = int_cast(e, binary(e, LLVMSub, end, first), e->i64, false);
@@ -216,15 +219,46 @@ LLVMValueRef emit_bound_test(emitter *e, LLVMValueRef comparison) {
     if (s.stride != 1 || s.checked || !is_uniform(e->plan, bound) || !is_shorter) return NULL;
     for (int negated = 0; negated < 2; negated++) {
         bound_test t;
-        if (!read_bound_test(comparison, swapped, negated, &t) || !is_in_order(s, value, t))
-            continue;
+        if (!read_bound_test(comparison, swapped, negated, &t)) continue;
+        bool is_sure = is_in_order(s, value, t);
+        if (!is_sure && bits * e->lanes <= 8 * 2 * register_bytes(e->level)) return NULL;
+        parts check = {.valid = LLVMConstAllOnes(e->i1)};
+        if (!is_sure) require_no_wrap(e, value, t.is_signed, &check);
+        choice c =
+            is_sure ? (choice){0} : choice_begin(e, LLVMBuildFreeze(e->builder, check.valid, ""));
         LLVMValueRef mask = first_lanes(e, count_within(e, value, bound, t, int64(e, e->lanes)));
-        return negated ? LLVMBuildNot(e->builder, mask, "") : mask;
+        if (negated) mask = LLVMBuildNot(e->builder, mask, "");
+        if (is_sure) return mask;
+        choice_otherwise(e, &c, mask);
+        return choice_end(e, &c,
+                          compare(e, LLVMGetICmpPredicate(comparison),
+                                  vector_of(e, LLVMGetOperand(comparison, 0)),
+                                  vector_of(e, LLVMGetOperand(comparison, 1))));
     }
     return NULL;
 }
 
+parts emit_guess(emitter *e, const node *n, LLVMValueRef values) {
+    parts result = {.vector = LLVMBuildFreeze(e->builder, values, "")};
+    bool is_pointer = has_pointer_type(n->instruction);
+    LLVMTypeRef type = is_pointer ? e->i64 : LLVMTypeOf(n->instruction);
+    LLVMValueRef numbers = is_pointer
+                               ? LLVMBuildPtrToInt(e->builder, result.vector, widen(e, type), "")
+                               : result.vector;
+    LLVMValueRef bases = binary(e, LLVMSub, numbers, lane_numbers(e, type, n->shape.stride));
+    LLVMValueRef some =
+        binary(e, LLVMOr, mask_bits(e, e->mask), int64(e, (int64_t)(1ULL << (e->lanes - 1))));
+    LLVMValueRef base = LLVMBuildExtractElement(
+        e->builder, bases, intrinsic(e, "llvm.cttz", some, LLVMConstAllOnes(e->i1)), "");
+    LLVMValueRef differs = both(e, e->mask, compare(e, LLVMIntNE, bases, splat(e, base)));
+    result.valid = LLVMBuildNot(e->builder, any_lane(e, differs), "");
+    result.scalar = is_pointer ? LLVMBuildIntToPtr(e->builder, base, LLVMTypeOf(n->instruction), "")
+                               : int_cast(e, base, e->i64, true);
+    return result;
+}
+
 parts emit_linear(emitter *e, const node *n) {
+    if (n->rule == RULE_GUESS) return emit_guess(e, n, emit_vector(e, n->instruction));
     parts result = {.valid = LLVMConstAllOnes(e->i1)};
     for (unsigned i = 0; i < operand_count(n->instruction); i++)
         require(e, &result, valid_of(e, LLVMGetOperand(n->instruction, i)));

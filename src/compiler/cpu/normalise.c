@@ -10,6 +10,8 @@
     "adce,"                                                                                     \
     "lower-switch,unreachableblockelim,fix-irreducible,loop-simplify,lcssa)"
 
+enum { MAX_MERGED_EDGES = 8, MAX_MERGED_DEPTH = 3 };
+
 /* Hints to the optimiser and the processor, whose work is done or would cost a call per lane. */
 static bool is_hint(LLVMValueRef instruction) {
     static const char *const hints[] = {
@@ -97,6 +99,45 @@ static void restore_casts(LLVMBuilderRef builder, LLVMValueRef instruction) {
     if (result) LLVMReplaceAllUsesWith(instruction, result);
 }
 
+/* Builds once, at the builder, an integer that each of `values` computes in the same way. */
+static LLVMValueRef common_form(LLVMBuilderRef builder, const LLVMValueRef *values, unsigned count,
+                                int depth) {
+    LLVMValueRef first = values[0], operands[2] = {0};
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(first);
+    bool same = true, alike = depth && integer_bits(first) &&
+                              (LLVMIsACastInst(first) || LLVMIsABinaryOperator(first));
+    bool is_exact =
+        opcode == LLVMAdd || opcode == LLVMSub || opcode == LLVMMul || opcode == LLVMShl;
+    for (unsigned i = 0; i < count; i++) {
+        same &= values[i] == first;
+        alike &= LLVMGetInstructionOpcode(values[i]) == opcode &&
+                 LLVMTypeOf(values[i]) == LLVMTypeOf(first);
+        is_exact = is_exact && alike && LLVMGetNSW(values[i]);
+    }
+    if (same || !alike) return same ? first : NULL;
+    for (unsigned k = 0; k < operand_count(first); k++) {
+        LLVMValueRef parts[MAX_MERGED_EDGES] = {0};
+        for (unsigned i = 0; i < count; i++) parts[i] = LLVMGetOperand(values[i], k);
+        if (!(operands[k] = common_form(builder, parts, count, depth - 1))) return NULL;
+    }
+    if (!operands[1]) return LLVMBuildCast(builder, opcode, operands[0], LLVMTypeOf(first), "");
+    LLVMValueRef result = LLVMBuildBinOp(builder, opcode, operands[0], operands[1], "");
+    if (is_exact && LLVMIsAInstruction(result)) LLVMSetNSW(result, true);
+    return result;
+}
+
+/* Optimisers copy an expression into each way that leads to its use. Where lanes take different
+ * ways, that would hide that it is uniform or linear. */
+static void merge_copies(LLVMBuilderRef builder, LLVMValueRef phi) {
+    LLVMValueRef values[MAX_MERGED_EDGES] = {0};
+    unsigned count = LLVMCountIncoming(phi);
+    if (count < 2 || count > MAX_MERGED_EDGES || !integer_bits(phi)) return;
+    for (unsigned i = 0; i < count; i++) values[i] = LLVMGetIncomingValue(phi, i);
+    LLVMPositionBuilderBefore(builder, first_after_phis(LLVMGetInstructionParent(phi)));
+    LLVMValueRef merged = common_form(builder, values, count, MAX_MERGED_DEPTH);
+    if (merged) LLVMReplaceAllUsesWith(phi, merged);
+}
+
 static LLVMMetadataRef text_node(LLVMContextRef context, const char *text, LLVMMetadataRef second) {
     LLVMMetadataRef members[] = {LLVMMDStringInContext2(context, text, strlen(text)), second};
     return LLVMMDNodeInContext2(context, members, second ? 2 : 1);
@@ -138,6 +179,7 @@ static void tidy(source *s, LLVMBuilderRef builder) {
             LLVMInstructionEraseFromParent(instruction);
             continue;
         }
+        if (LLVMIsAPHINode(instruction)) merge_copies(builder, instruction);
         restore_casts(builder, instruction);
         /* Pure code may run for no lane, on values that nothing has set. */
         for (unsigned i = 0; LLVMIsACallInst(instruction) && i <= operand_count(instruction); i++)

@@ -100,7 +100,7 @@ static bool is_idle(plan *p, uint32_t index) {
     }
     for (uint32_t s = 0; s < b->successor_count; s++) {
         FOR_EACH_PHI(phi, p, b->successors[s])
-        if (is_kept_in_place(p, phi)) return false;
+        if (arrives_in_record(p, phi)) return false;
     }
     return true;
 }

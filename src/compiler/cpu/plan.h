@@ -46,6 +46,7 @@ typedef enum rule {
     RULE_REMAINDER, /* of a division */
     RULE_CLAMP,     /* a minimum or maximum that is likely to be its linear operand */
     RULE_SELECT,
+    RULE_GUESS, /* anything that is likely to be linear; a look at its lanes tells */
     RULE_LEVEL, /* any operation on values of stride zero */
 } rule;
 
@@ -218,7 +219,12 @@ static inline bool starts_segment(const plan *p, uint32_t index) {
     return p->blocks[index].segment == index;
 }
 
-/* Whether it is a phi that later segments read where its edges wrote it, in the vector's record. */
-static inline bool is_kept_in_place(const plan *p, const node *n) {
+/* Whether it is a phi whose edges write to the vector's record. */
+static inline bool arrives_in_record(const plan *p, const node *n) {
     return LLVMIsAPHINode(n->instruction) && !n->shape.shared && starts_segment(p, n->block);
+}
+
+/* Whether later segments read it there. */
+static inline bool is_kept_in_place(const plan *p, const node *n) {
+    return arrives_in_record(p, n) && n->rule != RULE_GUESS;
 }

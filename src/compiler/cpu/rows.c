@@ -181,12 +181,17 @@ static void run_rows(emitter *e, const vector_loop *loop, stretch items) {
     loop_end(e, top, compare(e, LLVMIntULT, next, rows));
 }
 
-/* Where a row that goes on from `first` ends, or its global ids reach a multiple of 2^31. */
+/* Where a row that goes on from `first` ends, or its ids reach a multiple of 2^31, with the range's
+ * offset or without. */
 static LLVMValueRef unbroken_end(emitter *e, LLVMValueRef first) {
-    LLVMValueRef id = binary(e, LLVMAdd, e->group.origin[0], first);
-    LLVMValueRef room =
-        binary(e, LLVMSub, int64(e, ID_WINDOW), binary(e, LLVMAnd, id, int64(e, ID_WINDOW - 1)));
-    return intrinsic(e, "llvm.umin", e->group.size[0], binary(e, LLVMAdd, first, room));
+    LLVMValueRef origins[] = {e->group.origin[0], e->group.before}, end = e->group.size[0];
+    for (size_t i = 0; i < COUNT_OF(origins); i++) {
+        LLVMValueRef id = binary(e, LLVMAdd, origins[i], first);
+        LLVMValueRef room = binary(e, LLVMSub, int64(e, ID_WINDOW),
+                                   binary(e, LLVMAnd, id, int64(e, ID_WINDOW - 1)));
+        end = intrinsic(e, "llvm.umin", end, binary(e, LLVMAdd, first, room));
+    }
+    return end;
 }
 
 void for_each_vector(emitter *e, void (*body)(emitter *, uint32_t), uint32_t segment) {

@@ -38,9 +38,27 @@ static shape meet(shape a, shape b) {
                    .stride = a.stride};
 }
 
-static shape phi_shape(plan *p, const node *n) {
+static bool may_be_index(LLVMValueRef value) {
+    return has_pointer_type(value) || integer_bits(value) == 32 || integer_bits(value) == 64;
+}
+
+/* Lanes that meet again mostly came the same way, or left an index as it was. */
+static shape joined_shape(plan *p, node *n) {
+    int64_t stride = n->shape.stride;
+    if (n->shape.kind == SHAPE_VARYING || !may_be_index(n->instruction)) return varying;
+    for (unsigned i = 0; i < LLVMCountIncoming(n->instruction); i++) {
+        shape s = shape_of(p, LLVMGetIncomingValue(n->instruction, i));
+        if (s.kind == SHAPE_VARYING || (stride && s.stride && s.stride != stride)) return varying;
+        if (s.stride) stride = s.stride;
+    }
+    if (!stride) return varying;
+    n->rule = RULE_GUESS;
+    return (shape){.kind = SHAPE_LINEAR, .checked = true, .stride = stride};
+}
+
+static shape phi_shape(plan *p, node *n) {
     const block *b = &p->blocks[n->block];
-    if (b->joins[IN_VECTOR] && p->variant.lanes > 1) return varying;
+    if (b->joins[IN_VECTOR] && p->variant.lanes > 1) return joined_shape(p, n);
     shape s = n->shape;
     for (unsigned i = 0; i < LLVMCountIncoming(n->instruction); i++)
         s = meet(s, shape_of(p, LLVMGetIncomingValue(n->instruction, i)));
@@ -89,7 +107,7 @@ unsigned followed_operand(plan *p, LLVMValueRef instruction) {
     if (!LLVMIsASelectInst(instruction)) return is_uniform(p, LLVMGetOperand(instruction, 0));
     shape a = operand_shape(p, instruction, 1), b = operand_shape(p, instruction, 2);
     if (meet(a, b).kind == SHAPE_LINEAR) return 0;
-    return a.stride ? 1 : 2;
+    return a.stride > 0 || (a.stride && b.stride <= 0) ? 1 : 2;
 }
 
 /* How far apart the first and last lanes are. */
@@ -101,6 +119,15 @@ static uint64_t span(const plan *p, shape s) {
 static shape read_exactly(shape a, bool is_signed) {
     a.checked |= a.stride && !a.unbroken && !(is_signed && a.wide);
     return a;
+}
+
+/* The global id in x less the offset, around which rows are cut too. */
+static bool is_place_in_range(LLVMValueRef value) {
+    if (LLVMGetInstructionOpcode(value) != LLVMSub) return false;
+    primitive id = primitive_of(LLVMGetOperand(value, 0)),
+              offset = primitive_of(LLVMGetOperand(value, 1));
+    return id.kind == PRIMITIVE_GLOBAL_ID && offset.kind == PRIMITIVE_GLOBAL_OFFSET && !id.axis &&
+           !offset.axis;
 }
 
 static rule sum_rule(LLVMValueRef instruction, shape a, shape b, shape *s) {
@@ -235,10 +262,52 @@ static rule cast_rule(LLVMValueRef cast, shape a, shape *s) {
     }
 }
 
+/* Whether it is likely to have ones at the top and zeros at the bottom, as -n and ~(n - 1) have. */
+static bool seems_negative(LLVMValueRef value) {
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(value);
+    int64_t constant = 0;
+    return (opcode == LLVMSub && LLVMIsNull(LLVMGetOperand(value, 0))) ||
+           (opcode == LLVMXor && integer_constant(LLVMGetOperand(value, 1), &constant) &&
+            constant == -1) ||
+           (opcode == LLVMShl && integer_constant(LLVMGetOperand(value, 0), &constant) &&
+            constant < 0);
+}
+
+/* For the bits of an id that a run-time value picks out, as in sorting networks and transforms, and
+ * for what only the items at an edge do differently. */
+static rule guess_rule(plan *p, LLVMValueRef instruction, shape *s) {
+    *s = (shape){.kind = SHAPE_LINEAR, .checked = true};
+    if (!may_be_index(instruction)) return RULE_NONE;
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
+    LLVMValueRef value = LLVMGetOperand(instruction, 0);
+    if (opcode == LLVMZExt || opcode == LLVMSExt) {
+        bool tests_id = LLVMIsAICmpInst(value) &&
+                        operand_shape(p, value, 0).kind != SHAPE_VARYING &&
+                        operand_shape(p, value, 1).kind != SHAPE_VARYING;
+        return tests_id ? RULE_GUESS : RULE_NONE;
+    }
+    bool shifts = opcode == LLVMLShr || opcode == LLVMAShr;
+    bool is_logical = opcode == LLVMAnd || opcode == LLVMOr || opcode == LLVMXor;
+    if (!shifts && !is_logical && !calls_intrinsic(instruction, "llvm.abs")) return RULE_NONE;
+    bool swapped = is_logical && !shape_of(p, value).stride;
+    LLVMValueRef other = LLVMGetOperand(instruction, !swapped);
+    if (operand_shape(p, instruction, swapped).stride != 1 ||
+        shape_of(p, other).kind == SHAPE_VARYING || shape_of(p, other).stride ||
+        (opcode != LLVMCall && LLVMIsAConstant(other)))
+        return RULE_NONE;
+    s->stride = !shifts && !(opcode == LLVMAnd && seems_negative(other));
+    return RULE_GUESS;
+}
+
 static rule linear_rule(plan *p, LLVMValueRef instruction, shape *s) {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
     shape a = operand_shape(p, instruction, 0);
     shape b = operand_count(instruction) > 1 ? operand_shape(p, instruction, 1) : varying;
+    if (is_place_in_range(instruction) && a.stride) {
+        *s = (shape){SHAPE_LINEAR, .stride = 1};
+        s->wide = s->unbroken = cuts_rows(p) || p->variant.whole;
+        return RULE_SUM;
+    }
     switch (opcode) {
     case LLVMAdd:
     case LLVMSub:
@@ -296,6 +365,7 @@ static shape derived_shape(plan *p, node *n) {
     }
     s = (shape){.kind = SHAPE_LINEAR};
     n->rule = linear_rule(p, instruction, &s);
+    if (!n->rule) n->rule = guess_rule(p, instruction, &s);
     unsigned bits = has_pointer_type(instruction) ? 64 : integer_bits(instruction);
     bool fits = s.stride > -MAX_STRIDE && s.stride < MAX_STRIDE && span(p, s) >> (bits - 1) == 0;
     return n->rule && fits ? s : varying;
