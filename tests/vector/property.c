@@ -7,16 +7,9 @@
 #include "support/guarded.h"
 #include "support/harness.h"
 #include "support/machine.h"
+#include "support/seeds.h"
 
 enum { KERNELS_PER_PROGRAM = 6, DEFAULT_SEEDS = 72, LAUNCHES = 8, ARRAYS = 6 };
-
-static size_t pick_size(uint64_t *state, const size_t *sizes, size_t count) {
-    return sizes[test_random(state) % count];
-}
-
-#define PICK(state, ...)                            \
-    pick_size(state, (const size_t[]){__VA_ARGS__}, \
-              sizeof((size_t[]){__VA_ARGS__}) / sizeof(size_t))
 
 static machine_launch pick_launch(const machine_kernel *k, uint64_t *state) {
     machine_launch l = {.argument =
@@ -125,12 +118,8 @@ static size_t check_program(uint64_t first, size_t count, const uint8_t *input) 
 
 TEST(random_kernels_match_the_interpreter) {
     if (fixture.info->backend != FALX_BACKEND_CPU) return;
-    uint64_t first = 1, count = DEFAULT_SEEDS, state = 1, compared = 0;
-    char *seeds = getenv("FALX_TEST_SEEDS");
-    if (seeds) {
-        first = strtoull(seeds, &seeds, 10);
-        count = strtoull(seeds, NULL, 10);
-    }
+    seeds asked = seeds_asked(DEFAULT_SEEDS);
+    uint64_t first = asked.first, count = asked.count, state = 1, compared = 0;
     uint8_t *input = guarded_alloc(INPUT_BYTES);
     for (size_t i = 0; i < INPUT_BYTES; i++) input[i] = (uint8_t)test_random(&state);
     for (uint64_t done = 0; done < count; done += KERNELS_PER_PROGRAM)
