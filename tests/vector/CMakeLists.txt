@@ -6,7 +6,7 @@ falx_add_test_programs(vector_support)
 # Those ran with the host's best instruction set. Each lower one has code of its own. With so little
 # cache to count on, most launches stream their stores.
 foreach(isa avx2 sse4.2)
-  foreach(program directed forms property)
+  foreach(program directed forms property traffic)
     falx_add_test(vector_${program}_${isa} ${CMAKE_COMMAND} -E env FALX_CPU_ISA=${isa}
                   FALX_CPU_CACHE_BYTES=1024 $<TARGET_FILE:vector_${program}>)
   endforeach()

@@ -5,15 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "support/cpu_test.h"
 #include "support/guarded.h"
-#include "support/harness.h"
-
-#define CPU_TEST(name)                                                  \
-    static void name##_on_cpu(void);                                    \
-    TEST(name) {                                                        \
-        if (fixture.info->backend == FALX_BACKEND_CPU) name##_on_cpu(); \
-    }                                                                   \
-    static void name##_on_cpu(void)
 
 __extension__ typedef _Float16 half;
 

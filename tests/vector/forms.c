@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "support/cpu_test.h"
 #include "support/guarded.h"
-#include "support/harness.h"
 #include "support/recipe.h"
 #include "support/seeds.h"
 
@@ -133,8 +133,7 @@ static void check_program(uint64_t first, size_t count) {
     falx_program_release(program);
 }
 
-TEST(random_kernels_give_the_same_bits_in_every_form) {
-    if (fixture.info->backend != FALX_BACKEND_CPU) return;
+CPU_TEST(random_kernels_give_the_same_bits_in_every_form) {
     seeds asked = seeds_asked(DEFAULT_SEEDS);
     for (uint64_t done = 0; done < asked.count; done += KERNELS_PER_PROGRAM)
         check_program(asked.first + done, asked.count - done < KERNELS_PER_PROGRAM

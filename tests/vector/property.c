@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "support/cpu_test.h"
 #include "support/guarded.h"
-#include "support/harness.h"
 #include "support/machine.h"
 #include "support/seeds.h"
 
@@ -116,8 +116,7 @@ static size_t check_program(uint64_t first, size_t count, const uint8_t *input) 
     return compared;
 }
 
-TEST(random_kernels_match_the_interpreter) {
-    if (fixture.info->backend != FALX_BACKEND_CPU) return;
+CPU_TEST(random_kernels_match_the_interpreter) {
     seeds asked = seeds_asked(DEFAULT_SEEDS);
     uint64_t first = asked.first, count = asked.count, state = 1, compared = 0;
     uint8_t *input = guarded_alloc(INPUT_BYTES);

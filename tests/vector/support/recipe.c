@@ -39,11 +39,15 @@ static const struct phrases {
       "x & bound", "moved", "moved + 1", "picks[me]"}},
     /* Statements. */
     {'s',
-     {"$v = tame($e);", "$v = tame($e);", "$v = tame($e + table[$x]);",
-      "$v = tame($v + table[$x] - table[$x]);", "if ($c) { $s } else { $s }",
+     {"$v = tame($e);",
+      "$v = tame($e);",
+      "$v = tame($e + table[$x]);",
+      "$v = tame($v + table[$x] - table[$x]);",
+      "if ($c) { $s } else { $s }",
       "if ($c) { moved = x + $k; OWN(own, $k) = $v; }",
       "for (uint n = picks[me] % 4; n > 0; n--) $v = tame($e);",
-      "OWN(own, $k) = $v; $v = OWN(other, $k);", "OWN(other, $k) = $v; $v = OWN(own, $k);",
+      "OWN(own, $k) = $v; $v = OWN(other, $k);",
+      "OWN(other, $k) = $v; $v = OWN(own, $k);",
       "OWN(own, 0) = a; OWN(own, 1) = b; $v = OWN(other, 1); OWN(own, 2) = c; OWN(own, 3) = $v;",
       "OWN(other, 5) = a; OWN(other, 3) = b; OWN(other, 2) = c; OWN(other, 4) = a; OWN(other, 6) = "
       "c;",
@@ -53,7 +57,12 @@ static const struct phrases {
       "{ float3 v = ((global const float4 *)table)[picks[me]].xyz; $v = tame(v.x * v.y - v.z); }",
       "{ $t2 v = vload2(picks[me], (global const $t *)table); $v = tame((v.x > v.y) + (v.y > 1) * "
       "0.5f); }",
-      "$w", "$w", "$l"}},
+      "if ($c) { moved = x + width * 3; OWN(own, 0) = table[moved]; } else { moved = x + width * "
+      "3; $v = table[moved]; }",
+      "if ($c) { moved = x + 1; OWN(own, 1) = $v; } $v = tame($v + table[moved]);",
+      "$w",
+      "$w",
+      "$l"}},
     /* Each item walks along its own row. */
     {'w',
      {"for ($i n = 0; n < width; n++) $v = tame($v * 0.5f + ((global const $t *)rows)[($i)me * "
