@@ -15,7 +15,7 @@ target_include_directories(poisson_problem PUBLIC poisson)
 target_link_libraries(poisson_problem PUBLIC m)
 
 # The solver is also `falx demo`, which is installed.
-add_library(poisson_solver OBJECT poisson/poisson.c)
+add_library(poisson_solver OBJECT poisson/poisson.c poisson/field.c)
 target_link_libraries(poisson_solver PUBLIC example_support poisson_problem)
 function(add_solver target place)
   add_executable(${target})
