@@ -2,3 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS support/*.c)
 add_library(fusion_support STATIC ${sources})
 target_link_libraries(fusion_support PUBLIC falx_test_support falx)
 falx_add_test_programs(fusion_support ipc_support)
+
+# Without a GPU, this still checks what is fused for one, and that its PTX can be written.
+add_dependencies(fusion_legality cuda_stand_in)
+add_stand_in_test(fusion_legality)

@@ -40,8 +40,8 @@ static const char source[] =
     "  ID; if (i >= n) return;\n"
     "  t[get_local_id(0)] = in[i]; barrier(CLK_LOCAL_MEM_FENCE); out[i] = t[0];\n"
     "}\n"
-    "global float bias = 2;\n"
-    "KERNEL(biased) { ID; out[i] = in[i] + bias; }\n"
+    "global uchar bias[4] = {2};\n"
+    "KERNEL(biased) { ID; out[i] = in[i] + bias[0]; }\n"
     "KERNEL(signals) { ID; ((volatile global float *)out)[i] = in[i] + 1; }\n"
     "KERNEL(prints) { ID; out[i] = in[i] + 1; if (n < 0) printf(\"%d\", n); }\n"
     "KERNEL(heavy) { ID; float x = in[i]; while (x > 1) x *= 0.5f; out[i] = x; }\n"
@@ -50,6 +50,16 @@ static const char source[] =
     "}\n"
     "kernel void bits(global uint *out, constant uint *in, int n) {\n"
     "  out[get_global_id(0)] = in[get_global_id(0)] ^ 1;\n"
+    "}\n"
+    "KERNEL(constants) {\n"
+    "  ID; out[i] = 1e20f; out[i + n] = 3.3f; out[i + 2 * n] = -0.0f; out[i + 3 * n] = 0.0f;\n"
+    "}\n"
+    "KERNEL(inexact) {\n"
+    "  ID; float huge = in[i], x = in[i + n], minus = in[i + 2 * n], plus = in[i + 3 * n];\n"
+    "  out[i] = as_float((int)huge >> 1);\n"
+    "  out[i + n] = native_rsqrt(x) + native_exp(x) + native_divide(x, n - 1);\n"
+    "  out[i + 2 * n] = fmax(minus, plus);\n"
+    "  out[i + 3 * n] = fmin(plus, minus);\n"
     "}\n"
     "typedef struct { global float *out; float factor; global float *in; } job;\n"
     "kernel void packed(job j) { ID; j.out[i] = j.in[i] * j.factor; }\n";
@@ -101,6 +111,13 @@ OPTIMISED_TEST(graph_38_kernels_fills_and_copies_become_one_launch) {
     falx_copy(fixture.queue, c, b, N * sizeof *c, NULL, &err);
     add_sized("scale", a, c, N + 100, 0);
     finish(graph, "siiii");
+}
+
+OPTIMISED_TEST(graph_38_constants_from_an_earlier_node_are_not_folded_to_other_bits) {
+    falx_graph *graph = begin(N);
+    add("constants", a, a);
+    add("inexact", a, a);
+    finish(graph, "si");
 }
 
 OPTIMISED_TEST(graph_37_ranges_of_one_and_two_dimensions_fuse) {

@@ -1,7 +1,10 @@
 #include "fusion/support/steps.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "cuda/stand_in/control.h"
 
 bool device_is_cpu(void) { return fixture.info->backend == FALX_BACKEND_CPU; }
 
@@ -18,7 +21,17 @@ float *counting_floats(size_t count) {
     return on_device;
 }
 
+static void ignore(const stand_in_launch *launch) { (void)launch; }
+
+/* The stand-in for CUDA's driver takes launches only while they are watched. */
+static void watch_stand_in(void) {
+    void (*watch)(void (*)(const stand_in_launch *));
+    *(void **)&watch = dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), "stand_in_watch");
+    watch(ignore);
+}
+
 falx_graph *graph_begin(void) {
+    if (!test_runs_kernels(fixture.device)) watch_stand_in();
     falx_graph *graph = test_graph(0);
     falx_graph_begin(graph, &fixture.queue, 1, &err);
     return graph;
@@ -63,6 +76,7 @@ void test_expect_reason(falx_plan *plan, size_t node, const char *text, const ch
 void assert_as_plain(falx_graph *graph, falx_plan *plan, void *array, size_t bytes) {
     const void *start = test_download(array, bytes);
     test_replay(plan, 1);
+    if (!test_runs_kernels(fixture.device)) return;
     const void *got = test_download(array, bytes);
     falx_copy(fixture.queue, array, start, bytes, NULL, &err);
     test_replay(test_plan(graph, FALX_PLAN_PLAIN), 1);
