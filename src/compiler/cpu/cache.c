@@ -2,7 +2,8 @@
  *
  * Where rows are long, the lines to prefetch are a fixed way further along the row. In small
  * groups, or a loop with barriers, they could be anywhere. So there each access notes how far its
- * address has moved from one run of its segment to the next, and expects it to go on that way. */
+ * address has moved from one run of its segment to the next, and expects it to go on that way. A
+ * loop that leaps from row to row asks in each for what the next vector will need there. */
 #include "compiler/cpu/emit.h"
 
 enum {
@@ -34,17 +35,16 @@ void cache_begin(emitter *e, LLVMValueRef range_items, LLVMValueRef group_items)
     LLVMValueRef bytes = binary(e, LLVMMul, range_items, int64(e, (int64_t)p->item_bytes));
     LLVMValueRef room = cache_bytes(e);
     e->fits_cache = compare(e, LLVMIntULE, bytes, room);
+    e->is_near = compare(e, LLVMIntULE, bytes, binary(e, LLVMUDiv, room, int64(e, NEAR_FRACTION)));
     if (!learns_distances(p)) {
-        LLVMValueRef is_near =
-            compare(e, LLVMIntULE, bytes, binary(e, LLVMUDiv, room, int64(e, NEAR_FRACTION)));
-        e->ahead = pick(e, is_near, int64(e, 0), int64(e, AHEAD_BYTES));
+        e->ahead = pick(e, e->is_near, int64(e, 0), int64(e, AHEAD_BYTES));
         return;
     }
     LLVMValueRef runs = binary(e, LLVMUDiv, int64(e, AHEAD_ITEMS), group_items);
     e->ahead = intrinsic(e, "llvm.umin", intrinsic(e, "llvm.umax", runs, int64(e, 1)),
                          int64(e, MAX_AHEAD_RUNS));
     for (size_t i = 0; i < arrlenu(p->nodes); i++)
-        if (p->nodes[i].prefetched)
+        if (p->nodes[i].prefetched && !p->nodes[i].leaps)
             hmputs(e->trails, ((trail){p->nodes + i, counter(e, int64(e, 0)),
                                        counter(e, int64(e, 0)), counter(e, int64(e, 0))}));
 }
@@ -68,22 +68,33 @@ void cache_end(emitter *e) {
     choice_end(e, &c, NULL);
 }
 
+static void prefetch(emitter *e, LLVMValueRef start, LLVMValueRef distance, int64_t bytes) {
+    LLVMValueRef first = add_bytes(e, start, distance);
+    for (int64_t at = 0; at < bytes; at += CACHE_LINE) {
+        LLVMValueRef operands[] = {add_bytes(e, first, int64(e, at)), LLVMConstNull(e->i32),
+                                   LLVMConstInt(e->i32, 3, false), LLVMConstInt(e->i32, 1, false)};
+        build_intrinsic(e->builder, "llvm.prefetch", (LLVMTypeRef[]){LLVMTypeOf(start)}, 1,
+                        operands, 4);
+    }
+}
+
 void prefetch_after(emitter *e, const node *n, LLVMValueRef start, LLVMTypeRef type) {
     if (!n->prefetched || e->never_full) return;
     start = LLVMBuildFreeze(e->builder, start, "");
-    LLVMValueRef distance = e->ahead;
-    if (e->trails) {
+    int64_t bytes = (int64_t)LLVMStoreSizeOfType(e->layout, type);
+    if (n->leaps) {
+        choice c = choice_begin(e, e->is_near);
+        choice_otherwise(e, &c, NULL);
+        prefetch(e, start,
+                 int64(e, shape_of(e->plan, access_pointer(n->instruction)).stride * e->lanes),
+                 bytes);
+        choice_end(e, &c, NULL);
+    } else if (e->trails) {
         const trail *t = hmgetp(e->trails, n);
         variable_store(e, t->latest, LLVMBuildPtrToInt(e->builder, start, e->i64, ""));
-        distance = variable_load(e, t->distance);
-    }
-    LLVMValueRef first = add_bytes(e, start, distance);
-    for (uint64_t at = 0; at < LLVMStoreSizeOfType(e->layout, type); at += CACHE_LINE) {
-        LLVMValueRef operands[] = {add_bytes(e, first, int64(e, (int64_t)at)),
-                                   LLVMConstNull(e->i32), LLVMConstInt(e->i32, 3, false),
-                                   LLVMConstInt(e->i32, 1, false)};
-        build_intrinsic(e->builder, "llvm.prefetch", (LLVMTypeRef[]){LLVMTypeOf(start)}, 1,
-                        operands, 4);
+        prefetch(e, start, variable_load(e, t->distance), bytes);
+    } else {
+        prefetch(e, start, e->ahead, bytes);
     }
 }
 

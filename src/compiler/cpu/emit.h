@@ -93,7 +93,7 @@ typedef struct emitter {
 
     LLVMValueRef *arguments;
     LLVMValueRef private_stack, state;
-    LLVMValueRef fits_cache; /* an i1, if the plan has streamed stores */
+    LLVMValueRef fits_cache, is_near; /* of the launch: in the last cache, and in nearer ones */
     LLVMValueRef
         ahead; /* how far to prefetch: in runs of a segment with trails, or else in bytes */
     trail *trails;

@@ -74,6 +74,11 @@ static int64_t address_step(plan *p, LLVMValueRef access, uint32_t header) {
     return step_of(p, access_pointer(access), header, MAX_SEARCH_DEPTH);
 }
 
+bool leaps(plan *p, LLVMValueRef access, uint32_t header) {
+    int64_t step = address_step(p, access, header);
+    return step != STEP_NONE && llabs(step) >= 4 * MIN_INTERCHANGED_ITEMS;
+}
+
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define FOR_EACH_IN_LOOP(it, p, header)                                \
     for (const node *it = (p)->nodes + (p)->blocks[header].first_node; \
@@ -96,9 +101,7 @@ static bool group_streams(plan *p, uint32_t header, bool is_outermost) {
         if (!is_plain_access(access) || access_space(access) == SPACE_LOCAL ||
             !shape_of(p, access_pointer(access)).stride || goes_lane_by_lane(p, n))
             continue;
-        int64_t step = address_step(p, access, header);
-        if (step != STEP_NONE && llabs(step) >= 4 * MIN_INTERCHANGED_ITEMS)
-            ++*(LLVMIsAStoreInst(access) ? &stores : &loads);
+        if (leaps(p, access, header)) ++*(LLVMIsAStoreInst(access) ? &stores : &loads);
     }
     /* Each carried value costs a load and a store in every round. What a loop only loads may well
      * be in the cache, if it is run again or other rows of items load it too. */

@@ -61,6 +61,7 @@ typedef struct node {
     const struct guard
         *guard;      /* if it is a condition that has the same value in all items that run */
     bool prefetched; /* an access that asks for the lines which later vectors will need */
+    bool leaps;      /* a prefetched one, in a loop that a vector runs by itself */
     bool tallied;    /* an atomic addition that can wait until the thread has run its groups */
 } node;
 

@@ -9,7 +9,7 @@
  * An atomic takes its line from whichever core had it last. If nothing in the kernel can see the
  * result of an addition, each thread sums up its own and makes one atomic for each address. */
 #include <stdlib.h>
-#include "compiler/cpu/plan.h"
+#include "compiler/cpu/loops.h"
 
 enum {
     MAX_STREAMED_STORES = 32, /* each costs a branch, and time to compile */
@@ -74,17 +74,20 @@ static void find_streams(plan *p) {
 
 /* ---- Prefetches ------------------------------------------------------------------------------ */
 
-/* Outside loops that one vector runs by itself, which would ask for the same lines again. */
+/* In a loop that a vector runs by itself, only those that are in other lines in each round. */
 static unsigned list_streams(plan *p, node **streams) {
     unsigned count = 0;
-    for (uint32_t i = 0; i < p->end; i++) {
-        const block *b = &p->blocks[i];
-        if (b->latch != NO_BLOCK && !starts_segment(p, i)) {
-            i = b->latch;
-            continue;
+    uint32_t header = 0, end = 0, outer_end = 0;
+    for (node *n = p->nodes; n < p->nodes + arrlenu(p->nodes) && count < MAX_PREFETCHED; n++) {
+        uint32_t latch = p->blocks[n->block].latch;
+        if (latch != NO_BLOCK && !starts_segment(p, n->block)) {
+            header = n->block;
+            end = latch + 1;
+            outer_end = MAX(outer_end, end);
         }
-        for (node *n = p->nodes + b->first_node; n < p->nodes + b->end_node; n++)
-            if (count < MAX_PREFETCHED && is_stream(p, n->instruction)) streams[count++] = n;
+        if (!is_stream(p, n->instruction)) continue;
+        n->leaps = n->block < end && leaps(p, n->instruction, header);
+        if (n->leaps || n->block >= outer_end) streams[count++] = n;
     }
     return count;
 }
