@@ -36,6 +36,8 @@ typedef struct found_platform {
 typedef struct device_ops {
     /* Called once. Opens the driver, or says why the back end is absent and what would help. */
     const found_platform *(*discover)(falx_error **err);
+    /* Optional. Says, without opening a driver, whether one might find a GPU. */
+    bool (*may_have_gpu)(void);
     native_context *(*open)(native_device *device, falx_error **err);
     void (*close)(native_context *context);
 
@@ -44,6 +46,9 @@ typedef struct device_ops {
     void *(*allocate)(native_context *context, falx_memory_kind kind, size_t bytes,
                       size_t alignment, falx_error **err);
     void (*deallocate)(native_context *context, falx_memory_kind kind, void *memory, size_t bytes);
+    /* Optional. True if an allocation of this kind moves between host and devices as a whole, so
+     * that blocks must not share one. */
+    bool (*keeps_apart)(native_context *context, falx_memory_kind kind);
 
     /* Optional, both or neither. `domains` says how many compute units each group of a domain has,
      * in the order of the units, and returns the number of groups. `carve` makes a device of a run

@@ -70,3 +70,11 @@ uint64_t host_memory_bytes(void) {
     uint64_t physical = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     return within_cgroups(physical, "memory", memory_limit);
 }
+
+/* Those of DRM, AMD's ROCm, NVIDIA, and Windows' subsystem. */
+bool host_shows_gpu(void) {
+    static const char *const paths[] = {"/dev/dri", "/dev/kfd", "/dev/nvidiactl", "/dev/dxg"};
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        if (access(paths[i], F_OK) == 0) return true;
+    return false;
+}

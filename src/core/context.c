@@ -87,13 +87,12 @@ static place *find_place(falx_context *context, const falx_device *device) {
 place *place_add(falx_context *context, falx_device *device, native_context *native,
                  falx_error **err) {
     place *p = malloc(sizeof *p);
-    heap *heaps = p ? heaps_create(p, err) : NULL;
-    if (!heaps) {
+    if (p) *p = (place){context, device, device->backend, native, .next = context->places};
+    if (!p || !(p->heaps = heaps_create(p, err))) {
         free(p);
         device->backend->devices->close(native);
         return fail_memory(err), NULL;
     }
-    *p = (place){context, device, device->backend, native, heaps, .next = context->places};
     atomic_store_explicit(&context->places, p, memory_order_release);
     return p;
 }

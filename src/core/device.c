@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "core/context.h"
+#include "core/heap.h"
 
 #define SELECTOR_VARIABLE "ONEAPI_DEVICE_SELECTOR"
 
@@ -48,6 +48,8 @@ falx_device *device_new(const backend *ops, const found_device *found, falx_erro
     device->info = found->info;
     device->info.id = device->id;
     if (!target_takes_source(found->target)) device->info.features |= FALX_FEATURE_SPIRV;
+    if (found->target.kind == TARGET_DRIVER)
+        device->info.max_allocation_bytes = heap_largest(found->info.max_allocation_bytes);
     if (!found->hides_variables) device->info.features |= FALX_FEATURE_VARIABLES;
     return device;
 }
@@ -191,6 +193,12 @@ static falx_device *best_found(const search *s) {
     return best;
 }
 
+/* Only a GPU could be better, and some drivers take tens of milliseconds and megabytes to load. */
+static bool may_surpass(const source *from, const falx_device *best) {
+    const device_ops *ops = from->ops->devices;
+    return preference_of(best) <= from->preference && (!ops->may_have_gpu || ops->may_have_gpu());
+}
+
 /* The caller frees `found`. With `absent`, only the best device is wanted, so a driver that cannot
  * have it stays closed; `absent` gets a source that the selector wanted in vain. */
 static search find_devices(const char *filter, const source **absent, falx_error **err) {
@@ -200,9 +208,7 @@ static search find_devices(const char *filter, const source **absent, falx_error
         s.wanted = wanted;
         for (source *from = sources; from < sources + COUNT_OF(sources); from++) {
             const falx_device *best = absent ? best_found(&s) : NULL;
-            if (!selector_depth(wanted, from->name) ||
-                (best && preference_of(best) > from->preference))
-                continue;
+            if (!selector_depth(wanted, from->name) || (best && !may_surpass(from, best))) continue;
             bool present = open_source(from, &s.error);
             /* A back end that is broken says more than one that is not there. */
             if (from->absence && absent &&

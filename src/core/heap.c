@@ -60,6 +60,7 @@ struct slab {
 struct heap {
     place *place;
     falx_memory_kind kind;
+    bool keeps_apart; /* each block has a slab to itself */
     LIST_HEAD(, slab) classes[CLASS_COUNT];
 };
 
@@ -82,6 +83,11 @@ static uint32_t classify(size_t *bytes) {
     if (*bytes <= LARGEST_SHARED_BLOCK) *bytes = align_up(*bytes, step);
     else *bytes = align_up(*bytes, *bytes > 8 * SLAB_BYTES ? SLAB_BYTES : GRANULE);
     return size_class;
+}
+
+/* Sizes are rounded up, and a granule more is asked for if the driver aligns them less. */
+uint64_t heap_largest(uint64_t limit) {
+    return limit > GRANULE ? (limit - GRANULE) / SLAB_BYTES * SLAB_BYTES : 0;
 }
 
 static void slab_destroy(slab *s) {
@@ -109,7 +115,7 @@ static bool slab_allocate(slab *s, size_t alignment, falx_error **err) {
 static slab *slab_create(heap *h, uint32_t size_class, size_t block_bytes, size_t alignment,
                          falx_error **err) {
     size_t bytes = block_bytes;
-    if (block_bytes <= LARGEST_SHARED_BLOCK)
+    if (block_bytes <= LARGEST_SHARED_BLOCK && !h->keeps_apart)
         bytes = align_up(MIN(SLAB_BLOCKS * block_bytes, SLAB_BYTES), GRANULE);
     size_t capacity = bytes / block_bytes;
     slab *s = calloc(1, sizeof *s + capacity * sizeof(block));
@@ -223,7 +229,7 @@ static void dispose_of(block *b, size_t waited_bytes) {
     slab *s = b->slab;
     falx_context *context = s->heap->place->context;
     bool borrowed = s->loan != NULL;
-    repaying += borrowed;
+    if (borrowed) repaying++;
     /* While a loan waited for commands, a driver may have lent the same address again. */
     if (!borrowed) return_block(b);
     else if (address_map_get(s->start) == s) address_map_set(s->start, s->bytes, NULL, NULL);
@@ -244,7 +250,9 @@ static void release_block(deferred *link) {
 heap *heaps_create(place *p, falx_error **err) {
     heap *heaps = calloc(KIND_COUNT, sizeof *heaps);
     if (!heaps) return fail_memory(err), NULL;
+    const device_ops *ops = p->backend->devices;
     for (falx_memory_kind kind = 0; kind < KIND_COUNT; kind++) {
+        heaps[kind].keeps_apart = ops->keeps_apart && ops->keeps_apart(p->native, kind);
         heaps[kind].place = p;
         heaps[kind].kind = kind;
     }
@@ -313,6 +321,7 @@ void *heap_alloc(place *p, falx_memory_kind kind, size_t bytes, size_t alignment
     /* A block is aligned as its size is, so round the size. Past a granule it gets its own slab. */
     request r = {&p->heaps[kind], bytes, holder};
     r.alignment = MAX(alignment, bytes <= SMALLEST_BLOCK ? SMALLEST_BLOCK : WIDEST_TYPE);
+    if (r.heap->keeps_apart) r.alignment = MAX(r.alignment, GRANULE);
     r.block_bytes = r.alignment <= GRANULE ? align_up(bytes, r.alignment)
                                            : MAX(bytes, LARGEST_SHARED_BLOCK + 1);
     r.size_class = classify(&r.block_bytes);

@@ -16,7 +16,10 @@ typedef enum tenure { TENURE_APPLICATION, TENURE_FALX } tenure;
 void *heap_alloc(place *p, falx_memory_kind kind, size_t bytes, size_t alignment, tenure holder,
                  falx_error **err);
 
-/* Likewise, after checking the request (usm.c). A null place has already failed. */
+/* The largest block to be had from a driver whose allocations have this limit. */
+uint64_t heap_largest(uint64_t limit);
+
+/* As heap_alloc, after checking the request (usm.c). A null place has already failed. */
 void *usm_alloc(place *p, falx_memory_kind kind, size_t bytes, size_t alignment, tenure holder,
                 falx_error **err);
 

@@ -92,6 +92,19 @@ TEST_ONCE(times_are_on_the_hosts_clock) {
     }
 }
 
+/* The test driver, like most of Intel's, does not let the host use a shared allocation meanwhile.
+ */
+TEST(shared_blocks_do_not_share_an_allocation) {
+    assert_calls(3, "zeMemAllocShared",
+                 for (int i = 0; i < 3; i++) test_alloc(FALX_MEMORY_SHARED, 1, 130000));
+}
+
+TEST(the_largest_allocation_can_be_had) {
+    falx_free(
+        falx_alloc(fixture.device, FALX_MEMORY_DEVICE, fixture.info->max_allocation_bytes, 1, &err),
+        &err);
+}
+
 /* ---- Several devices ------------------------------------------------------------------------- */
 
 static void use_device(const char *selector) {

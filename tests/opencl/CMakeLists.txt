@@ -12,7 +12,7 @@ foreach(name commands interop faults)
   add_dependencies(opencl_${name} falx_test_icd)
 endforeach()
 target_link_libraries(opencl_interop PRIVATE OpenCL::OpenCL)
-target_link_libraries(opencl_faults PRIVATE falx_test_icd)
+target_link_libraries(opencl_faults PRIVATE falx_test_icd falx_base)
 
 set(broken ${CMAKE_CURRENT_BINARY_DIR}/broken)
 file(WRITE ${broken}/libOpenCL.so.1 "")

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/host.h"
 #include "icd/control.h"
 #include "support/buffers.h"
 #include "support/child.h"
@@ -37,6 +38,24 @@ SCENARIO(unavailable) { assert_absent(FALX_UNSUPPORTED, "is not available"); }
 SCENARIO(cpu_alone) {
     assert_cpu_works();
     assert_null(dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_NOLOAD));
+}
+
+SCENARIO(default_device) {
+    unsetenv("OCL_ICD_VENDORS");
+    unsetenv("OCL_ICD_FILENAMES");
+    falx_device_open(NULL, &err);
+    assert_null(dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_NOLOAD));
+    assert_true(falx_backend_probe(FALX_BACKEND_OPENCL, &err));
+}
+
+SCENARIO(default_device_of_a_named_driver) {
+    assert_string_equal(falx_device_describe(falx_device_open(NULL, &err), &err)->id, "opencl:0");
+}
+
+TEST_ONCE(sel_6_drivers_stay_closed_unless_there_may_be_a_gpu) {
+    if (!host_shows_gpu()) assert_scenario(default_device, "ONEAPI_DEVICE_SELECTOR=*:*");
+    assert_scenario(default_device_of_a_named_driver,
+                    "ONEAPI_DEVICE_SELECTOR=native_cpu:*;opencl:*");
 }
 
 TEST_ONCE(gen_3_an_absent_driver_says_why_and_leaves_the_rest) {

@@ -129,6 +129,21 @@ TEST(que_2_waits_and_events_cover_all_that_is_on_the_queue) {
     clReleaseEvent(gate_event);
 }
 
+TEST(buffers_do_not_share_a_cl_mem) {
+    if (test_has_memory(FALX_MEMORY_DEVICE)) return;
+    uintptr_t handles[2];
+    for (int i = 0; i < 2; i++) {
+        falx_access all = {test_buffer(.bytes = 64), FALX_READ, 0, FALX_TO_END};
+        handles[i] = falx_native_buffer(FALX_BACKEND_OPENCL, fixture.queue, &all, &err);
+        cl_mem parent = NULL;
+        assert_int_equal(clGetMemObjectInfo((cl_mem)handles[i], CL_MEM_ASSOCIATED_MEMOBJECT,
+                                            sizeof(cl_mem), &parent, NULL),
+                         0);
+        assert_null(parent);
+    }
+    assert_int_not_equal(handles[0], handles[1]);
+}
+
 TEST(nat_3_a_kernel_takes_a_range_of_a_wrapped_sub_buffer) {
     size_t step = fixture.info->base_alignment;
     int value = 30;

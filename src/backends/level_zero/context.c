@@ -2,6 +2,8 @@
 #include <stdlib.h>
 
 #include "backends/level_zero/internal.h"
+#include "base/host.h"
+#include "base/setting.h"
 
 /* Whole threads for every sub-group size, and few enough for any kernel's registers. */
 enum { DEFAULT_GROUP_SIZE = 256 };
@@ -104,12 +106,21 @@ static bool peer_can(native_device *native, native_device *other, falx_peer_abil
             (p.flags & ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS));
 }
 
+static bool may_have_gpu(void) { return host_shows_gpu() || setting_text("ZE_ENABLE_ALT_DRIVERS"); }
+
+/* Otherwise the host, by touching one block, could take another away from a running kernel. */
+static bool keeps_apart(native_context *native, falx_memory_kind kind) {
+    return kind == FALX_MEMORY_SHARED && !((zero_context *)native)->device->shares_concurrently;
+}
+
 static const device_ops zero_device_ops = {
     .discover = zero_discover,
+    .may_have_gpu = may_have_gpu,
     .open = open_context,
     .close = close_context,
     .allocate = zero_allocate,
     .deallocate = zero_deallocate,
+    .keeps_apart = keeps_apart,
     .domains = domains,
     .carve = carve,
     .import = zero_import,

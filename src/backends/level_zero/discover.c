@@ -108,6 +108,8 @@ static bool describe_memory(zero_device *d, falx_error **err) {
     if (access.sharedSystemAllocCapabilities) info->features |= FALX_FEATURE_ORDINARY_MEMORY;
     if (access.hostAllocCapabilities & ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT_ATOMIC)
         info->features |= FALX_FEATURE_HOST_ATOMICS;
+    d->shares_concurrently =
+        access.sharedSingleDeviceAllocCapabilities & ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT;
     d->passes_descriptors = external.memoryAllocationExportTypes &
                             external.memoryAllocationImportTypes &
                             ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF;

@@ -45,8 +45,9 @@ typedef struct zero_device {
     double tick_ns;
     uint64_t tick_mask;
     bool mutable_lists;
-    bool passes_descriptors; /* exports and imports memory as a dma-buf */
-    bool has_strangers;      /* of a root: other devices whose memory it cannot reach */
+    bool shares_concurrently; /* the host can use a shared allocation while kernels do */
+    bool passes_descriptors;  /* exports and imports memory as a dma-buf */
+    bool has_strangers;       /* of a root: other devices whose memory it cannot reach */
     char name[ZE_MAX_DEVICE_NAME];
     char architecture[16];
 } zero_device;

@@ -1,5 +1,7 @@
 /* Contexts and sub-devices. */
 #include "backends/opencl/internal.h"
+#include "base/host.h"
+#include "base/setting.h"
 
 enum { DEFAULT_GROUP_SIZE = 256 };
 
@@ -165,12 +167,25 @@ static bool carve(found_device *found, uint32_t first, uint32_t units, falx_erro
     return false;
 }
 
+/* A driver that the user has named may reach a GPU in some other way. */
+static bool may_have_gpu(void) {
+    return host_shows_gpu() || setting_text("OCL_ICD_VENDORS") || setting_text("OCL_ICD_FILENAMES");
+}
+
+/* OpenCL does not define writing to a cl_mem while anything else uses a part of it. */
+static bool keeps_apart(native_context *native, falx_memory_kind kind) {
+    (void)kind;
+    return platform_of((opencl_context *)native)->model == MODEL_BUFFERS;
+}
+
 static const device_ops opencl_device_ops = {
     .discover = opencl_discover,
+    .may_have_gpu = may_have_gpu,
     .open = open_context,
     .close = close_context,
     .allocate = opencl_allocate,
     .deallocate = opencl_deallocate,
+    .keeps_apart = keeps_apart,
     .domains = domains,
     .carve = carve,
     .import = opencl_import,

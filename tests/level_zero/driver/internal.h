@@ -85,7 +85,7 @@ typedef struct gpu {
 } gpu;
 
 #define GPU_BYTES (2 * GIB)
-#define MAX_ALLOCATION GPU_BYTES
+#define MAX_ALLOCATION (GPU_BYTES - 8 * KIB) /* no round number, as on Intel's */
 
 void gpus_create(void);
 bool gpu_within(const gpu *part, const gpu *whole);
