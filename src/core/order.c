@@ -46,7 +46,7 @@ void task_enlist(task *t, agenda *ready) {
     falx_queue *queue = t->queue;
     if (queue->in_order) {
         /* Counted first, so that whoever reads the count covers every command ahead of theirs. */
-        queue->timeline->submitted++;
+        timeline_submit(queue->timeline);
         turn *ahead = atomic_exchange(&queue->last_turn, &t->turn);
         if (ahead) {
             atomic_store_explicit(&ahead->behind, &t->turn, memory_order_release);
@@ -55,7 +55,7 @@ void task_enlist(task *t, agenda *ready) {
         t->number = queue->timeline->passed + 1;
     } else {
         lock_acquire(&queue->guard);
-        t->number = ++queue->timeline->submitted;
+        t->number = timeline_submit(queue->timeline);
         TAILQ_INSERT_TAIL(&queue->unpassed, t, in_unpassed);
         t->barrier = event_hold(queue->barrier);
         if (t->is_barrier) queue->barrier = t->event;

@@ -114,14 +114,20 @@ static bool needs_task(const falx_queue *queue, const submission *s) {
 /* Takes the turn to issue one command. The timeline counts it, since it outlasts its call. */
 static bool take_stream_turn(falx_queue *queue) {
     if (queue->last_turn) return false;
-    queue->timeline->submitted++;
+    timeline_submit(queue->timeline);
     if (order_take_idle_turn(queue)) return true;
     queue->timeline->submitted--;
     queue_wake(queue);
     return false;
 }
 
-static bool submit_at_once(falx_queue *queue, const submission *s, falx_error **err) {
+bool queue_clear_way(falx_queue *queue, const submission *s) {
+    return !needs_task(queue, s) &&
+           (queue->stream_ops ? take_stream_turn(queue)
+                              : !queue->in_order || order_take_idle_turn(queue));
+}
+
+bool queue_run_at_once(falx_queue *queue, const submission *s, agenda *ready, falx_error **err) {
     falx_event *event = s->event ? event_create(queue, err) : NULL;
     bool ok = event || !s->event;
     log_entry *entry =
@@ -144,26 +150,25 @@ static bool submit_at_once(falx_queue *queue, const submission *s, falx_error **
         event_drop(event);
     }
 
-    agenda ready = {0};
-    if (queue->in_order) order_pass_turn(queue, &queue->caller_turn, &ready);
-    if (ready.first) tasks_advance(&ready, NULL);
+    if (queue->in_order) order_pass_turn(queue, &queue->caller_turn, ready);
     return ok;
 }
 
-bool queue_run(falx_queue *queue, const submission *s, falx_error **err) {
-    if (!needs_task(queue, s) &&
-        (queue->stream_ops ? take_stream_turn(queue)
-                           : !queue->in_order || order_take_idle_turn(queue)))
-        return submit_at_once(queue, s, err);
-
+static bool enlist(falx_queue *queue, const submission *s, agenda *ready, falx_error **err) {
     task_order order = {s->after, s->after_count, s->after_count};
     bool needs_event = s->event || (s->type == FALX_NODE_BARRIER && !queue->in_order);
     falx_event *event = needs_event ? event_create(queue, err) : NULL;
     task *t = event || !needs_event ? task_create(queue, s, &order, event, err) : NULL;
     if (!t) return false;
     if (s->event) *s->event = event_publish(event_hold(t->event));
-    agenda ready = {0};
-    task_enlist(t, &ready);
-    if (ready.first) tasks_advance(&ready, NULL);
+    task_enlist(t, ready);
     return true;
+}
+
+__attribute__((flatten)) bool queue_run(falx_queue *queue, const submission *s, falx_error **err) {
+    agenda ready = {0};
+    bool ok = queue_clear_way(queue, s) ? queue_run_at_once(queue, s, &ready, err)
+                                        : enlist(queue, s, &ready, err);
+    if (ready.first) tasks_advance(&ready, NULL);
+    return ok;
 }

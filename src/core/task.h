@@ -83,6 +83,11 @@ bool submission_end(submission *s, bool prepared, falx_error **err);
 /* Gives the queue a command that uses no buffer and is not being recorded. */
 bool queue_run(falx_queue *queue, const submission *s, falx_error **err);
 
+/* Its short way, in two steps. If the first finds that the command needs no task, the second must
+ * follow. On an executor the command is then over. */
+bool queue_clear_way(falx_queue *queue, const submission *s);
+bool queue_run_at_once(falx_queue *queue, const submission *s, agenda *ready, falx_error **err);
+
 /* The events that a task follows. The first `needed` must succeed; the rest need only be over. */
 typedef struct task_order {
     falx_event *const *after;

@@ -1,23 +1,71 @@
+/* A free looks at every listed timeline, so idle ones are taken off the list now and then, and
+ * their next command puts them back. One that is taken off keeps its link, and comes back at the
+ * front, so a reader that stands on it still meets all that have stayed. */
 #include "core/timeline.h"
 
 #include <stdlib.h>
 
-static _Atomic(timeline *) timelines;
+/* A list longer than this is pruned at every so many visits. */
+enum { FEW_TIMELINES = 8 };
 
-timeline *timeline_first(void) { return atomic_load_explicit(&timelines, memory_order_acquire); }
+static lock listing; /* of changes to both lists */
+static _Atomic(timeline *) listed;
+static atomic_size_t listed_count;
+static timeline *vacant;
+
+void timeline_list(timeline *t) {
+    lock_acquire(&listing);
+    if (!t->listed) {
+        t->next = listed;
+        listed = t;
+        listed_count++;
+        t->listed = true;
+    }
+    lock_release(&listing);
+}
+
+/* The flag is cleared before the last look at the counts. So either that sees a new command, or the
+ * command's submitter sees the flag. */
+static bool try_to_unlist(timeline *t) {
+    if (t->completed < t->submitted) return false;
+    t->listed = false;
+    if (t->completed >= t->submitted) return true;
+    t->listed = true;
+    return false;
+}
+
+static void prune(void) {
+    if (!lock_try(&listing)) return;
+    for (_Atomic(timeline *) *link = &listed; *link;) {
+        timeline *t = *link;
+        if (!try_to_unlist(t)) {
+            link = &t->next;
+            continue;
+        }
+        *link = t->next;
+        listed_count--;
+    }
+    lock_release(&listing);
+}
+
+timeline *timeline_first(void) {
+    static atomic_uint visits;
+    if (listed_count > FEW_TIMELINES && ++visits % FEW_TIMELINES == 0) prune();
+    return listed;
+}
 
 timeline *timeline_acquire(falx_queue *queue, falx_error **err) {
-    for (timeline *t = timeline_first(); t; t = t->next) {
-        if (!lock_try(&t->guard)) continue;
-        bool vacant = !t->queue;
-        if (vacant) t->queue = queue;
-        lock_release(&t->guard);
-        if (vacant) return t;
+    lock_acquire(&listing);
+    timeline *t = vacant;
+    if (t) vacant = t->next_vacant;
+    lock_release(&listing);
+    if (!t) {
+        if (!(t = aligned_alloc(_Alignof(timeline), sizeof *t))) return fail_memory(err), NULL;
+        *t = (timeline){0};
     }
-    timeline *t = aligned_alloc(_Alignof(timeline), sizeof *t);
-    if (!t) return fail_memory(err), NULL;
-    *t = (timeline){.queue = queue, .next = timeline_first()};
-    while (!atomic_compare_exchange_weak(&timelines, &t->next, t)) continue;
+    lock_acquire(&t->guard);
+    t->queue = queue;
+    lock_release(&t->guard);
     return t;
 }
 
@@ -26,6 +74,10 @@ void timeline_release(timeline *t) {
     t->queue = NULL;
     timeline_complete(t, t->passed);
     lock_release(&t->guard);
+    lock_acquire(&listing);
+    t->next_vacant = vacant;
+    vacant = t;
+    lock_release(&listing);
 }
 
 void timeline_complete(timeline *t, uint64_t number) {

@@ -11,9 +11,11 @@
 
 typedef struct timeline {
     _Alignas(CACHE_LINE) _Atomic uint64_t submitted;
+    atomic_bool listed;
     _Alignas(CACHE_LINE) _Atomic uint64_t passed;
     _Atomic uint64_t completed;
-    _Alignas(CACHE_LINE) struct timeline *next;
+    _Alignas(CACHE_LINE) _Atomic(struct timeline *) next;
+    struct timeline *next_vacant;
     lock guard; /* while it is held, `queue` stays alive */
     falx_queue *queue;
 } timeline;
@@ -22,8 +24,18 @@ timeline *timeline_acquire(falx_queue *queue, falx_error **err);
 /* All that was submitted is complete. */
 void timeline_release(timeline *t);
 
-/* The first of all timelines, in use or not. */
+/* The first of a list that has every busy timeline, and few others. It may be followed at any time,
+ * and then may show one twice. */
 timeline *timeline_first(void);
+
+void timeline_list(timeline *t);
+
+/* Counts one more command as submitted, and returns the count. */
+static inline uint64_t timeline_submit(timeline *t) {
+    uint64_t count = ++t->submitted;
+    if (!t->listed) timeline_list(t);
+    return count;
+}
 
 /* True once `count` has reached a `submitted` read earlier. A refused command takes its number
  * back, so that one may have been too high. */

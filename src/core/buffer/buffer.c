@@ -126,7 +126,7 @@ falx_buffer *falx_buffer_retain(falx_buffer *buffer) {
  * are, so that asking again does not go over them. Only for a buffer that takes no more commands.
  */
 static falx_event *pending_in(span_map *map, bool ask) {
-    for (span *s = map->spans; s < map->spans + map->count; s++) {
+    for (span *s = &map->first; s; s = s->next) {
         for (event_list *r = &s->readers; r->count; event_drop(r->at[--r->count]))
             if (!event_is_over(r->at[r->count - 1], ask)) return r->at[r->count - 1];
         if (s->writer && !event_is_over(s->writer, ask)) return s->writer;

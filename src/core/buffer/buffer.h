@@ -111,4 +111,5 @@ bool uses_plan(const use *uses, size_t count, const falx_queue *queue, precedent
 /* The last part of that alone. */
 bool uses_follow(const use *uses, size_t count, const falx_queue *queue, precedents *p,
                  falx_error **err);
+/* `event` is null for a command that is over. */
 void uses_commit(const use *uses, size_t count, falx_event *event);

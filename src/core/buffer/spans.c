@@ -1,5 +1,6 @@
 #include "core/buffer/spans.h"
 
+#include <search.h>
 #include <stdlib.h>
 
 /* How far back a new reader looks for one that it stands for. */
@@ -11,68 +12,72 @@ static void drop_events(span *s) {
     s->readers.count = 0;
 }
 
-/* Removes the spans [first, end), whose bytes go to the one after them. */
-static void remove_spans(span_map *map, span *first, span *end) {
-    if (first == end) return;
-    for (span *s = first; s < end; s++) {
-        drop_events(s);
-        free(s->readers.at);
-    }
-    memmove(first, end, (size_t)(map->spans + map->count - end) * sizeof *end);
-    map->count -= (size_t)(end - first);
+/* Spans that overlap are equal. */
+static int by_range(const void *left, const void *right) {
+    const span *a = left, *b = right;
+    return (a->begin >= b->end) - (b->begin >= a->end);
+}
+
+static void span_free(void *thing) {
+    span *s = thing;
+    drop_events(s);
+    free(s->readers.at);
+    free(s);
+}
+
+/* Gives a span the bytes of the next, and forgets the state of that. */
+static void absorb_next(span_map *map, span *s) {
+    span *next = s->next;
+    tdelete(next, &map->others, by_range);
+    s->end = next->end;
+    s->next = next->next;
+    span_free(next);
 }
 
 void spans_init(span_map *map, size_t bytes, uint64_t current) {
-    *map = (span_map){&map->only, 1, 1, {bytes, current}};
+    *map = (span_map){{.end = bytes, .current = current}};
 }
 
 void spans_free(span_map *map) {
-    remove_spans(map, map->spans, map->spans + map->count);
-    if (map->spans != &map->only) free(map->spans);
+    drop_events(&map->first);
+    free(map->first.readers.at);
+    if (map->others) tdestroy(map->others, span_free);
 }
 
-span *spans_find(const span_map *map, size_t offset) {
-    size_t low = 0;
-    for (size_t high = map->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (map->spans[middle].end <= offset) low = middle + 1;
-        else high = middle;
-    }
-    return map->spans + low;
+span *spans_search(const span_map *map, size_t offset) {
+    span **found = (span **)tfind(&(span){offset, offset + 1}, &map->others, by_range);
+    return found ? *found : NULL;
 }
 
 static bool cut(span_map *map, size_t at, falx_error **err) {
-    size_t index = (size_t)(spans_find(map, at) - map->spans);
-    if (index == map->count || span_begin(map, &map->spans[index]) == at) return true;
-    if (map->count == map->room) {
-        bool first_growth = map->spans == &map->only;
-        span *spans =
-            reallocarray(first_growth ? NULL : map->spans, 2 * map->room + 2, sizeof *spans);
-        if (!spans) return fail_memory(err);
-        if (first_growth) *spans = map->only;
-        map->spans = spans;
-        map->room = 2 * map->room + 2;
+    span *s = spans_find(map, at);
+    if (!s || s->begin == at) return true;
+    span *rest = malloc(sizeof *rest);
+    if (!rest) return fail_memory(err);
+    *rest = (span){at, s->end, s->next, s->current};
+    s->end = at;
+    if (!array_reserve(&rest->readers, s->readers.room, err) ||
+        (!tsearch(rest, &map->others, by_range) && !fail_memory(err))) {
+        s->end = rest->end;
+        span_free(rest);
+        return false;
     }
-
-    span *s = &map->spans[index];
-    event_list readers = {0};
-    if (!array_reserve(&readers, s->readers.room, err)) return false;
-    for (size_t i = 0; readers.at && i < s->readers.count; i++)
-        array_push(&readers, event_hold(s->readers.at[i]));
-    memmove(s + 1, s, (map->count++ - index) * sizeof *s);
-    *s = (span){at, s->current, event_hold(s->writer), readers};
+    s->next = rest;
+    rest->writer = event_hold(s->writer);
+    for (size_t i = 0; rest->readers.at && i < s->readers.count; i++)
+        array_push(&rest->readers, event_hold(s->readers.at[i]));
     return true;
 }
 
 bool spans_cut(span_map *map, size_t from, size_t to, falx_error **err) {
-    return cut(map, from, err) && cut(map, to, err);
+    return (!from && to == map->first.end) || (cut(map, from, err) && cut(map, to, err));
 }
 
 void spans_assign(span_map *map, size_t from, size_t to, uint64_t current, falx_event *writer) {
     span *s = spans_find(map, from);
-    if (s->end < to) remove_spans(map, s, spans_find(map, to - 1));
+    while (s->end < to) absorb_next(map, s);
     event_hold(writer);
-    drop_events(s);
+    if (s->writer || s->readers.count) drop_events(s);
     s->current = current;
     s->writer = writer;
 }
@@ -81,17 +86,18 @@ static bool is_settled(const span *s) {
     return !s->writer || (event_is_over(s->writer, false) && !s->writer->error);
 }
 
+static bool are_alike(const span *a, const span *b) {
+    if (a->current != b->current || a->readers.count != b->readers.count) return false;
+    for (size_t i = 0; i < a->readers.count; i++)
+        if (a->readers.at[i] != b->readers.at[i]) return false;
+    return is_settled(a) && is_settled(b);
+}
+
 void spans_join(span_map *map, size_t from, size_t to) {
-    if (map->count == 1) return;
-    span *kept = spans_find(map, from ? from - 1 : 0);
-    span *last = MIN(spans_find(map, to), map->spans + map->count - 1);
-    for (span *s = kept + 1; s <= last; s++) {
-        if (s->current != kept->current || !is_settled(s) || !is_settled(kept)) kept++;
-        span displaced = *kept;
-        *kept = *s;
-        *s = displaced;
-    }
-    if (kept < last) remove_spans(map, kept + 1, last + 1);
+    if (!map->others) return;
+    for (span *s = spans_find(map, from ? from - 1 : 0); s && s->next && s->end <= to;)
+        if (are_alike(s, s->next)) absorb_next(map, s);
+        else s = s->next;
 }
 
 bool span_expect_reader(span *s, falx_error **err) {

@@ -19,7 +19,7 @@ bool precedent_add(event_list *list, falx_event *event, const falx_queue *queue,
     return true;
 }
 
-static bool follow_writers(event_list *list, const span_map *map, size_t from, size_t to,
+static bool follow_writers(event_list *list, span_map *map, size_t from, size_t to,
                            const falx_queue *queue, falx_error **err) {
     EACH_SPAN(s, map, from, to) {
         if (!precedent_add(list, s->writer, queue, err)) return false;
@@ -54,7 +54,7 @@ static view *choose_source(body *b, const view *to, uint64_t current) {
 
 /* A move runs even if the writer before it fails, since the maps already count on it. */
 static bool submit_move(body *b, view *to, view *from, span *s, agenda *ready, falx_error **err) {
-    size_t begin = span_begin(&b->contents, s);
+    size_t begin = s->begin;
     view *runner = on_device(from) || !to->place ? from : to;
     if (!runner->place) {
         /* Between the host's own copies: the original never changes, and the rest is at release. */
@@ -90,7 +90,7 @@ static bool move_span(body *b, view *to, span *s, agenda *ready, falx_error **er
     }
     if (!submit_move(b, to, from, s, ready, err)) return false;
     s->current |= to->copy;
-    b->bytes_moved += s->end - span_begin(&b->contents, s);
+    b->bytes_moved += s->end - s->begin;
     return true;
 }
 
@@ -125,9 +125,9 @@ static bool drops_contents(const use *u, const use *uses, size_t count) {
 }
 
 static bool changes_contents(const use *u) {
+    if (u->from == u->to) return false;
     const span *s = spans_find(&u->body->contents, u->from);
-    return (u->mode & FALX_WRITE) && u->from < u->to &&
-           (s->end < u->to || s->current != u->view->copy || s->writer);
+    return s->end < u->to || s->current != u->view->copy || s->writer;
 }
 
 static bool make_room(const use *u, falx_error **err) {
@@ -144,10 +144,15 @@ static bool make_room(const use *u, falx_error **err) {
 bool uses_plan(const use *uses, size_t count, const falx_queue *queue, precedents *p, agenda *ready,
                falx_error **err) {
     const use *end = uses + count;
+    bool all_drop = true;
+    for (const use *u = uses; u < end; u++) all_drop &= (u->mode & FALX_NO_INIT) != 0;
     for (const use *u = uses; u < end; u++) {
         if (u->body->released)
             return fail(err, FALX_INVALID, "one of its buffers has been released");
-        if (!drops_contents(u, uses, count) &&
+        /* Sub-buffers leave cuts behind, which a reader of the whole would go over each time. */
+        if (!(u->mode & FALX_WRITE) && !queue->log)
+            spans_join(&u->body->hazards, u->order_from + 1, u->order_to - 1);
+        if (!all_drop && !drops_contents(u, uses, count) &&
             !contents_fetch(u->body, u->view, u->from, u->to, ready, err))
             return false;
     }
@@ -173,13 +178,13 @@ bool uses_follow(const use *uses, size_t count, const falx_queue *queue, precede
  * only within its own range, and that is then the later one's as well. */
 void uses_commit(const use *uses, size_t count, falx_event *event) {
     const use *end = uses + count;
-    for (const use *u = uses; u < end; u++) {
+    for (const use *u = uses; event && u < end; u++) {
         if (u->mode & FALX_WRITE) continue;
         EACH_SPAN(s, &u->body->hazards, u->order_from, u->order_to) span_add_reader(s, event);
     }
     for (const use *u = uses; u < end; u++) {
         body *b = u->body;
-        b->release_waits |= event->queue->header.kept;
+        b->release_waits |= event && event->queue->header.kept;
         if (!(u->mode & FALX_WRITE)) continue;
         b->written = true;
         spans_assign(&b->hazards, u->order_from, u->order_to, 0, event);

@@ -81,8 +81,28 @@ static void each_lock(const use *uses, size_t count, void (*act)(lock *)) {
         if (!i || uses[i].body != uses[i - 1].body) act(&uses[i].body->guard);
 }
 
+static task *make_task(const submission *s, precedents *p, falx_event **last, falx_error **err) {
+    falx_queue *queue = s->queue;
+    if (last && !precedent_add(&p->list, *last, queue, err)) return NULL;
+    falx_event *event =
+        last && !p->list.count ? event_succeed(last, queue, err) : event_create(queue, err);
+    task *t = event ? task_create(queue, s, &(task_order){p->list.at, p->list.count, p->needed},
+                                  event, err)
+                    : NULL;
+    if (!t) return NULL;
+    event->lazy = !s->event && queue->in_order;
+    event->untimed = s->untimed;
+    if (s->event) *s->event = event_publish(event_hold(event));
+    if (last) {
+        event_drop(*last);
+        *last = event_hold(event);
+    }
+    return t;
+}
+
 /* The command takes its place in the queue under the buffers' locks. Otherwise two threads could
- * take their places in one order there and in the other here. */
+ * take their places in one order there and in the other here. A brief command that follows nothing
+ * even runs under them, since then the maps need no event for it; but a trace needs that. */
 bool uses_enlist(const submission *s, const use *uses, size_t count, falx_event **last,
                  agenda *ready, falx_error **err) {
     falx_queue *queue = s->queue;
@@ -90,27 +110,23 @@ bool uses_enlist(const submission *s, const use *uses, size_t count, falx_event 
     if (!array_reserve(&p.list, s->after_count, err)) return false;
     for (size_t i = 0; i < s->after_count; i++) array_push(&p.list, s->after[i]);
 
-    task *t = NULL;
-    falx_event *event = NULL;
     each_lock(uses, count, lock_acquire);
-    if (uses_plan(uses, count, queue, &p, ready, err) &&
-        (!last || precedent_add(&p.list, *last, queue, err)) &&
-        (event =
-             last && !p.list.count ? event_succeed(last, queue, err) : event_create(queue, err)) &&
-        (t = task_create(queue, s, &(task_order){p.list.at, p.list.count, p.needed}, event, err))) {
-        event->lazy = !s->event && queue->in_order;
-        event->untimed = s->untimed;
-        if (s->event) *s->event = event_publish(event_hold(event));
-        if (last) {
-            event_drop(*last);
-            *last = event_hold(event);
+    bool ok = uses_plan(uses, count, queue, &p, ready, err);
+    if (ok && !last && queue->executor && !queue->log && p.list.count == s->after_count &&
+        queue_clear_way(queue, s)) {
+        ok = queue_run_at_once(queue, s, ready, err);
+        if (ok) uses_commit(uses, count, NULL);
+    } else if (ok) {
+        task *t = make_task(s, &p, last, err);
+        ok = t != NULL;
+        if (ok) {
+            uses_commit(uses, count, t->event);
+            task_enlist(t, ready);
         }
-        uses_commit(uses, count, event);
-        task_enlist(t, ready);
     }
     each_lock(uses, count, lock_release);
     free(p.list.at);
-    return t != NULL;
+    return ok;
 }
 
 bool uses_submit(const submission *s, falx_error **err) {
