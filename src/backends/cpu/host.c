@@ -60,7 +60,7 @@ target cpu_host_target(void) {
 }
 
 bool host_check_settings(falx_error **err) {
-    return read_level_cap(&(cpu_level){0}, err) && read_cache_bytes(&(uint32_t){0}, err);
+    return read_level_cap(&(cpu_level){CPU_SSE42}, err) && read_cache_bytes(&(uint32_t){0}, err);
 }
 
 uint64_t host_cache_bytes(void) {
