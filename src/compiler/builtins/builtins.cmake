@@ -23,7 +23,7 @@ add_custom_command(
 
 set(common work_item groups integer exact rounding geometry print math)
 set(fused exponentials logarithms trigonometry)
-set(ptx_parts ${common} ${fused} ptx)
+set(ptx_parts ${common} ${fused} ptx hyperbolic special)
 set(avx_parts ${common} ${fused} cpu avx hyperbolic special)
 set(sse_parts ${common} cpu sse)
 

@@ -11,6 +11,7 @@ float approximate_sqrt_ftz(float) __asm__("llvm.nvvm.sqrt.approx.ftz.f");
 float approximate_rsqrt(float) __asm__("llvm.nvvm.rsqrt.approx.f");
 float approximate_rsqrt_ftz(float) __asm__("llvm.nvvm.rsqrt.approx.ftz.f");
 float approximate_reciprocal_ftz(float) __asm__("llvm.nvvm.rcp.approx.ftz.f");
+float approximate_quotient(float, float) __asm__("llvm.nvvm.div.full");
 double rough_reciprocal_ftz(double) __asm__("llvm.nvvm.rcp.approx.ftz.d");
 double approximate_double_rsqrt(double) __asm__("llvm.nvvm.rsqrt.approx.d");
 float saturate(float) __asm__("llvm.nvvm.saturate.f"); /* to [0, 1], free after an fma */
@@ -87,39 +88,63 @@ OVERLOAD float native_log(float x) { return native_log2(x) * M_LN2_F; }
 OVERLOAD float native_log10(float x) { return native_log2(x) * (float)(M_LN2 / M_LN10); }
 OVERLOAD float native_tan(float x) { return native_divide(native_sin(x), native_cos(x)); }
 
-#define UNARY(name) UNARY_FROM_LIBCLC(float, f, name) UNARY_FROM_LIBCLC(double, d, name)
-#define ODD(name) UNARY_FROM_LIBCLC(float, f, name) ODD_FROM_LIBCLC(double, d, name)
-#define BINARY(name) BINARY_FROM_LIBCLC(float, f, name) BINARY_FROM_LIBCLC(double, d, name)
+#define HALF_OF_EXP(T, ...) \
+    OVERLOAD T half_of_exp(T x) { return exp(fabs(x) - 1) * (T)(M_E / 2); }
+EACH_FLOAT(HALF_OF_EXP)
 
-UNARY(acos)
-UNARY(acosh)
-ODD(asin)
-UNARY(asinh)
-ODD(atan)
-UNARY(atanh)
-UNARY(cbrt)
-ODD(expm1)
-UNARY(log1p)
-BINARY(atan2)
-BINARY(hypot)
+BINARY_AS(double, pow, pow_by_parts)
 
-UNARY_FROM_LIBCLC(float, f, cosh)
-UNARY_FROM_LIBCLC(float, f, sinh)
-UNARY_FROM_LIBCLC(double, d, erfc)
-ODD_FROM_LIBCLC(double, d, erf)
-UNARY_FROM_LIBCLC(double, d, tanh)
+/* ---- Inverse trigonometry -------------------------------------------------------------------- */
 
-/* libclc overflows on the way for a huge exponent, of which this one has the same effect. */
-double clc_powdd(double, double);
-OVERLOAD double pow(double x, double y) {
-    return clc_powdd(x, isfinite(y) ? clamp(y, -0x1p64, 0x1p64) : y);
+#define RIGHT_ANGLE_REST -0x1.777a5cp-25F /* pi / 2 less its float */
+
+static float atan_up_to_one(float t) {
+    float p = POLYNOMIAL(t * t, -0x1.5554dcp-2F, 0x1.9978eep-3F, -0x1.230ab2p-3F, 0x1.b4dffep-4F,
+                         -0x1.355464p-4F, 0x1.61f8bcp-5F, -0x1.0c262ap-6F, 0x1.7ec704p-9F);
+    return fma(p * (t * t), t, t);
 }
 
-/* libclc indexes a table by the operand, however large. */
-double clc_coshd(double), clc_sinhd(double);
-OVERLOAD double cosh(double x) { return isnan(x) ? x : clc_coshd(clamp(x, -711.0, 711.0)); }
-OVERLOAD double sinh(double x) { return isnan(x) ? x : clc_sinhd(clamp(x, -711.0, 711.0)); }
+OVERLOAD float atan(float x) {
+    float a = fabs(x), inverse = reciprocal(a), angle = atan_up_to_one(a > 1 ? inverse : a);
+    return copysign(a > 1 ? M_PI_2_F - angle : angle, x);
+}
 
-/* libclc gives zero for a subnormal result. */
-float clc_erfcf(float);
-OVERLOAD float erfc(float x) { return UNLIKELY(x > 9) ? erfc((double)x) : clc_erfcf(x); }
+OVERLOAD float atan2(float y, float x) {
+    float a = fabs(x), b = fabs(y), less = b > a ? a : b, more = b > a ? b : a;
+    float ratio = approximate_quotient(less, more), even = a == 0 ? 0 : 1;
+    float angle = atan_up_to_one(a == b ? even : ratio);
+    angle = b > a ? M_PI_2_F - angle : angle;
+    return copysign(signbit(x) ? M_PI_F - angle : angle, y);
+}
+
+/* Past this, asin(a) is pi / 2 - 2 asin(sqrt((1 - a) / 2)). */
+#define STEEP 0.5625F
+
+/* asin(t) = result.x + result.y, for the t that `a` comes down to. */
+static float2 arcsine_parts(float a) {
+    float rest = fma(a, -0.5F, 0.5F), root = approximate_sqrt_ftz(rest);
+    float t = a > STEEP ? root : a, square = a > STEEP ? rest : a * a;
+    float p = POLYNOMIAL(square, 0x1.555728p-3F, 0x1.3296fcp-4F, 0x1.7e75b6p-5F, 0x1.2f5410p-6F,
+                         0x1.a36f16p-5F);
+    return (float2)(t, p * square * t);
+}
+
+OVERLOAD float asin(float x) {
+    float2 parts = arcsine_parts(fabs(x));
+    float steep = fma(parts.x, -2.0F, M_PI_2_F) + fma(parts.y, -2.0F, RIGHT_ANGLE_REST);
+    return copysign(fabs(x) > STEEP ? steep : parts.x + parts.y, x);
+}
+
+OVERLOAD float acos(float x) {
+    float2 parts = arcsine_parts(fabs(x));
+    float angle = parts.x + parts.y, steep = x < 0 ? fma(angle, -2.0F, M_PI_F) : 2 * angle;
+    float level = M_PI_2_F - copysign(angle, x);
+    return fabs(x) > STEEP ? steep : level;
+}
+
+UNARY_FROM_LIBCLC(double, d, acos)
+ODD_FROM_LIBCLC(double, d, asin)
+ODD_FROM_LIBCLC(double, d, atan)
+BINARY_FROM_LIBCLC(double, d, atan2)
+BINARY_FROM_LIBCLC(float, f, hypot)
+BINARY_FROM_LIBCLC(double, d, hypot)
