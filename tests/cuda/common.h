@@ -12,6 +12,15 @@
 
 #define PTX_PRELUDE ".version 7.0\n.target sm_70\n.address_size 64\n"
 
+/* Stores parts of doubled numbers, each in a word of its own. */
+#define LOW_BITS                                                                             \
+    "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"                                        \
+    "kernel void k(global uint *out, float f, double d) { half h = (half)f;"                 \
+    "  *(global uchar *)out = as_uint(f + f); *(global ushort *)(out + 1) = as_uint(f + f);" \
+    "  out[2] = as_ulong(d + d); *(global ushort *)(out + 3) = as_ulong(d + d);"             \
+    "  *(global uchar *)(out + 4) = as_ushort(h + h);"                                       \
+    "  *(global uchar2 *)(out + 5) = (uchar2)(as_uint(f + f), as_uint(4 * f)); }"
+
 /* Skips the test except on a CUDA device that runs kernels. */
 static inline void need_gpu(void) {
     if (fixture.info->backend != FALX_BACKEND_CUDA || !strcmp(fixture.info->name, STAND_IN_NAME))

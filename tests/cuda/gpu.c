@@ -251,3 +251,13 @@ TEST(approximations_are_the_same_for_constants) {
              FALX_ARGS(falx_ptr(out), falx_f32(0.37F)));
     assert_memory_equal(out, out + VALUES * FUNCTIONS, VALUES * FUNCTIONS * sizeof *out);
 }
+
+/* Left alone, the driver's compiler converts the sums to integers. */
+TEST(the_low_bits_of_a_number_are_stored_as_they_are) {
+    need_gpu();
+    uint32_t *out = test_alloc(FALX_MEMORY_SHARED, 8, sizeof *out);
+    test_run(.kernel = test_kernel(LOW_BITS, "k"), .global = {1},
+             FALX_ARGS(falx_ptr(out), falx_f32(0x1.002468p0F), falx_f64(0x1.0000012345678p0)));
+    static const uint32_t expected[] = {0x34, 0x1234, 0x12345678, 0x5678, 0x01, 0x3434};
+    assert_memory_equal(out, expected, sizeof expected);
+}

@@ -139,6 +139,11 @@ TEST_ONCE(the_halo_of_a_tile_is_loaded_under_predicates) {
     assert_int_equal(count_in_plain_entry(" ld.global.b32"), 2); /* after a predicate, not a tab */
 }
 
+TEST_ONCE(a_number_is_moved_before_its_low_bits_are_stored) {
+    write_ptx(LOW_BITS);
+    assert_int_equal(count_in_plain_entry("begin inline asm\n\tmov.b"), 7);
+}
+
 TEST_ONCE(generic_pointers_reach_every_space) {
     write_ptx(
         "constant char text[] = \"ptr addrspace(4) \\\" addrspacecast \";"

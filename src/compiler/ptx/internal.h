@@ -54,6 +54,9 @@ void ptx_lower_sub_group_id(LLVMValueRef entry, const kernel_facts *facts);
 /* Keeps the driver from working out approximate instructions by itself. */
 void ptx_hide_constants(LLVMValueRef entry, const kernel_facts *facts);
 
+/* Keeps the driver from converting a number of which only the low bits are stored. */
+void ptx_guard_narrow_stores(LLVMValueRef entry);
+
 /* Turns the masked loads that flattening left into PTX's own. */
 void ptx_predicate_loads(LLVMValueRef entry);
 

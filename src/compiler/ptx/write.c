@@ -92,6 +92,7 @@ static void after_optimising(const lowering *k, LLVMValueRef entry, LLVMTargetMa
     ptx_lower_warps(entry, machine);
     ptx_lower_sub_group_id(entry, k->facts);
     ptx_hide_constants(entry, k->facts);
+    ptx_guard_narrow_stores(entry);
     ptx_predicate_loads(entry);
     if (k->awaits) ptx_add_await(entry);
     ptx_lower_atomics(entry);
