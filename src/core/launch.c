@@ -103,12 +103,12 @@ static bool pack_arguments(submission *s, const falx_launch_desc *desc, char *bl
     launch_command *launch = &s->command.launch;
     const kernel_facts *facts = &launch->function->facts;
     if (!list_check(desc->args, desc->arg_count, "arguments", err)) return false;
-    const falx_arg *last = desc->arg_count ? &desc->args[desc->arg_count - 1] : NULL;
 
     /* A CUDA kernel has no parameter for its dynamic local memory, so that may come last. */
     if ((facts->flags & KERNEL_FOREIGN) && desc->arg_count == facts->parameter_count + 1 &&
-        s->queue->place->device->target.kind == TARGET_PTX && last && last->type == FALX_TYPE_LOCAL)
-        reserve_local(launch, last->bytes);
+        s->queue->place->device->target.kind == TARGET_PTX &&
+        desc->args[facts->parameter_count].type == FALX_TYPE_LOCAL)
+        reserve_local(launch, desc->args[facts->parameter_count].bytes);
     else if (desc->arg_count != facts->parameter_count)
         return fail(err, FALX_INVALID, "%zu arguments given, the kernel takes %u", desc->arg_count,
                     facts->parameter_count);
@@ -194,7 +194,8 @@ static void choose_groups(const place *p, const function *f, bool exact, uint64_
     if (!unlimited) room = MIN(MIN(room, LIGHT_GROUP), f->max_group_size);
     uint32_t least = f->facts.cost == COST_UNBOUNDED ? LOOPING_GROUP : LIGHT_GROUP;
     /* One thread runs all of a brief launch. */
-    if (unlimited && items <= BRIEF_WEIGHT && items * f->facts.cost <= BRIEF_WEIGHT / 2) least = room;
+    if (unlimited && items <= BRIEF_WEIGHT && items * f->facts.cost <= BRIEF_WEIGHT / 2)
+        least = room;
     while (room / 2 >= least && items < (uint64_t)room * device->compute_units * GROUPS_PER_UNIT)
         room /= 2;
 
