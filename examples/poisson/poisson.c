@@ -1,6 +1,6 @@
 /* The demo: solves Poisson's equation by conjugate gradients on every device, first by plain
  * launches and then by replaying a graph. It checks each answer on the host, and draws the last.
- * The kernels are in poisson.cl.
+ * The kernels are in poisson.cl. From the answer, field.c then shows what fusing a graph gains.
  *
  *     poisson [SIDE]
  */
@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "example.h"
+#include "field.h"
 #include "problem.h"
 
 static const double tolerance = 1e-6; /* for |b - A x| / |b| */
@@ -152,6 +153,7 @@ static void solve_both_ways(falx_device *device, void *user, falx_error **err) {
     solve_and_check(&s, task, err);
     record_iteration(&s, err);
     solve_and_check(&s, task, err);
+    field_compare(s.queue, s.side, task->x, err);
     solver_destroy(&s, err);
 }
 

@@ -259,7 +259,7 @@ TEST(graph_39_a_large_node_that_cannot_gain_stays_apart) {
     falx_graph *graph = begin(1 << 19);
     add("shift", b, a);
     add("heavy", c, b);
-    assert_reason(finish(graph, "ss"), 1, "too much work");
+    assert_reason(finish(graph, "s."), 1, "too much work");
 }
 
 TEST(graph_37_stencil_steps_run_in_waves_or_in_one_group_or_overlap) {
