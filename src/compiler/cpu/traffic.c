@@ -12,7 +12,7 @@
 #include "compiler/cpu/loops.h"
 
 enum {
-    MAX_STREAMED_STORES = 32, /* each costs a branch, and time to compile */
+    MAX_STREAMED_STORES = 20, /* each costs a branch, and time to compile */
     MAX_PREFETCHED = 64,
 };
 

@@ -187,11 +187,10 @@ static chain measure_chain(plan *p) {
 /* The processor overlaps one vector with the next only as far as its window reaches. Between
  * barriers there is little to do, and longer vectors share the cost of going from one to the next.
  * A few values on the stack cost less than either. */
-static unsigned straight_interleave(plan *p, unsigned registers) {
+static unsigned straight_interleave(plan *p, chain c, unsigned registers) {
     bool has_barrier = p->source->has_barrier;
     for (size_t i = 0; i < arrlenu(p->nodes); i++)
         if (goes_lane_by_lane(p, &p->nodes[i])) return 1;
-    chain c = measure_chain(p);
     unsigned interleave = 1,
              most = has_barrier ? MAX_INTERLEAVED_INSTRUCTIONS : MAX_STRAIGHT_INSTRUCTIONS;
     while (interleave < 4 &&
@@ -256,7 +255,14 @@ traits find_traits(plan *p, cpu_level level) {
         if (is_innermost(p, i)) all_scattered &= is_scattered(p, i);
     }
     t.scattered = t.has_loop && all_scattered;
-    if (!t.has_loop)
-        t.interleave = MAX(t.interleave, straight_interleave(p, level == CPU_AVX512 ? 32 : 16));
+    unsigned registers = level == CPU_AVX512 ? 32 : 16, doubles = 0;
+    chain c = measure_chain(p);
+    if (!t.has_loop) t.interleave = MAX(t.interleave, straight_interleave(p, c, registers));
+    for (const node *n = p->nodes; n < p->nodes + arrlenu(p->nodes); n++)
+        if (latency_of(n) && !integer_bits(n->instruction) && registers_for(p, n) == 2)
+            doubles += 2;
+    t.crowded = c.pressure > registers && 2 * doubles > c.instructions && level >= CPU_AVX2 &&
+                p->variant.lanes > 2;
+    if (t.crowded) t.interleave = t.least_interleave = 1;
     return t;
 }

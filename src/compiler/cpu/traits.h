@@ -8,6 +8,7 @@ typedef struct traits {
     bool has_loop;  /* one without a barrier */
     bool spins;     /* an item may wait for another, which in lock step could be for ever */
     bool scattered; /* its loops diverge and do little but gather, which scalar code does better */
+    bool crowded;   /* its doubles would mostly be on the stack, and half the lanes do better */
     /* How many of the plan's vectors to run as one: in any case, and if rows are long. */
     unsigned least_interleave, interleave;
 } traits;

@@ -112,7 +112,7 @@ static bool select_variants(source *s, cpu_level level, selection *chosen, falx_
     else if (t.spins || t.scattered || lanes == 1 ||
              !(s->uses_id[0] || s->uses_id[1] || s->uses_id[2]))
         offer(chosen, scalar, ALWAYS);
-    else select_for_lanes(s, lanes, &t, chosen);
+    else select_for_lanes(s, t.crowded ? lanes / 2 : lanes, &t, chosen);
     return true;
 }
 
