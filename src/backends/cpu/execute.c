@@ -29,14 +29,19 @@ static void drop_scratch(void *memory) {
     scratch.bytes = 0;
 }
 
-static void make_scratch_key(void) { pthread_key_create(&scratch_key, drop_scratch); }
+static bool make_scratch_key(void) {
+    static lock guard;
+    static bool made;
+    lock_acquire(&guard);
+    bool ok = made = made || pthread_key_create(&scratch_key, drop_scratch) == 0;
+    lock_release(&guard);
+    return ok;
+}
 
 static bool grow_scratch(size_t bytes, falx_error **err) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, make_scratch_key);
     bytes = align_up(bytes, 64 * KIB);
     char *memory = aligned_alloc(4 * KIB, bytes);
-    if (!memory || pthread_setspecific(scratch_key, memory) != 0) {
+    if (!memory || !make_scratch_key() || pthread_setspecific(scratch_key, memory) != 0) {
         free(memory);
         return fail(err, FALX_NO_MEMORY, "no room for a work-group's %zu bytes", bytes);
     }
