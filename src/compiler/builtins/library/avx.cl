@@ -12,6 +12,9 @@
 FOR_COMMON_FUNCTIONS(float, f)
 FOR_COMMON_FUNCTIONS(double, )
 
+bool has_rough_log2(void) { return false; }
+float rough_log2(float x) { return NAN; }
+
 float exp2_near_zero(float x) {
     return POLYNOMIAL(x, 1, 0x1.62e430p-1F, 0x1.ebfbdcp-3F, 0x1.c6af6ap-5F, 0x1.3b2de4p-7F,
                       0x1.5f159ap-10F, 0x1.417864p-13F);

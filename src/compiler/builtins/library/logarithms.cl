@@ -25,6 +25,15 @@
 SPLIT(float, int, uint, FLT)
 SPLIT(double, long, ulong, DBL)
 
+/* The same in half the integer operations, and for any x, as with AVX-512. */
+static float split_by_rough_log2(float x, private float *exponent) {
+    bool subnormal = x < FLT_MIN;
+    x = subnormal ? x * 0x1p23F : x;
+    float rounded = rough_log2(x) + ROUNDER;
+    *exponent = rounded - (subnormal ? ROUNDER + 23 : ROUNDER);
+    return as_float(as_uint(x) - (as_uint(rounded) << 23)) - 1;
+}
+
 /* log(1 + f) = f + result.x * result.y */
 static OVERLOAD float2 log1p_tail(float f) {
     float p = POLYNOMIAL(f, -0x1.fffffap-2F, 0x1.5556f0p-2F, -0x1.0004a6p-2F, 0x1.98d39ap-3F,
@@ -44,11 +53,14 @@ static OVERLOAD double2 log1p_tail(double f) {
 #define LOGARITHMS(T, ...)                                                                  \
     /* In the base where the logarithms of 2 and of e are as given. */                      \
     static OVERLOAD T logarithm(T x, T of_2, T of_e) {                                      \
+        bool is_rough = sizeof x == sizeof(float) && has_rough_log2();                      \
+        float whole = 0;                                                                    \
         T exponent, f = split_near_one(x, &exponent);                                       \
+        if (is_rough) f = split_by_rough_log2(x, &whole), exponent = whole;                 \
         T##2 tail = log1p_tail(f);                                                          \
         T near = of_e == 1 ? fma(tail.x, tail.y, f) : fma(f, of_e, tail.x * tail.y * of_e); \
         T result = fma(exponent, of_2, near);                                               \
-        if (__falx_has_avx512()) return result;                                             \
+        if (__falx_has_avx512() || is_rough) return result;                                 \
         return is_positive_and_finite(x) ? result : x == 0 ? -INFINITY : x > 0 ? x : NAN;   \
     }                                                                                       \
     OVERLOAD T log(T x) { return logarithm(x, (T)M_LN2, (T)1); }                            \

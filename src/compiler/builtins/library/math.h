@@ -2,7 +2,7 @@
  * exponentials.cl, logarithms.cl and trigonometry.cl. Those use no tables and branch only for rare
  * operands, which suits SIMD lanes and warps alike. The rest come from SLEEF or libclc:
  *
- *     ptx = math.cl + the common ones + ptx.cl
+ *     ptx = math.cl + the common ones + ptx.cl + hyperbolic.cl + special.cl
  *     avx = math.cl + the common ones + cpu.cl + avx.cl + hyperbolic.cl + special.cl
  *     sse = math.cl + cpu.cl + sse.cl
  *
@@ -57,13 +57,17 @@ OVERLOAD double reciprocal(double x);
 OVERLOAD float2 sincos_of_large(float x); /* for a positive x, which may be infinite */
 OVERLOAD double2 sincos_of_large(double x);
 
+/* If the target has a quick one: log2(x) to a few digits, with a subnormal x taken for zero. */
+bool has_rough_log2(void);
+float rough_log2(float x);
+
 /* The sine and cosine of `quadrant` right angles and `rest`. */
 OVERLOAD float2 sincos_of_parts(uint quadrant, float rest);
 OVERLOAD double2 sincos_of_parts(uint quadrant, double rest);
 
 /* e^(high + low), where `low` is far below one. */
 double exp_of_sum(double high, double low);
-/* e^|x| / 2, which may be finite where e^|x| is not. For CPUs. */
+/* e^|x| / 2, which may be finite where e^|x| is not. */
 OVERLOAD float half_of_exp(float x);
 OVERLOAD double half_of_exp(double x);
 /* Needs no tables. */

@@ -16,6 +16,8 @@ double rough_reciprocal_ftz(double) __asm__("llvm.nvvm.rcp.approx.ftz.d");
 double approximate_double_rsqrt(double) __asm__("llvm.nvvm.rsqrt.approx.d");
 float saturate(float) __asm__("llvm.nvvm.saturate.f"); /* to [0, 1], free after an fma */
 
+bool has_rough_log2(void) { return true; }
+float rough_log2(float x) { return approximate_log2_ftz(x); }
 float exp2_near_zero(float x) { return approximate_exp2_ftz(x); }
 OVERLOAD float reciprocal(float x) { return approximate_reciprocal_ftz(x); }
 
