@@ -1,4 +1,6 @@
 /* What happens once in a process, on the stand-in. */
+#include <pthread.h>
+
 #include "common.h"
 
 static void assert_absent(falx_code code, const char *reason) {
@@ -61,3 +63,40 @@ SCENARIO(context_of_its_own) {
 
 /* GEN-2. The stand-in ends the process if anything is left in the driver's context. */
 TEST_ONCE(a_released_context_gives_back_the_device) { assert_scenario(context_of_its_own, NULL); }
+
+static char ordinary;
+
+static void write_late(const stand_in_launch *launch) {
+    (void)launch;
+    ordinary = 'k';
+}
+
+static void *let_go(void *unused) {
+    usleep(50000);
+    stand_in_hold(false);
+    return unused;
+}
+
+SCENARIO(kernel_writes_the_source) {
+    scenario_open();
+    falx_kernel *kernel = test_kernel("kernel void k(global char *x) { *x = 'k'; }", "k");
+    char *device = test_alloc(FALX_MEMORY_DEVICE, 1, 1), back = 0;
+    pthread_t later;
+    stand_in_watch(write_late);
+    stand_in_hold(true);
+    falx_launch(fixture.queue,
+                FALX_DESC(falx_launch_desc, .kernel = kernel, .global = {1},
+                          FALX_ARGS(falx_ptr(&ordinary))),
+                NULL, &err);
+    assert_int_equal(pthread_create(&later, NULL, let_go, NULL), 0);
+    falx_copy(fixture.queue, device, &ordinary, 1, NULL, &err);
+    falx_copy(fixture.queue, &back, device, 1, NULL, &err);
+    falx_queue_wait(fixture.queue, &err);
+    pthread_join(later, NULL);
+    assert_int_equal(back, 'k');
+}
+
+/* QUE-2 */
+TEST(an_upload_waits_for_a_kernel_that_can_write_its_source) {
+    assert_scenario(kernel_writes_the_source, "STAND_IN_PAGEABLE=1");
+}

@@ -129,6 +129,8 @@ TEST_ONCE(kernels_that_would_lose_are_not_widened) {
     assert_lacks(PTX_WIDE_PREFIX);
     write_ptx(EACH_ITEM("a = x[i * n];"));
     assert_lacks(PTX_WIDE_PREFIX);
+    write_ptx(EACH_ITEM("if (get_local_id(0) > n) return; barrier(CLK_LOCAL_MEM_FENCE);"));
+    assert_lacks(PTX_WIDE_PREFIX);
 }
 
 TEST_ONCE(the_halo_of_a_tile_is_loaded_under_predicates) {

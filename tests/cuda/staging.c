@@ -61,26 +61,6 @@ TEST(an_upload_waits_for_the_host_task_that_writes_its_source) {
     assert_same(result, source, BYTES);
 }
 
-/* QUE-2 */
-TEST(an_upload_waits_for_the_kernel_that_writes_its_source) {
-    need_gpu();
-    if (!(fixture.info->features & FALX_FEATURE_ORDINARY_MEMORY)) skip();
-    char *device = start();
-    falx_kernel *slow = test_kernel(
-        "kernel void k(volatile global char *busy, global char *x) {"
-        "  for (int i = 0; i < 50000; i++) *busy += 1; *x += 1; }",
-        "k");
-    for (size_t bytes = 1; bytes <= BYTES; bytes *= 16) {
-        falx_launch(fixture.queue,
-                    FALX_DESC(falx_launch_desc, .kernel = slow, .global = {1},
-                              FALX_ARGS(falx_ptr(device), falx_ptr(source))),
-                    NULL, &err);
-        copy(device, source, bytes);
-        copy(result, device, bytes);
-        assert_same(result, source, bytes);
-    }
-}
-
 static void copy_rows(char *to, const size_t to_pitch[2], const char *from,
                       const size_t from_pitch[2], const size_t extent[3]) {
     for (size_t z = 0; z < extent[2]; z++)

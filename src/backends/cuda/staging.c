@@ -236,10 +236,6 @@ static bool move_next(transfer *t, bool fills, falx_error **err) {
 }
 
 static bool upload(transfer *t, falx_error **err) {
-    /* An earlier kernel may yet write the source. */
-    if (t->ring->context->device->reaches_ordinary &&
-        !CU(err, cuStreamSynchronize, t->ring->stream))
-        return false;
     for (size_t i = 0; i < t->cuts.total; i++) {
         piece next = piece_of(t, i);
         if (!move_next(t, true, err) || !slot_send(t->ring, t->to, &next.out, err)) return false;

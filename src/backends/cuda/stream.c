@@ -84,8 +84,8 @@ static bool issue_hint(const cuda_stream *stream, const command *cmd, falx_error
     return CU(err, cuMemAdvise_v2, start, range->bytes, advice, place);
 }
 
-/* The driver may read ordinary memory as soon as it is called. That is in order as long as all
- * that writes such memory has finished by the time it has been issued. */
+/* Ordinary memory may be read as soon as a copy is issued. That is in order as long as all that
+ * writes such memory has finished by the time it has been issued itself. A kernel has not. */
 static atomic_bool has_late_host_writes;
 
 void expect_late_host_writes(void) { has_late_host_writes = true; }
@@ -102,7 +102,8 @@ static bool issue_in_order(const cuda_stream *stream, const command *cmd, falx_e
         return cmd->kind == COMMAND_COPY
                    ? translate(&to.base, cmd, err)
                    : fail(err, FALX_UNSUPPORTED, "CUDA cannot record a fill of ordinary memory");
-    if ((part == HOST_ALONE || (part == HOST_READ && has_late_host_writes)) &&
+    bool may_be_written = has_late_host_writes || stream->context->device->reaches_ordinary;
+    if ((part == HOST_ALONE || (part == HOST_READ && may_be_written)) &&
         !CU(err, cuStreamSynchronize, stream->handle))
         return false;
     if (part == HOST_ALONE) return cpu_backend.executor->run(cmd, err);

@@ -48,6 +48,8 @@ void ptx_unroll_strides(LLVMValueRef entry, LLVMTargetMachineRef machine);
 /* Those that ptx_lower_primitives leaves, as they need the final control flow. Takes null too. */
 bool ptx_is_warp_primitive(const char *name);
 void ptx_lower_warps(LLVMValueRef entry, LLVMTargetMachineRef machine);
+/* Whether some threads of a block might go round a barrier that others come to. */
+bool ptx_may_skip_barrier(LLVMValueRef entry);
 /* Left until then too, as warps.c knows it to be the same throughout a warp. */
 void ptx_lower_sub_group_id(LLVMValueRef entry, const kernel_facts *facts);
 

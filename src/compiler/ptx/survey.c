@@ -255,7 +255,10 @@ static unsigned find_width(survey *s, bool grouped, bool with_stores,
     unsigned width = MAX_WIDTH, steps = count_steps(s);
     while (width * steps > MAX_STEPS || width * local_bytes(s) > PTX_DECLARED_LOCAL_BYTES)
         width /= 2;
-    return width > 1 && has_good_forks(s, grouped) && !rereads(s) && !scatters(s) ? width : 0;
+    /* OpenCL forbids returning ahead of a barrier, but a GPU lets it pass, so kernels do. Such a
+     * thread must not go on to another group. */
+    bool is_safe = has_good_forks(s, grouped) && !(grouped && ptx_may_skip_barrier(s->entry));
+    return width > 1 && is_safe && !rereads(s) && !scatters(s) ? width : 0;
 }
 
 /* A branch around a store is mostly the guard of the whole kernel. One test of that for all the

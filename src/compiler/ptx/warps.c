@@ -34,19 +34,26 @@ typedef struct vote {
     LLVMBasicBlockRef join; /* null if its paths never meet */
 } vote;
 
-static bool differs_by_itself(LLVMValueRef instruction) {
+static bool differs_in_warp(LLVMValueRef instruction) {
     return ptx_names_thread(instruction) || ptx_has_effect(instruction) ||
            ptx_calls(instruction, PRIMITIVE_PREFIX "shuffle") ||
            ptx_calls(instruction, "llvm.masked.load") || LLVMIsAAllocaInst(instruction) ||
            (LLVMIsALoadInst(instruction) && !ptx_loads_parameter(instruction));
 }
 
-/* What may differ among a warp's threads. Once they have parted, so may all that depends on the way
+static bool differs_in_block(LLVMValueRef instruction) {
+    return differs_in_warp(instruction) || uses_warp(instruction) ||
+           ptx_calls(instruction, PRIMITIVE_PREFIX "sub_group_id");
+}
+
+typedef bool test(LLVMValueRef instruction);
+
+/* What may differ among threads. Once they have parted, so may all that depends on the way
  * that they took or on who is with them. */
-static value_set *find_divergent(LLVMValueRef entry, flow_block *blocks) {
+static value_set *find_divergent(LLVMValueRef entry, flow_block *blocks, test *differs) {
     value_set *divergent = NULL;
     FOR_EACH_INSTRUCTION(it, entry) {
-        if (differs_by_itself(it)) ptx_spread(&divergent, it);
+        if (differs(it)) ptx_spread(&divergent, it);
     }
     for (ptrdiff_t next = 0; next < hmlen(divergent); next++) {
         LLVMValueRef end = divergent[next].key;
@@ -66,14 +73,15 @@ static value_set *find_divergent(LLVMValueRef entry, flow_block *blocks) {
     return divergent;
 }
 
-static vote *find_votes(LLVMValueRef entry) {
+/* The branches at which threads may part, with such an instruction before they meet again. */
+static vote *find_partings(LLVMValueRef entry, test *differs, test *is_use) {
     flow_block *blocks = flow_create(entry);
     bool *has_use = NULL;
     for (int i = 0; i < hmlen(blocks); i++) {
         arrput(has_use, false);
-        FOR_EACH_IN_BLOCK(it, blocks[i].key) has_use[i] |= uses_warp(it);
+        FOR_EACH_IN_BLOCK(it, blocks[i].key) has_use[i] |= is_use(it);
     }
-    value_set *divergent = find_divergent(entry, blocks);
+    value_set *divergent = find_divergent(entry, blocks, differs);
     vote *votes = NULL;
     for (int i = 0; i < hmlen(blocks); i++) {
         if (arrlen(blocks[i].successors) < 2 ||
@@ -90,6 +98,17 @@ static vote *find_votes(LLVMValueRef entry) {
     arrfree(has_use);
     flow_free(blocks);
     return votes;
+}
+
+static bool is_barrier(LLVMValueRef instruction) {
+    return ptx_calls(instruction, "llvm.nvvm.barrier");
+}
+
+bool ptx_may_skip_barrier(LLVMValueRef entry) {
+    vote *partings = find_partings(entry, differs_in_block, is_barrier);
+    bool any = partings != NULL;
+    arrfree(partings);
+    return any;
 }
 
 /* ---- Keeping the mask ------------------------------------------------------------------------ */
@@ -186,11 +205,11 @@ void ptx_lower_warps(LLVMValueRef entry, LLVMTargetMachineRef machine) {
 
     LLVMContextRef context = LLVMGetValueContext(entry);
     masks m = {LLVMCreateBuilderInContext(context), entry, LLVMInt32TypeInContext(context)};
-    vote *votes = find_votes(entry);
+    vote *votes = find_partings(entry, differs_in_warp, uses_warp);
     if (votes) {
         arrfree(votes);
         make_structured(&m, machine);
-        votes = find_votes(entry);
+        votes = find_partings(entry, differs_in_warp, uses_warp);
     }
     m.current = variable_new(&m, LLVMConstAllOnes(m.i32));
     FOR_EACH_INSTRUCTION(it, entry) {

@@ -12,6 +12,7 @@
  *     STAND_IN_VERSION=11080   an older driver       STAND_IN_INTEGRATED=1   integrated devices
  *     STAND_IN_DEVICES=0       fewer devices         STAND_IN_NO_IMPORT=1    registers no memory
  *     STAND_IN_MEMORY=64       MiB on each device    STAND_IN_NO_PEERS=1     no peer access
+ *     STAND_IN_PAGEABLE=1      kernels can reach ordinary memory
  */
 #pragma once
 

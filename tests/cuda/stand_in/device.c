@@ -183,6 +183,8 @@ CUresult cuDeviceGetAttribute(int *value, unsigned name, CUdevice device) {
         [CU_DEVICE_ATTRIBUTE_IPC_EVENT_SUPPORTED] = 1,
         [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = MAX_SHARED_BYTES,
     };
+    if (name == CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS)
+        return *value = setting("STAND_IN_PAGEABLE", 0), CUDA_SUCCESS;
     REQUIRE(name < 128 && device < DEVICE_COUNT, "no such attribute or device");
     *value =
         name == CU_DEVICE_ATTRIBUTE_INTEGRATED ? setting("STAND_IN_INTEGRATED", 0) : values[name];
