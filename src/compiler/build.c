@@ -224,8 +224,9 @@ static LLVMModuleRef prepare_part(job *j, uint32_t index, kernel_facts *kernels,
 
 static bool write_graph(job *j, FILE *out, falx_error **err) {
     const request *asked = j->asked;
-    kernel_facts *kernels = NULL;
-    for (uint32_t i = 0; i < asked->graph.kernel_count; i++) arrput(kernels, (kernel_facts){0});
+    kernel_facts *kernels =
+        arena_alloc(&(arena){0}, asked->graph.kernel_count, sizeof *kernels, err);
+    if (!kernels) return false;
     LLVMModuleRef module = LLVMModuleCreateWithNameInContext("", j->context);
     for (uint32_t i = 0; i < asked->part_count; i++) {
         LLVMModuleRef more = prepare_part(j, i, kernels, err);

@@ -16,7 +16,7 @@ static int *postorder(edge_lists edges, int root) {
     taken[root] = 0;
     while (arrlen(path)) {
         int at = arrlast(path);
-        if (taken[at] == arrlen(edges[at])) {
+        if (!edges || taken[at] == arrlen(edges[at])) {
             arrput(order, arrpop(path));
             continue;
         }

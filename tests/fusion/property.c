@@ -139,7 +139,7 @@ static node draw_node(world *w) {
 static void stir(void *user, falx_error **task_err) {
     (void)task_err;
     const world *w = user;
-    for (size_t i = 0; i < w->bytes; i += 61) w->arrays[HOST_ARRAY][i] ^= (char)i;
+    for (size_t i = 0; i < w->bytes; i += 61) ((unsigned char *)w->arrays[HOST_ARRAY])[i] ^= i;
 }
 
 static void submit_kernel(const world *w, const node *n) {

@@ -35,9 +35,9 @@ static size_t loaded_programs(void) {
     FILE *maps = fopen("/proc/self/maps", "r");
     assert_non_null(maps);
     size_t count = 0;
-    for (char line[512]; fgets(line, sizeof line, maps);)
+    for (char line[512]; maps && fgets(line, sizeof line, maps);)
         count += strstr(line, "falx-kernels") && strstr(line, " r-xp ");
-    fclose(maps);
+    if (maps) fclose(maps);
     return count;
 }
 

@@ -101,7 +101,7 @@ static void call_original(const fuser *f, member *m, const original *o, const sl
         arrput(args, is_struct ? LLVMBuildAlloca(f->builder, room, "") : LLVMConstNull(type));
         if (is_struct) LLVMSetAlignment(args[i], LOCAL_ALIGNMENT);
     }
-    for (size_t i = 0; i < arrlenu(o->sites); i++) {
+    for (size_t i = 0; args && i < arrlenu(o->sites); i++) {
         const slot_site *site = &o->sites[i];
         LLVMValueRef value = slot_argument(f, m, site, m->parameters[i], values[i]);
         LLVMValueRef *arg = &args[site->parameter];
@@ -196,7 +196,7 @@ static LLVMValueRef sub_group_id(const fuser *f, const member *m) {
 static LLVMValueRef answer_primitive(const fuser *f, member *m, LLVMValueRef call) {
     const struct node_shape *shape = &m->shape;
     primitive asked = primitive_of(call);
-    unsigned axis = asked.axis;
+    unsigned axis = asked.axis % 3;
     if (is_about_sub_groups(asked.kind))
         m->sub_group_size = f->kernels[shape->kernel].sub_group_size;
     switch (asked.kind) {

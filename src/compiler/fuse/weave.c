@@ -66,9 +66,9 @@ static void find_exclusive(const fuser *f, signature *sig, const stage *list, si
 
 static signature signature_of(const fuser *f, const stage *list, size_t count) {
     signature sig = {0};
-    struct {
+    struct anchor {
         int64_t key;
-        uint64_t value;
+        uint64_t parameter, offset;
     } *regions = NULL;
     uint32_t end = list[count - 1].first_node + list[count - 1].node_count;
     for (slot_name name = {list->first_node}; name.node < end; name.node++) {
@@ -76,16 +76,16 @@ static signature signature_of(const fuser *f, const stage *list, size_t count) {
         for (name.slot = 0; name.slot < arrlenu(m->slots); name.slot++) {
             if (m->parameters[name.slot] < 0) continue;
             slot_value value = value_of(f, name);
-            if (value.region < 0 || hmgeti(regions, value.region) < 0) {
-                hmput(regions, value.region, arrlenu(sig.firsts));
+            struct anchor own = {value.region, arrlenu(sig.firsts), value.bits};
+            if (value.region >= 0 && hmgeti(regions, value.region) >= 0) {
+                own = hmgets(regions, value.region);
+            } else {
+                hmputs(regions, own);
                 arrput(sig.firsts, name);
                 arrput(sig.types,
                        LLVMTypeOf(LLVMGetParam(m->function, (unsigned)m->parameters[name.slot])));
             }
-            uint64_t parameter = hmget(regions, value.region);
-            hmput(
-                sig.lookups, name,
-                ((struct found){parameter, value.bits - value_of(f, sig.firsts[parameter]).bits}));
+            hmput(sig.lookups, name, ((struct found){own.parameter, value.bits - own.offset}));
         }
     }
     hmfree(regions);

@@ -45,8 +45,12 @@ static const numbered *number(surveyor *s, void **tree, const void *start, size_
 
 /* ---- Addresses ------------------------------------------------------------------------------- */
 
+static uint64_t offset_in(const allocation *a, const char *address) {
+    return (uintptr_t)address - (uintptr_t)a->start;
+}
+
 static bool contains(const allocation *a, const char *address) {
-    return (uintptr_t)address - (uintptr_t)a->start < a->bytes;
+    return offset_in(a, address) < a->bytes;
 }
 
 static bool find_memory(const action *a, const char *address, allocation *found) {
@@ -73,7 +77,7 @@ static slot_value locate(surveyor *s, const action *a, const char *address) {
         return unknown;
     /* Buffers over the application's memory can overlap. */
     if (n->start != (uintptr_t)memory.start) return unknown;
-    return (slot_value){n->number, (uint64_t)(address - memory.start)};
+    return (slot_value){n->number, offset_in(&memory, address)};
 }
 
 /* ---- Nodes ----------------------------------------------------------------------------------- */
@@ -146,40 +150,34 @@ bool differs_only_in_data(const command *a, const command *b) {
 digest launch_identity(const command *c) {
     enum { MAX_COMPARED = 32 };
     const kernel_facts *facts = &c->launch.function->facts;
-    struct {
-        const function *function;
-        struct node_shape shape;
-        struct {
-            uint64_t bits, bytes, kinship;
-        } slots[MAX_COMPARED];
-    } seen;
-    seen.function = c->launch.function;
-    seen.shape = shape_of(c);
+    struct node_shape shape = shape_of(c);
+    digest identity = digest_of(&shape, sizeof shape);
+    identity.low ^= (uintptr_t)c->launch.function;
+
+    /* Beyond so many addresses, they must be the very same. */
+    struct placed {
+        uint64_t offset, bytes, kinship;
+    } places[MAX_COMPARED];
     const char *starts[MAX_COMPARED];
     uint32_t count = 0;
-    digest rest = {0};
     for (const argument_slot *slot = facts->slots; slot < facts->slots + facts->slot_count;
          slot++) {
         uint64_t bits = 0;
         if (slot->role == SLOT_DATA) continue;
         memcpy(&bits, (const char *)c->payload + slot->offset, slot->bytes);
-        if (count == MAX_COMPARED) {
-            rest = digest_join(rest, (digest){bits});
+        if (slot->role == SLOT_STEERING || count == MAX_COMPARED) {
+            identity = digest_join(identity, (digest){bits});
             continue;
         }
         const char *address = (const char *)(uintptr_t)bits;
         allocation a;
-        if (slot->role != SLOT_ADDRESS || !heap_find(address, &a) || !contains(&a, address))
-            a = (allocation){0};
+        if (!heap_find(address, &a) || !contains(&a, address)) a = (allocation){0};
         uint32_t first = 0;
         for (starts[count] = a.start; starts[first] != a.start;) first++;
-        if (slot->role == SLOT_ADDRESS) bits = a.bytes ? (uint64_t)(address - a.start) : !address;
-        seen.slots[count].bits = bits;
-        seen.slots[count].bytes = a.bytes;
-        seen.slots[count++].kinship = 2 * first + (a.loan != NULL);
+        places[count++] = (struct placed){a.bytes ? offset_in(&a, address) : !address, a.bytes,
+                                          2 * first + (a.loan != NULL)};
     }
-    digest most = digest_of(&seen, (size_t)((char *)&seen.slots[count] - (char *)&seen));
-    return count == MAX_COMPARED ? digest_join(most, rest) : most;
+    return digest_join(identity, digest_of(places, count * sizeof *places));
 }
 
 /* A GPU's copy engines are better at memory that is not its own, and may be all that reach it. */

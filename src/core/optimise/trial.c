@@ -22,7 +22,7 @@ static void release_fences(trial *t, const place *where) {
 /* Takes the times of the runs that the device has finished. */
 static void read_fences(trial *t, const place *where) {
     const stream_ops *ops = where->backend->streams;
-    while (t->timed < t->begun) {
+    while (t->timed < MIN(t->begun, TRIAL_RUNS)) {
         native_fence **fences = t->fences[t->timed];
         uint64_t start = 0, end = 0;
         if (fences[1] && ops->poll(fences[1], NULL) == PROGRESS_PENDING) return;
@@ -36,7 +36,7 @@ static void read_fences(trial *t, const place *where) {
 
 bool trial_begin_run(trial *t, const place *where, native_stream *stream) {
     if (t->timed < t->begun) read_fences(t, where);
-    if (t->begun == TRIAL_RUNS) return !t->is_lost;
+    if (t->begun >= TRIAL_RUNS) return !t->is_lost;
     t->is_running = true;
     if (stream) t->fences[t->begun][0] = where->backend->streams->mark(stream, true, NULL);
     else t->start = clock_now();

@@ -215,7 +215,7 @@ bool tuned_lay_out(tuned *t, const survey *s, falx_plan *plan, falx_error **err)
     }
     if (!gains) return true;
 
-    lister l = {t, plain, calloc(plain->items.count, sizeof(uint32_t))};
+    lister l = {t, plain, calloc(plain->items.count + 1, sizeof(uint32_t))};
     bool ok = (l.seen_by || fail_memory(err)) && add_items(&l, s, passes + r->pass_count, err) &&
               layout_build(&t->layout, plan, &t->listing, err);
     free(l.seen_by);

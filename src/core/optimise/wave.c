@@ -81,7 +81,7 @@ static grid grid_of(const fused *first) {
     if (first->pass->shape.local_size[0]) return g;
     uint64_t room = MAX_GROUP_SIZE;
     uint32_t last = g.dimensions - 1;
-    for (uint32_t d = 0; d <= last; d++) {
+    for (uint32_t d = 0; d < 3; d++) {
         if (d == last) room = room * LAYER_ITEMS / MAX_GROUP_SIZE;
         g.local_size[d] = (uint32_t)MAX(MIN(g.global_size[d], room), 1);
         g.group_count[d] = divide_up(g.global_size[d], g.local_size[d]);
@@ -93,10 +93,10 @@ static grid grid_of(const fused *first) {
 static wave wave_of(const place *where, const fused *first, uint32_t count) {
     wave w = {first, grid_of(first), count};
     const grid *g = &w.grid;
-    uint32_t last = g->dimensions - 1;
+    uint32_t last = MIN(g->dimensions - 1, 2);
     w.layers = (int64_t)g->group_count[last];
-    w.groups_per_layer =
-        (int64_t)(g->group_count[0] * g->group_count[1] * g->group_count[2]) / w.layers;
+    w.groups_per_layer = 1;
+    for (uint32_t d = 0; d < last; d++) w.groups_per_layer *= (int64_t)g->group_count[d];
     w.items_per_layer = w.groups_per_layer * g->local_size[0] * g->local_size[1] * g->local_size[2];
     w.lag = (int64_t)divide_up(first[count - 1].pass->shape.reach - 1, g->local_size[last]);
     /* More tiles even out the load, but each brings a wedge. */
