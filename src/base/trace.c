@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "base/setting.h"
 #include "base/trace_file.h"
 #include "base/util.h"
 
@@ -119,12 +120,12 @@ static void leave_to_parent(void) {
 }
 
 static void decide(void) {
-    const char *name = secure_getenv("FALX_TRACE");
-    if (name && *name && !buffer) {
+    const char *name = setting_text("FALX_TRACE");
+    if (name && !buffer) {
         buffer = malloc(FLUSH_BYTES + MAX_EVENT_BYTES);
         if (!buffer || pthread_atfork(NULL, NULL, leave_to_parent)) (void)fail_memory(&refusal);
     }
-    if (!name || !*name || refusal || !trace_file_open(&file, name, &refusal)) {
+    if (!name || refusal || !trace_file_open(&file, name, &refusal)) {
         turn_off();
         return;
     }

@@ -38,6 +38,7 @@ static void destroy(job *teardown, crew *on) {
     drop_checkpoint(queue);
     for (uint32_t i = 0; i < queue->stream_count; i++)
         queue->stream_ops->destroy(queue->streams[i]);
+    backlog_close(&queue->backlog);
     tasks_free(queue->spare_tasks);
     tasks_free(queue->returned_tasks);
     failures_free(queue->failures);

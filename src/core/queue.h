@@ -3,6 +3,7 @@
 
 #include <sys/queue.h>
 
+#include "core/backlog.h"
 #include "core/context.h"
 #include "core/crew.h"
 #include "core/timeline.h"
@@ -33,7 +34,8 @@ struct falx_queue {
     _Atomic(task *) returned_tasks;
     atomic_uint returned_count;
     task *spare_tasks;
-    lock taking_spare;
+    lock taking_spare; /* guards the backlog too */
+    backlog backlog;
 
     _Alignas(CACHE_LINE) falx_queue_info info;
     place *place;

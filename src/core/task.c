@@ -10,7 +10,7 @@
 
 #include "core/tracer.h"
 
-enum { MAX_SPARES = 1024, LEAST_ROOM = 64, MAX_SPARE_ROOM = 4096 };
+enum { MAX_SPARES = 1024, LEAST_ROOM = 64, MAX_SPARE_ROOM = 4096, LONG_BACKLOG = 8192 };
 
 /* ---- Tasks ----------------------------------------------------------------------------------- */
 
@@ -25,6 +25,27 @@ static task *take_spare(falx_queue *queue) {
     }
     if (t) queue->spare_tasks = t->next;
     lock_release(&queue->taking_spare);
+    return t;
+}
+
+static task *take_from_backlog(falx_queue *queue, size_t room_bytes) {
+    const timeline *line = queue->timeline;
+    if (room_bytes > MAX_SPARE_ROOM || line->submitted < line->passed + LONG_BACKLOG ||
+        !lock_try(&queue->taking_spare))
+        return NULL;
+    task *t = backlog_take(&queue->backlog, sizeof *t + room_bytes);
+    lock_release(&queue->taking_spare);
+    if (t) t->room_bytes = 0;
+    return t;
+}
+
+static task *obtain(falx_queue *queue, size_t room_bytes) {
+    task *t = take_spare(queue);
+    if (t && t->room_bytes >= room_bytes) return t;
+    free(t);
+    if ((t = take_from_backlog(queue, room_bytes))) return t;
+    room_bytes = MAX(room_bytes, LEAST_ROOM);
+    if ((t = malloc(sizeof *t + room_bytes))) t->room_bytes = room_bytes;
     return t;
 }
 
@@ -51,13 +72,8 @@ task *task_create(falx_queue *queue, const submission *s, const task_order *orde
                   falx_event *event, falx_error **err) {
     size_t payload_bytes = align_up(s->command.payload_bytes, sizeof(void *));
     size_t bytes = payload_bytes + order->count * sizeof(falx_event *);
-    task *t = take_spare(queue);
-    if (!t || t->room_bytes < bytes) {
-        free(t);
-        bytes = MAX(bytes, LEAST_ROOM);
-        if (!(t = malloc(sizeof *t + bytes))) return event_drop(event), fail_memory(err), NULL;
-        t->room_bytes = bytes;
-    }
+    task *t = obtain(queue, bytes);
+    if (!t) return event_drop(event), fail_memory(err), NULL;
 
     memset(&t->queue, 0, offsetof(task, room_bytes) - offsetof(task, queue));
     t->work.command = s->command;
@@ -89,7 +105,8 @@ void task_retire(task *t, falx_error *error, agenda *ready) {
     if (event) event_pass(event, error, ready);
     else falx_error_free(error);
     order_leave(t, ready);
-    if (t->room_bytes <= MAX_SPARE_ROOM) recycle(queue, t);
+    if (!t->room_bytes) backlog_give_back(t);
+    else if (t->room_bytes <= MAX_SPARE_ROOM) recycle(queue, t);
     else free(t);
     event_drop(event);
     queue_drop(queue);

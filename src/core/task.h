@@ -30,8 +30,8 @@ struct task {
     bool after_all;      /* a barrier without a list */
     bool parked;         /* such a barrier, waiting to be first among the unpassed */
     falx_event *barrier; /* the barrier that it follows on an out-of-order queue */
-    size_t room_bytes;
-    char room[]; /* for the payload, and then the events */
+    size_t room_bytes;   /* zero if it is from the queue's backlog */
+    char room[];         /* for the payload, and then the events */
 };
 
 /* ---- Submitting (submit.c) ------------------------------------------------------------------- */

@@ -139,8 +139,6 @@ TEST_ONCE(a_wrapped_context_has_all_its_devices_and_their_parts) {
 
 /* ---- Native binaries ------------------------------------------------------------------------- */
 
-static void release_program(void *program) { falx_program_release(program); }
-
 static falx_program *native_program(falx_device *device, const char *source) {
     static uint8_t binary[1 << 16];
     size_t bytes = 0;
@@ -149,10 +147,8 @@ static falx_program *native_program(falx_device *device, const char *source) {
     assert_true(bytes <= sizeof binary);
     APP(zeModuleGetNativeBinary, module, &bytes, binary);
     APP(zeModuleDestroy, module);
-    return test_keep(
-        falx_program_create(
-            device, FALX_DESC(falx_program_desc, .code = binary, .code_bytes = bytes), &err),
-        release_program);
+    return test_keep_program(falx_program_create(
+        device, FALX_DESC(falx_program_desc, .code = binary, .code_bytes = bytes), &err));
 }
 
 #define IMPORTER "int twice(int); kernel void k(global int *x) { *x = twice(21); }"
@@ -193,9 +189,8 @@ TEST(a_native_binary_takes_arguments_of_any_kind) {
 TEST(native_binaries_link_and_an_unresolved_symbol_fails_the_build) {
     falx_program *user = native_program(fixture.device, IMPORTER);
     falx_program *library = native_program(fixture.device, "int twice(int n) { return 2 * n; }");
-    falx_program *linked =
-        test_keep(falx_program_link(FALX_DESC(falx_link_desc, FALX_INPUTS(library, user)), &err),
-                  release_program);
+    falx_program *linked = test_keep_program(
+        falx_program_link(FALX_DESC(falx_link_desc, FALX_INPUTS(library, user)), &err));
     int *x = test_alloc(FALX_MEMORY_DEVICE, 1, sizeof *x);
     test_run(.kernel = falx_program_kernel(linked, "k", &err), .global = {1},
              FALX_ARGS(falx_ptr(x)));

@@ -29,8 +29,6 @@ static falx_arg whole(falx_buffer *buffer) {
     return falx_use_range(buffer, FALX_READ_WRITE, 0, FALX_TO_END);
 }
 
-static void release_program(void *program) { falx_program_release(program); }
-
 TEST_BOTH_ROUTES(arguments_groups_and_offsets_arrive) {
     falx_buffer *x = zeros(64);
     test_run(.kernel = test_kernel(source, "sum"), .global = {64}, .local = {8}, .offset = {100},
@@ -156,7 +154,7 @@ static falx_program *object(const char *text, const char *options) {
     falx_program *program =
         falx_program_create(fixture.device, FALX_DESC(falx_program_desc, .opencl_c = text), &err);
     falx_program_compile(program, options, &err);
-    return test_keep(program, release_program);
+    return test_keep_program(program);
 }
 
 static int result_of(falx_program *program) {
@@ -171,30 +169,27 @@ static const char callee[] = "int f(int a) { return a * N; }";
 TEST(prg_3_objects_link_with_their_own_options_and_can_be_saved) {
     falx_program *a = object(caller, "'-DN=(2 + 4)' -cl-std=cl1.2"),
                  *b = object(callee, "-DN -UN -D N=7");
-    falx_program *linked = test_keep(
-        falx_program_link(FALX_DESC(falx_link_desc, FALX_INPUTS(a, b)), &err), release_program);
+    falx_program *linked =
+        test_keep_program(falx_program_link(FALX_DESC(falx_link_desc, FALX_INPUTS(a, b)), &err));
     assert_int_equal(result_of(linked), 42);
 
     size_t bytes = 0;
     const void *code = falx_program_binary(linked, &bytes, &err);
-    assert_int_equal(
-        result_of(test_keep(
-            falx_build(fixture.device,
-                       FALX_DESC(falx_program_desc, .code = code, .code_bytes = bytes), &err),
-            release_program)),
-        42);
+    assert_int_equal(result_of(test_keep_program(falx_build(
+                         fixture.device,
+                         FALX_DESC(falx_program_desc, .code = code, .code_bytes = bytes), &err))),
+                     42);
 
     falx_program_release(falx_program_link(FALX_DESC(falx_link_desc, FALX_INPUTS(a)), &err));
     assert_error(FALX_BUILD, "\"f\" is used but not defined");
 }
 
 TEST(prg_7_functions_link_dynamically) {
-    falx_program *open =
-        test_keep(falx_build(fixture.device,
-                             FALX_DESC(falx_program_desc, .opencl_c = caller, .options = "-DN=3",
-                                       .flags = FALX_BUILD_OPEN_SYMBOLS),
-                             &err),
-                  release_program);
+    falx_program *open = test_keep_program(
+        falx_build(fixture.device,
+                   FALX_DESC(falx_program_desc, .opencl_c = caller, .options = "-DN=3",
+                             .flags = FALX_BUILD_OPEN_SYMBOLS),
+                   &err));
     falx_program_link_dynamic((falx_program *[]){open, test_program(callee, "-DN=5")}, 2, &err);
     assert_int_equal(result_of(open), 15);
 }

@@ -7,6 +7,8 @@
 
 enum { BYTES = 4 << 20 };
 
+static atomic_int calls;
+
 static void *device_memory(size_t bytes) {
     return falx_alloc(fixture.device, FALX_MEMORY_DEVICE, bytes, 1, &err);
 }
@@ -23,7 +25,7 @@ SCENARIO(two_queues) {
     clear(fixture.queue, x, BYTES, FALX_SYNC(.event = filled));
     falx_copy(second, x + BYTES, x, 4096, FALX_SYNC(FALX_AFTER(*filled), .event = copied), &err);
     falx_copy(fixture.queue, x + BYTES, x, BYTES, FALX_SYNC(FALX_AFTER(*copied)), &err);
-    test_call(fixture.queue, count_call, &(atomic_int){0}, NULL);
+    test_call(fixture.queue, count_call, &calls, NULL);
     assert_drains(fixture.queue);
     falx_free(x, &err);
 }
@@ -105,7 +107,7 @@ SCENARIO(one_buffer_on_two_queues) {
         void *pointer = NULL;
         falx_access all = {buffer, FALX_READ_WRITE, 0, FALX_TO_END};
         falx_host_task(queues[i],
-                       FALX_DESC(falx_host_task_desc, .run = count_call, .user = &(atomic_int){0},
+                       FALX_DESC(falx_host_task_desc, .run = count_call, .user = &calls,
                                  .accesses = &all, .pointers = &pointer, .access_count = 1),
                        NULL, &err);
         assert_drains(queues[i]);

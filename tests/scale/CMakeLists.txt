@@ -1,0 +1,1 @@
+falx_add_test_programs(falx)
