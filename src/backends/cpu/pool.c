@@ -21,6 +21,7 @@
 
 enum {
     SLOT_COUNT = 64,
+    FEW_SEATS = 4,
     SPINS_PER_LOOK = 16,
     SPINS_OF_PATIENCE = 2 * SPINS_PER_LOOK,
     SPINS_TO_CLOSE = 4 * SPINS_OF_PATIENCE,
@@ -265,8 +266,8 @@ static bool make_round(const hand *h, unsigned spins) {
         slot *s = &p->slots[__builtin_ctzll(open)];
         uint32_t seats = atomic_load_explicit(&s->seats, memory_order_relaxed);
         if (patient && h->seat > seats) continue;
-        /* Other commands might keep it from ever losing patience. */
-        uint32_t visits = patient && is_power_of_two(all) ? 1 : seats;
+        /* A few shares are soon looked at, and other commands might keep it patient for ever. */
+        uint32_t visits = patient && seats > FEW_SEATS && is_power_of_two(all) ? 1 : seats;
         for (uint32_t i = 0; i < visits; i++) worked |= visit_share(h, s, (h->seat + i) % seats);
         if (spins >= SPINS_TO_CLOSE && spins % SPINS_PER_LOOK == 0) close_if_exhausted(p, s);
     }
