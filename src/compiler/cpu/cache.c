@@ -9,6 +9,7 @@
 enum {
     AHEAD_BYTES = 2048, /* what memory delivers to a core in the time that it takes to answer */
     AHEAD_ITEMS = 512,
+    USUAL_STREAMS = 3, /* more of them share the same room */
     MAX_AHEAD_RUNS = 8,
     /* A launch that is so much smaller than the last cache is in nearer ones. Prefetching would
      * only take lines from the neighbouring core. */
@@ -40,7 +41,11 @@ void cache_begin(emitter *e, LLVMValueRef range_items, LLVMValueRef group_items)
         e->ahead = pick(e, e->is_near, int64(e, 0), int64(e, AHEAD_BYTES));
         return;
     }
-    LLVMValueRef runs = binary(e, LLVMUDiv, int64(e, AHEAD_ITEMS), group_items);
+    int64_t streams = 0;
+    for (size_t i = 0; i < arrlenu(p->nodes); i++) streams += p->nodes[i].prefetched;
+    LLVMValueRef runs =
+        binary(e, LLVMUDiv, int64(e, AHEAD_ITEMS * USUAL_STREAMS / MAX(streams, USUAL_STREAMS)),
+               group_items);
     e->ahead = intrinsic(e, "llvm.umin", intrinsic(e, "llvm.umax", runs, int64(e, 1)),
                          int64(e, MAX_AHEAD_RUNS));
     for (size_t i = 0; i < arrlenu(p->nodes); i++)

@@ -123,10 +123,31 @@ LLVMValueRef mask_bits(emitter *e, LLVMValueRef mask) {
     return int_cast(e, mask_integer(e, mask), e->i64, false);
 }
 
+/* Ones, then as many zeros. LLVM would repeat a comparison with the lanes' numbers in each block
+ * that uses it, but a masked access takes the sign as it is. */
+static LLVMValueRef sign_table(emitter *e) {
+    LLVMModuleRef module = LLVMGetGlobalParent(e->function);
+    LLVMValueRef table = LLVMGetNamedGlobal(module, "falx.signs"), signs[2 * CPU_STATE_LANES];
+    if (table) return table;
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        signs[i] = i < CPU_STATE_LANES ? LLVMConstAllOnes(e->i32) : LLVMConstNull(e->i32);
+    table = LLVMAddGlobal(module, LLVMArrayType2(e->i32, COUNT_OF(signs)), "falx.signs");
+    LLVMSetInitializer(table, LLVMConstArray2(e->i32, signs, COUNT_OF(signs)));
+    LLVMSetGlobalConstant(table, true);
+    LLVMSetLinkage(table, LLVMInternalLinkage);
+    LLVMSetAlignment(table, CACHE_LINE);
+    return table;
+}
+
 LLVMValueRef first_lanes(emitter *e, LLVMValueRef count) {
-    if (e->level < CPU_AVX512)
-        return compare(e, LLVMIntSLT, lane_numbers(e, e->i32, 1),
-                       splat(e, int_cast(e, count, e->i32, false)));
+    if (e->level < CPU_AVX512) {
+        LLVMValueRef back = binary(e, LLVMSub, int64(e, CPU_STATE_LANES), count);
+        LLVMValueRef signs =
+            LLVMBuildLoad2(e->builder, widen(e, e->i32),
+                           LLVMBuildGEP2(e->builder, e->i32, sign_table(e), &back, 1, ""), "");
+        LLVMSetAlignment(signs, 4);
+        return compare(e, LLVMIntSLT, signs, LLVMConstNull(LLVMTypeOf(signs)));
+    }
     LLVMValueRef bits = build_intrinsic(e->builder, "llvm.x86.bmi.bzhi.64", NULL, 0,
                                         (LLVMValueRef[]){int64(e, -1), count}, 2);
     return LLVMBuildBitCast(e->builder,

@@ -42,8 +42,9 @@ static bool may_be_index(LLVMValueRef value) {
     return has_pointer_type(value) || integer_bits(value) == 32 || integer_bits(value) == 64;
 }
 
-/* Lanes that meet again mostly came the same way, or left an index as it was. */
-static shape joined_shape(plan *p, node *n) {
+/* Lanes that meet again mostly came the same way, or left an index as it was. And an index that
+ * starts out uniform is mostly not used before it is set. */
+static shape guessed_shape(plan *p, node *n) {
     int64_t stride = n->shape.stride;
     if (n->shape.kind == SHAPE_VARYING || !may_be_index(n->instruction)) return varying;
     for (unsigned i = 0; i < LLVMCountIncoming(n->instruction); i++) {
@@ -58,10 +59,11 @@ static shape joined_shape(plan *p, node *n) {
 
 static shape phi_shape(plan *p, node *n) {
     const block *b = &p->blocks[n->block];
-    if (b->joins[IN_VECTOR] && p->variant.lanes > 1) return joined_shape(p, n);
+    if (b->joins[IN_VECTOR] && p->variant.lanes > 1) return guessed_shape(p, n);
     shape s = n->shape;
     for (unsigned i = 0; i < LLVMCountIncoming(n->instruction); i++)
         s = meet(s, shape_of(p, LLVMGetIncomingValue(n->instruction, i)));
+    if (s.kind == SHAPE_VARYING && p->variant.lanes > 1) return guessed_shape(p, n);
     s.local_x = false;
     s.shared &= !b->joins[IN_GROUP] && !b->joins[IN_VECTOR];
     return s;
