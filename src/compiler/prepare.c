@@ -11,7 +11,7 @@
 #define SIMPLIFY                                                                             \
     "function(sroa,early-cse,simplifycfg," COMBINE                                           \
     ",loop-mssa(loop-rotate,licm),loop(loop-unroll-full),sroa,gvn<no-pre;load-pre>," COMBINE \
-    ",adce,simplifycfg),globaldce"
+    ",dse,adce,simplifycfg),globaldce"
 
 /* Attributes in quotes name a processor or a floating-point mode, which are the writers' affair. */
 static void drop_string_attributes(LLVMValueRef function) {
