@@ -89,6 +89,7 @@ static flow_block *in_reverse_postorder(LLVMValueRef function) {
 flow_block *flow_create(LLVMValueRef function) {
     flow_block *blocks = in_reverse_postorder(function);
     int count = (int)hmlen(blocks), *returning = NULL;
+    if (count < 1) return blocks;
     for (int i = 0; i < count; i++) {
         LLVMValueRef end = LLVMGetBasicBlockTerminator(blocks[i].key);
         if (!LLVMGetNumSuccessors(end)) arrput(returning, i);
