@@ -81,7 +81,7 @@ static const struct {
 /* clang-format on */
 
 static ur_result_t answer_sub_groups(const falx_device_info *d, bool sizes, QUERY) {
-    uint32_t all[32] = {0}, count = 0;
+    uint32_t all[32] = {1}, count = 0;
     for (uint32_t rest = d->sub_group_size | d->other_sub_group_sizes; rest; rest &= rest - 1)
         all[count++] = rest & -rest;
     return sizes ? BYTES(all, count * sizeof *all) : U32(d->max_group_size / all[0]);
