@@ -107,11 +107,16 @@ EXPONENTS(double, ulong, DBL)
     /* |x| modulo |y|, and the low bits of the quotient. Each round divides off as many bits as \
      * leave the quotient wrong by at most one, so the fma is exact. */                         \
     static OVERLOAD T divide(T x, T y, private uint *quotient) {                                \
-        int x_exponent, y_exponent;                                                             \
-        T rest = frexp(fabs(x), &x_exponent), divisor = frexp(fabs(y), &y_exponent);            \
         *quotient = 0;                                                                          \
         if (!isfinite(x) || !(fabs(y) > 0)) return NAN;                                         \
         if (fabs(x) < fabs(y)) return fabs(x);                                                  \
+        T whole = trunc(fabs(x) / fabs(y)), over = fma(-whole, fabs(y), fabs(x));               \
+        if (__builtin_expect(whole < 0x1p22F, true)) {                                          \
+            *quotient = (int)whole - (over < 0);                                                \
+            return over < 0 ? over + fabs(y) : over;                                            \
+        }                                                                                       \
+        int x_exponent, y_exponent;                                                             \
+        T rest = frexp(fabs(x), &x_exponent), divisor = frexp(fabs(y), &y_exponent);            \
         int left = x_exponent - y_exponent;                                                     \
         _Pragma("nounroll") do {                                                                \
             int bits = min(left, sizeof(T) == 4 ? 22 : 29);                                     \
