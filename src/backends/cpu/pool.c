@@ -1,11 +1,10 @@
 /* The threads that share a command's tiles.
  *
  * A command runs in a slot. Its tiles are dealt out in equal shares, one to each seat, so that a
- * core meets the same data from launch to launch. A thread that has finished its share waits a
- * moment, and then takes from the others. Slots are never freed, so a thread may look at one at any
- * time, but it may use the work there only while it has a hold: a tile that it has taken, or a pin.
- * Whoever gives up the last hold finishes the work. None of that takes a lock or allocates, and a
- * worker mostly writes to one line that others write to, once.
+ * core meets the same data from launch to launch; a thread that has finished its share takes from
+ * the others. Slots are never freed, so a thread may look at one at any time, but it may use the
+ * work there only after entering. The first to find no tile left closes the slot, and the last to
+ * leave a closed slot finishes the work. None of that takes a lock or allocates.
  *
  * Large commands go through their shares forwards and backwards by turns. Each then starts where
  * the last one ended, in what the caches still hold.
@@ -19,42 +18,34 @@
 #include "backends/cpu/tuning.h"
 #include "base/trace.h"
 
-enum {
-    SLOT_COUNT = 64,
-    FEW_SEATS = 4,
-    SPINS_PER_LOOK = 16,
-    SPINS_OF_PATIENCE = 2 * SPINS_PER_LOOK,
-    SPINS_TO_CLOSE = 4 * SPINS_OF_PATIENCE,
-};
+enum { SLOT_COUNT = 64, SPINS_PER_LOOK = 16, SPINS_OF_PATIENCE = 2 * SPINS_PER_LOOK };
 
-/* A share's word: its tiles that are left, their direction, and the serial number of their work. */
-enum { LEFT = 0xff, BACKWARDS = 0x100, SERIAL_STEP = 0x200 };
-_Static_assert(TILES_PER_THREAD <= LEFT, "a share counts its tiles in a byte");
+/* A slot's gate: these bits, above the count of threads inside. It changes by additions, which many
+ * threads can make at once without retrying. So one may come in just after the slot has closed, and
+ * then leaves again like any other. */
+enum { OPEN = 1 << 30, VACANT = 1 << 29, BEGUN = 1 << 28, INSIDE = BEGUN - 1 };
 
 typedef struct share {
-    _Alignas(CACHE_LINE) _Atomic uint64_t word;
+    _Alignas(CACHE_LINE) atomic_uint taken;
 } share;
 
 typedef struct slot {
-    _Alignas(CACHE_LINE) atomic_uint holds; /* tiles that are not done, and pins; zero if vacant */
-    atomic_bool begun;
-    _Atomic(falx_error *) error;
-
-    _Alignas(CACHE_LINE) atomic_uint seats;
+    _Alignas(CACHE_LINE) atomic_uint gate;
+    atomic_uint seats;
     uint32_t tiles_per_seat;
-    uint64_t serial;
+    bool backwards;
     work *work;
     uint64_t units_per_tile;
     uint64_t longer_tiles; /* so many of the first have one unit more */
+    _Atomic(falx_error *) error;
     share *shares;
 } slot;
 
 struct pool {
     _Alignas(CACHE_LINE) _Atomic uint64_t open; /* a bit for each slot that may have tiles left */
+    _Atomic uint64_t occupied;
     atomic_uint posts;
-    atomic_int caller_core; /* of the last to assist, or -1 */
-
-    _Alignas(CACHE_LINE) _Atomic uint64_t occupied;
+    atomic_int caller_core;     /* of the last to assist, or -1 */
     atomic_bool went_backwards; /* the last command that was large */
 
     _Alignas(CACHE_LINE) atomic_uint callers; /* that are assisting */
@@ -105,22 +96,16 @@ static void post(pool *p, slot *s, work *w) {
     s->units_per_tile = d.units / tiles;
     s->longer_tiles = d.units % tiles;
     s->work = w;
-    s->serial += SERIAL_STEP;
-    uint64_t word = s->serial | s->tiles_per_seat;
-    if (s->tiles_per_seat == TILES_PER_THREAD) {
-        bool backwards =
-            d.orderless && !atomic_load_explicit(&p->went_backwards, memory_order_relaxed);
-        atomic_store_explicit(&p->went_backwards, backwards, memory_order_relaxed);
-        if (backwards) word |= BACKWARDS;
-    }
-    atomic_store_explicit(&s->begun, false, memory_order_relaxed);
-    /* The bit first: once the last share is filled, a thread may finish and clear it. */
+    bool large = s->tiles_per_seat == TILES_PER_THREAD;
+    s->backwards =
+        large && d.orderless && !atomic_load_explicit(&p->went_backwards, memory_order_relaxed);
+    if (large) atomic_store_explicit(&p->went_backwards, s->backwards, memory_order_relaxed);
+    for (uint32_t i = 0; i < seats; i++)
+        atomic_store_explicit(&s->shares[i].taken, 0, memory_order_relaxed);
+    /* The bit first: once the gate is open, a thread may finish and clear it. */
     p->open |= bit_of(p, s);
-    unsigned posts = atomic_load_explicit(&p->posts, memory_order_relaxed);
-    atomic_store_explicit(&p->posts, posts + 1, memory_order_relaxed);
-    atomic_store_explicit(&s->holds, (unsigned)tiles, memory_order_release);
-    for (uint32_t i = seats; i-- > 0;)
-        atomic_store_explicit(&s->shares[i].word, word, memory_order_release);
+    p->posts++;
+    s->gate ^= OPEN | VACANT;
 
     if (p->sleepers) {
         p->alarm++;
@@ -159,117 +144,83 @@ static void work_off_backlog(pool *p, work *w) {
 
 /* ---- Working --------------------------------------------------------------------------------- */
 
-/* False if the slot is vacant. */
-static bool pin(slot *s) {
-    unsigned holds = s->holds;
-    while (holds && !atomic_compare_exchange_weak(&s->holds, &holds, holds + 1)) {
+static void leave(pool *p, slot *s, bool exhausted) {
+    if (exhausted && (s->gate & OPEN)) {
+        p->open &= ~bit_of(p, s);
+        s->gate &= ~(unsigned)OPEN;
     }
-    return holds;
-}
+    unsigned gate = --s->gate;
+    if ((gate & (OPEN | VACANT | INSIDE)) ||
+        !atomic_compare_exchange_strong(&s->gate, &gate, VACANT))
+        return;
 
-static void let_go(pool *p, slot *s, unsigned holds) {
-    if (atomic_fetch_sub(&s->holds, holds) != holds) return;
     work *w = s->work;
     falx_error *error = s->error ? atomic_exchange(&s->error, NULL) : NULL;
-    p->open &= ~bit_of(p, s);
     p->occupied &= ~bit_of(p, s);
     if (p->backed_up) work_off_backlog(p, NULL);
     w->finish(w, error);
-}
-
-/* Lets idle threads sleep while others run the last tiles. */
-static void close_if_exhausted(pool *p, slot *s) {
-    if (!pin(s)) return;
-    bool exhausted = true;
-    for (uint32_t i = 0; i < s->seats; i++)
-        exhausted &= (s->shares[i].word & ~(uint64_t)BACKWARDS) == s->serial;
-    if (exhausted) p->open &= ~bit_of(p, s);
-    let_go(p, s, 1);
-}
-
-/* Some of a share's tiles. */
-typedef struct part {
-    uint32_t count;
-    uint64_t word; /* as it was before they were taken */
-} part;
-
-static bool must_stop(const hand *h) {
-    if (h->waiter) return h->waiter->is_over(h->waiter);
-    return h->stands_in && h->pool->callers;
-}
-
-/* Large parts first, and small ones for the end. A part itself runs forwards. */
-static part take_part(const hand *h, share *from) {
-    part taken = {.word = atomic_load_explicit(&from->word, memory_order_relaxed)};
-    do {
-        uint32_t left = taken.word & LEFT;
-        if (!left || (h->stands_in && must_stop(h))) return (part){0};
-        taken.count = (taken.word & BACKWARDS) || h->stands_in ? 1 : MAX(1, left / PARTS_OF_REST);
-    } while (!atomic_compare_exchange_weak(&from->word, &taken.word, taken.word - taken.count));
-    return taken;
 }
 
 static uint64_t first_unit(const slot *s, uint64_t tile) {
     return tile * s->units_per_tile + MIN(tile, s->longer_tiles);
 }
 
-static void run_part(slot *s, uint32_t seat, part taken) {
-    uint32_t left = taken.word & LEFT;
+/* Runs `count` tiles of a seat's share, of which `taken` went before. */
+static void run_part(slot *s, uint32_t seat, uint32_t taken, uint32_t count) {
     uint64_t tile = (uint64_t)seat * s->tiles_per_seat +
-                    (taken.word & BACKWARDS ? left - taken.count : s->tiles_per_seat - left);
+                    (s->backwards ? s->tiles_per_seat - taken - count : taken);
+    uint64_t first = first_unit(s, tile), end = first_unit(s, tile + count);
     falx_error *error = NULL;
     falx_error *none = NULL;
-    if (!command_run_units(&s->work->command, first_unit(s, tile),
-                           first_unit(s, tile + taken.count), &error) &&
+    if (!command_run_units(&s->work->command, first, end, &error) &&
         !atomic_compare_exchange_strong(&s->error, &none, error))
         falx_error_free(error);
 }
 
-/* Returns the tiles that it ran, which are still holds. */
-static unsigned run_share(const hand *h, slot *s, uint32_t seat) {
-    part taken = take_part(h, &s->shares[seat]);
-    if (!taken.count) return 0;
-    if (s->work->begin && !atomic_exchange(&s->begun, true)) s->work->begin(s->work);
-    TRACE_SPAN(command_name(&s->work->command));
-    unsigned tiles = 0;
-    for (; taken.count; taken = take_part(h, &s->shares[seat])) {
-        run_part(s, seat, taken);
-        tiles += taken.count;
-    }
-    return tiles;
+static bool must_stop(const hand *h) {
+    if (h->waiter) return h->waiter->is_over(h->waiter);
+    return h->stands_in && h->pool->callers;
 }
 
-static bool may_run(const waiter *caller, const work *w) {
+/* True if no tile is left. */
+static bool run_tiles(const hand *h, slot *s) {
+    if (s->work->begin && !(atomic_fetch_or(&s->gate, BEGUN) & BEGUN)) s->work->begin(s->work);
+    TRACE_SPAN(command_name(&s->work->command));
+    uint32_t seats = s->seats;
+    for (uint32_t i = 0, seat = h->seat % seats; i < seats && (!i || (s->gate & OPEN)); i++) {
+        atomic_uint *taken = &s->shares[seat].taken;
+        for (uint32_t at;
+             (at = atomic_load_explicit(taken, memory_order_relaxed)) < s->tiles_per_seat;) {
+            if (h->stands_in && must_stop(h)) return false;
+            /* Large parts first, and small ones for the end. A part itself runs forwards. */
+            uint32_t count =
+                s->backwards || h->stands_in ? 1 : MAX(1, (s->tiles_per_seat - at) / PARTS_OF_REST);
+            at = atomic_fetch_add_explicit(taken, count, memory_order_relaxed);
+            if (at < s->tiles_per_seat) run_part(s, seat, at, MIN(count, s->tiles_per_seat - at));
+        }
+        if (++seat == seats) seat = 0;
+    }
+    return true;
+}
+
+static bool may_run(const hand *h, const work *w) {
+    if (!h->waiter) return true;
     bool deep = w->command.kind == COMMAND_LAUNCH &&
                 w->command.launch.function->facts.stack_bytes > CALLER_STACK_BYTES;
-    return !deep && caller->awaits(caller, w);
-}
-
-/* True if there was something for this thread. A caller must see the work before it takes any. */
-static bool visit_share(const hand *h, slot *s, uint32_t seat) {
-    if (!(atomic_load_explicit(&s->shares[seat].word, memory_order_relaxed) & LEFT) ||
-        (h->waiter && !pin(s)))
-        return false;
-    unsigned tiles = !h->waiter || may_run(h->waiter, s->work) ? run_share(h, s, seat) : 0;
-    if (tiles || h->waiter) let_go(h->pool, s, tiles + (h->waiter != NULL));
-    return tiles;
+    return !deep && h->waiter->awaits(h->waiter, w);
 }
 
 /* Visits every open slot once. True if there was something for this thread. A crowd at a small
- * command only delays it. So while it has patience, a thread keeps to its own share, and holds back
- * if it has no seat there. */
-static bool make_round(const hand *h, unsigned spins) {
+ * command only delays it, so a thread that has no seat there holds back while it has patience. */
+static bool make_round(const hand *h, bool patient) {
     pool *p = h->pool;
-    bool worked = false, patient = spins < SPINS_OF_PATIENCE;
-    uint64_t all = p->open;
-    for (uint64_t open = all; open; open &= open - 1) {
+    bool worked = false;
+    for (uint64_t open = p->open; open; open &= open - 1) {
         slot *s = &p->slots[__builtin_ctzll(open)];
-        uint32_t seats = atomic_load_explicit(&s->seats, memory_order_relaxed);
-        if (patient && h->seat > seats) continue;
-        /* A few shares are soon looked at, and other commands might keep it patient for ever. */
-        uint32_t visits = patient && seats > FEW_SEATS && is_power_of_two(all) ? 1 : seats;
-        for (uint32_t i = 0; i < visits; i++) worked |= visit_share(h, s, (h->seat + i) % seats);
-        if (spins >= SPINS_TO_CLOSE && spins % SPINS_PER_LOOK == 0) close_if_exhausted(p, s);
+        if (!(s->gate & OPEN) || (patient && h->seat > s->seats)) continue;
+        bool allowed = (s->gate++ & OPEN) && may_run(h, s->work);
+        leave(p, s, allowed && run_tiles(h, s));
+        worked |= allowed;
     }
     return worked;
 }
@@ -299,7 +250,7 @@ static void work_until_idle(const hand *h) {
         if (now_posted != posts) idle_since = spins = 0;
         if (may_move && spins <= 1 && step_aside(p)) may_move = false;
         posts = now_posted;
-        if (make_round(h, spins)) idle_since = spins = 0;
+        if (make_round(h, spins < SPINS_OF_PATIENCE)) idle_since = spins = 0;
         if (!spins) continue;
         spin_pause();
         if (spins % SPINS_PER_LOOK) continue;
@@ -393,6 +344,6 @@ pool *pool_create(uint32_t threads, const cpu_set_t *cores, bool assisted, falx_
                 .cores = *cores,
                 .caller_core = -1};
     for (size_t i = 0; i < SLOT_COUNT; i++)
-        p->slots[i] = (slot){.shares = (share *)(p + 1) + i * threads};
+        p->slots[i] = (slot){VACANT, .shares = (share *)(p + 1) + i * threads};
     return p;
 }
