@@ -14,15 +14,20 @@
 
 enum { PATH_BYTES = 192 };
 
+/* Counts loads and unloads. That also shows ThreadSanitizer, which does not see the loader's lock,
+ * that one module's memory is done with before the next gets its address. */
+static atomic_uint_fast64_t turns;
+
 /* dlopen takes a path that it has seen before for the same object, and descriptors are reused. So
  * each path spells a serial number in binary, with "./" and "/". It names the process by number,
- * as a debugger would take /proc/self for its own. */
-static void unique_path(char path[PATH_BYTES], int fd) {
-    static atomic_uint_fast64_t loads;
+ * as a debugger would take /proc/self for its own. And it goes by way of a descriptor of the
+ * folder, so that it leads nowhere afterwards: a symbolizer that found a pipe there would wait for
+ * ever. */
+static void unique_path(char path[PATH_BYTES], int folder, int fd) {
     char process[16] = "";
     if (readlink("/proc/self", process, sizeof process - 1) < 0) strcpy(process, "self");
-    char *end = path + snprintf(path, PATH_BYTES, "/proc/%s/fd/", process);
-    for (uint64_t serial = ++loads; serial; serial >>= 1)
+    char *end = path + snprintf(path, PATH_BYTES, "/proc/%s/fd/%d/", process, folder);
+    for (uint64_t serial = ++turns; serial; serial >>= 1)
         end = stpcpy(end, serial & 1 ? "./" : "/");
     snprintf(end, (size_t)(path + PATH_BYTES - end), "%d", fd);
 }
@@ -58,16 +63,24 @@ static native_module *load(native_context *context, const code_span *pieces, siz
     if (fd < 0) fd = memory_file("falx-kernels", pieces->data, pieces->bytes, err);
     if (fd < 0) return NULL;
     char path[PATH_BYTES];
-    unique_path(path, fd);
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!library) error_format(err, FALX_RUNTIME, "cannot load the compiled code: %s", dlerror());
+    int folder = open("/proc/self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0) (void)fail_errno(err, FALX_RUNTIME, "cannot open /proc/self/fd");
+    unique_path(path, folder, fd);
+    void *library = folder < 0 ? NULL : dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (folder >= 0) close(folder);
+    if (!library && folder >= 0)
+        error_format(err, FALX_RUNTIME, "cannot load the compiled code: %s", dlerror());
     close(fd);
+    turns++;
     uint64_t *cache_bytes = library ? dlsym(library, CPU_CACHE_SYMBOL) : NULL;
     if (cache_bytes) *cache_bytes = host_cache_bytes();
     return library;
 }
 
-static void unload(native_module *module) { dlclose(module); }
+static void unload(native_module *module) {
+    turns++;
+    dlclose(module);
+}
 
 static void *find(native_module *module, const char *symbol, falx_error **err) {
     void *address = dlsym(module, symbol);
