@@ -55,9 +55,8 @@ refused() {
 }
 
 @test "a malformed setting of the CPU is quoted" {
-    export ONEAPI_DEVICE_SELECTOR=native_cpu:0
     for setting in FALX_THREADS=2x FALX_CPU_ISA=avx-2 FALX_CPU_CACHE_BYTES=32M; do
-        run -0 --separate-stderr env "$setting" "$BUILD/bin/falx" devices
+        run -0 --separate-stderr env "$setting" ONEAPI_DEVICE_SELECTOR=native_cpu:0 "$BUILD/bin/falx" devices
         [[ -z $output && $stderr == *"${setting%=*} is \"${setting#*=}\"; it must be "* ]]
     done
     [[ $(FALX_CPU_ISA=SSE4.2 falx devices) == *"(sse4.2, "* ]]
