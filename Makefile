@@ -3,6 +3,7 @@
 #   make                     build/bin/falx, build/lib/libfalx.so and all else
 #   make demo                install missing packages, build, and run the demo on every device
 #   make test                install missing packages, build, and run the tests
+#   make stress              the long forms of the tests of faults, also under the sanitizers
 #   make install PREFIX=DIR  install the library, its headers, the command and the manual
 #   make package             make a Debian package of the same, in the build tree
 #   make doors               install oneAPI's runtimes, and build the doors that `falx exec` needs
@@ -22,7 +23,7 @@ build = $(configure) && cmake --build "$(BUILD)"
 with_runtimes = runtimes=$$(scripts/install-oneapi "$(BUILD)/oneapi" $(1) 2026.0 2026.1 2026.2) && \
 	$(configure) -DONEAPI_RUNTIMES="$$runtimes"
 
-.PHONY: all demo test install package doors sycl peers reference lint clean
+.PHONY: all demo test stress install package doors sycl peers reference lint clean
 .NOTPARALLEL:
 
 all:
@@ -39,6 +40,18 @@ test:
 	@scripts/need-packages build test package
 	@$(build)
 	@ctest --test-dir "$(BUILD)" --parallel "$$(nproc)" --output-on-failure --no-tests=error
+
+# Takes a build tree, its options, and the start of the names of the tests to run.
+long_tests = cmake -S . -B "$(1)" -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) && \
+	cmake --build "$(1)" && ctest --test-dir "$(1)" -C long -R '^long_$(3)' --verbose --no-tests=error
+sanitize = -DCMAKE_C_COMPILER=clang-22 -DFALX_SANITIZE=
+comma = ,
+
+stress:
+	@scripts/need-packages build test
+	@$(call long_tests,$(BUILD))
+	@$(call long_tests,$(BUILD)/address,$(sanitize)address$(comma)undefined,injection_on_cpu)
+	@$(call long_tests,$(BUILD)/thread,$(sanitize)thread,soak)
 
 install:
 	@scripts/need-packages --check build
