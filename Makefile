@@ -48,7 +48,7 @@ sanitize = -DCMAKE_C_COMPILER=clang-22 -DFALX_SANITIZE=
 comma = ,
 
 stress:
-	@scripts/need-packages build test
+	@scripts/need-packages build test sanitizers
 	@$(call long_tests,$(BUILD))
 	@$(call long_tests,$(BUILD)/address,$(sanitize)address$(comma)undefined,injection_on_cpu)
 	@$(call long_tests,$(BUILD)/thread,$(sanitize)thread,soak)
