@@ -38,10 +38,8 @@ typedef struct search {
     falx_error *error;
 } search;
 
-falx_device *device_new(const backend *ops, const found_device *found, falx_error **err) {
-    falx_device *device = calloc(1, sizeof *device);
-    if (!device) return fail_memory(err), NULL;
-    device->header = (object){OBJECT_DEVICE, .permanent = true};
+void device_init(falx_device *device, const backend *ops, const found_device *found) {
+    *device = (falx_device){{OBJECT_DEVICE, .permanent = true}};
     device->backend = ops;
     device->native = found->native;
     device->target = found->target;
@@ -51,7 +49,6 @@ falx_device *device_new(const backend *ops, const found_device *found, falx_erro
     if (found->target.kind == TARGET_DRIVER)
         device->info.max_allocation_bytes = heap_largest(found->info.max_allocation_bytes);
     if (!found->hides_variables) device->info.features |= FALX_FEATURE_VARIABLES;
-    return device;
 }
 
 bool device_within(const falx_device *device, const falx_device *whole) {
@@ -95,8 +92,9 @@ static bool adopt_devices(falx_platform *platform, const found_platform *found, 
     if (!platform->roots && !(platform->roots = calloc(found->device_count, sizeof(falx_device *))))
         return fail_memory(err);
     for (uint32_t i = platform->root_count; i < found->device_count; i++) {
-        falx_device *device = device_new(from->ops, &found->devices[i], err);
-        if (!device) return false;
+        falx_device *device = malloc(sizeof *device);
+        if (!device) return fail_memory(err);
+        device_init(device, from->ops, &found->devices[i]);
         snprintf(device->id, sizeof device->id, "%s:%u", from->name, platform->first_index + i);
         device->info.platform = platform;
         device->info.backend = platform->info.backend;

@@ -27,7 +27,7 @@ struct falx_device {
     falx_device *sibling;
 };
 
-falx_device *device_new(const backend *ops, const found_device *found, falx_error **err);
+void device_init(falx_device *device, const backend *ops, const found_device *found);
 
 /* True if `device` is `whole` or was split from it. */
 bool device_within(const falx_device *device, const falx_device *whole);

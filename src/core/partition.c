@@ -19,10 +19,8 @@ static size_t split_by_domain(const falx_device *device, falx_domain domain, uin
 }
 
 /* A part that is a group of the next domain has that group's path, however it was asked for. */
-static bool name_part(falx_device *part, falx_error **err) {
+static void name_part(falx_device *part, uint32_t *counts) {
     const falx_device *parent = part->info.parent;
-    uint32_t *counts = calloc(parent->info.compute_units, sizeof *counts);
-    if (!counts) return fail_memory(err);
     uint32_t units = part->info.compute_units;
     snprintf(part->id, sizeof part->id, "%.36s[%u-%u]", parent->id, part->first_unit,
              part->first_unit + units - 1);
@@ -30,23 +28,27 @@ static bool name_part(falx_device *part, falx_error **err) {
     for (uint32_t i = 0, first = 0; i < groups; first += counts[i++])
         if (first == part->first_unit && counts[i] == units)
             snprintf(part->id, sizeof part->id, "%.36s.%u", parent->id, i);
-    free(counts);
-    return true;
 }
 
+/* A back end cannot take a part back, so all that can fail here comes first. */
 static falx_device *carve(falx_device *parent, uint32_t first, uint32_t units, falx_error **err) {
     found_device found = {parent->native, parent->info, parent->target,
                           !(parent->info.features & FALX_FEATURE_VARIABLES)};
     found.info.parent = parent;
     found.info.compute_units = units;
-    if (!parent->backend->devices->carve(&found, first, units, err)) return NULL;
-    falx_device *part = device_new(parent->backend, &found, err);
-    if (!part) return NULL;
-    part->first_unit = first;
-    if (!name_part(part, err)) return free(part), NULL;
-    part->sibling = parent->parts;
-    parent->parts = part;
-    return part;
+    falx_device *part = malloc(sizeof *part);
+    uint32_t *counts = calloc(parent->info.compute_units, sizeof *counts);
+    bool ok = part && counts ? parent->backend->devices->carve(&found, first, units, err)
+                             : fail_memory(err);
+    if (ok) {
+        device_init(part, parent->backend, &found);
+        part->first_unit = first;
+        name_part(part, counts);
+        part->sibling = parent->parts;
+        parent->parts = part;
+    }
+    free(counts);
+    return ok ? part : (free(part), NULL);
 }
 
 static falx_device *part_of(falx_device *parent, uint32_t first, uint32_t units, falx_error **err) {
