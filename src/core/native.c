@@ -176,6 +176,8 @@ static falx_context *context_for(const wrapping *w, falx_error **err) {
     if (!list_check(d->others, d->other_count, "others", err)) return NULL;
     if (d->other_count && !w->ops->extend)
         return fail(err, FALX_INVALID, "a context of %s has no other device", d->device->id), NULL;
+    for (size_t i = 0; i < d->other_count; i++)
+        if (!object_check(d->others[i], OBJECT_DEVICE, err)) return NULL;
     falx_device **all = calloc(d->other_count + 1, sizeof(falx_device *));
     if (!all) return fail_memory(err), NULL;
     all[0] = d->device;
