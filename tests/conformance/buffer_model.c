@@ -66,8 +66,6 @@ typedef struct pick {
     uint32_t *model;
 } pick;
 
-static size_t below(player *p, size_t limit) { return test_random(&p->seed) % limit; }
-
 static void expect(player *p, const void *seen, const void *model, size_t bytes) {
     p->world->mismatches += !seen || memcmp(seen, model, bytes) != 0;
 }
@@ -105,12 +103,12 @@ static void release(player *p, subject *s, bool check) {
 }
 
 static pick pick_range(player *p, subject *s, falx_access_mode mode, size_t count) {
-    size_t first = below(p, COUNT - count + 1);
+    size_t first = test_below(&p->seed, COUNT - count + 1);
     /* A kernel cannot be given a part of a cl_mem that starts anywhere else. */
     if (!test_has_memory(FALX_MEMORY_DEVICE)) first -= first % (fixture.info->base_alignment / 4);
     size_t origin = 0;
     falx_buffer *buffer = NULL;
-    if (below(p, 2)) {
+    if (test_below(&p->seed, 2)) {
         origin = first / PART * PART;
         buffer =
             falx_buffer_create_sub(s->buffer, origin * 4, (first + count - origin) * 4, &p->error);
@@ -157,8 +155,8 @@ static void use_on_host(player *p, const lane *l, pick target, size_t count) {
     static const falx_access_mode modes[] = {FALX_READ, FALX_WRITE, FALX_READ_WRITE,
                                              FALX_OVERWRITE};
     falx_access access = target.access;
-    access.mode = modes[below(p, 4)];
-    bool mapped = below(p, 2);
+    access.mode = modes[test_below(&p->seed, 4)];
+    bool mapped = test_below(&p->seed, 2);
     falx_event *ready = NULL;
     uint32_t *x = mapped ? falx_map(l->queue, &access, FALX_SYNC(.event = &ready), &p->error)
                          : falx_buffer_open(&access, &p->error);
@@ -173,13 +171,13 @@ static void use_on_host(player *p, const lane *l, pick target, size_t count) {
 }
 
 static void step(player *p) {
-    const lane *l = &p->world->lanes[below(p, p->world->lane_count)];
-    size_t index = below(p, BUFFERS);
-    size_t count = 1 + below(p, below(p, 2) ? COUNT : PART);
+    const lane *l = &p->world->lanes[test_below(&p->seed, p->world->lane_count)];
+    size_t index = test_below(&p->seed, BUFFERS);
+    size_t count = 1 + test_below(&p->seed, test_below(&p->seed, 2) ? COUNT : PART);
     uint32_t k = (uint32_t)test_random(&p->seed);
     pick to = pick_range(p, &p->subjects[index], FALX_READ_WRITE, count);
     pick from = pick_range(p, &p->subjects[(index + 1) % BUFFERS], FALX_READ, count);
-    size_t action = below(p, 10);
+    size_t action = test_below(&p->seed, 10);
     if (action < 3 && l->kernel) {
         falx_launch(l->queue,
                     FALX_DESC(falx_launch_desc, .kernel = l->kernel, .global = {count},
@@ -218,8 +216,8 @@ static void step(player *p) {
     }
     falx_buffer_release(to.access.buffer, &p->error);
     falx_buffer_release(from.access.buffer, &p->error);
-    if (below(p, 40)) return;
-    release(p, &p->subjects[index], below(p, 2));
+    if (test_below(&p->seed, 40)) return;
+    release(p, &p->subjects[index], test_below(&p->seed, 2));
     create(p, &p->subjects[index]);
 }
 
@@ -238,7 +236,6 @@ static void play(size_t thread, void *user) {
     free(p);
 }
 
-static void release_context(void *context) { falx_context_release(context); }
 static void release_queue(void *queue) { falx_queue_release(queue); }
 static lane open_lane(falx_device *device, falx_context *context, falx_queue_flags flags) {
     lane l = {test_keep(falx_queue_create(device, FALX_DESC(falx_queue_desc, context, flags), &err),
@@ -256,9 +253,8 @@ static void play_on(falx_device *const *devices, size_t count, falx_buffer_flags
                    .flags = flags,
                    .common = test_buffer(.bytes = 8, .data = (int[2]){0}, .flags = flags)};
         for (size_t i = 0; i < count; i++) {
-            falx_context *own = test_keep(
-                falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(devices[i])), &err),
-                release_context);
+            falx_context *own = test_keep_context(
+                falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(devices[i])), &err));
             w.lanes[w.lane_count++] = open_lane(devices[i], NULL, 0);
             w.lanes[w.lane_count++] = open_lane(devices[i], NULL, FALX_QUEUE_OUT_OF_ORDER);
             w.lanes[w.lane_count++] = open_lane(devices[i], own, 0);

@@ -29,30 +29,30 @@ static void assert_as_modelled(area a) {
     assert_true(memcmp(seen, a.model, BYTES) == 0);
 }
 
-static size_t below(size_t limit, uint64_t *seed) { return test_random(seed) % limit; }
-
 /* From one to `most`, and as often tiny as large. */
 static size_t any_size(size_t most, uint64_t *seed) {
-    return 1 + below(1 + (most - 1) / ((size_t)1 << below(4, seed) * 5), seed);
+    return 1 + test_below(seed, 1 + (most - 1) / ((size_t)1 << test_below(seed, 4) * 5));
 }
 
 static void copy_plain(area to, area from, uint64_t *seed) {
     size_t bytes = any_size(BYTES, seed);
-    size_t to_offset = below(BYTES - bytes + 1, seed);
-    size_t from_offset = below(BYTES - bytes + 1, seed);
+    size_t to_offset = test_below(seed, BYTES - bytes + 1);
+    size_t from_offset = test_below(seed, BYTES - bytes + 1);
     falx_copy(fixture.queue, to.memory + to_offset, from.memory + from_offset, bytes, NULL, &err);
     memcpy(to.model + to_offset, from.model + from_offset, bytes);
 }
 
 static void copy_strided(area to, area from, uint64_t *seed) {
-    falx_strided_desc d = {sizeof d,
-                           to.memory + below(99, seed),
-                           from.memory + below(99, seed),
-                           {1 + below(900, seed), 1 + below(60, seed), 1 + below(8, seed)}};
+    falx_strided_desc d = {
+        sizeof d,
+        to.memory + test_below(seed, 99),
+        from.memory + test_below(seed, 99),
+        {1 + test_below(seed, 900), 1 + test_below(seed, 60), 1 + test_below(seed, 8)}};
     size_t *pitches[] = {d.to_pitch, d.from_pitch};
     for (int side = 0; side < 2; side++) {
-        pitches[side][0] = d.extent[0] + below(2, seed) * below(200, seed);
-        pitches[side][1] = pitches[side][0] * d.extent[1] + below(2, seed) * below(3000, seed);
+        pitches[side][0] = d.extent[0] + test_below(seed, 2) * test_below(seed, 200);
+        pitches[side][1] =
+            pitches[side][0] * d.extent[1] + test_below(seed, 2) * test_below(seed, 3000);
     }
     falx_copy_strided(fixture.queue, &d, NULL, &err);
     for (size_t z = 0; z < d.extent[2]; z++)
@@ -65,14 +65,14 @@ static void copy_strided(area to, area from, uint64_t *seed) {
 
 static void fill(area to, uint64_t *seed) {
     char pattern[128];
-    size_t bytes = 1 + below(128, seed);
-    if (below(2, seed)) bytes = (size_t)128 >> bytes % 8;
-    size_t period = below(3, seed) ? bytes : 2;
+    size_t bytes = 1 + test_below(seed, 128);
+    if (test_below(seed, 2)) bytes = (size_t)128 >> bytes % 8;
+    size_t period = test_below(seed, 3) ? bytes : 2;
     for (size_t i = 0; i < bytes; i++)
         pattern[i] = (char)(i < period ? test_random(seed) : (uint64_t)pattern[i - period]);
     size_t count = any_size(BYTES / sizeof pattern, seed);
-    size_t offset =
-        below(BYTES - count * bytes + 1, seed) & (below(2, seed) ? ~(size_t)15 : ~(size_t)0);
+    size_t offset = test_below(seed, BYTES - count * bytes + 1) &
+                    (test_below(seed, 2) ? ~(size_t)15 : ~(size_t)0);
     falx_fill(fixture.queue, to.memory + offset, pattern, bytes, count, NULL, &err);
     for (size_t i = 0; i < count; i++) memcpy(to.model + offset + i * bytes, pattern, bytes);
 }
@@ -80,15 +80,17 @@ static void fill(area to, uint64_t *seed) {
 static void fill_strided(area to, uint64_t *seed) {
     char pattern[24];
     for (size_t i = 0; i < sizeof pattern; i++) pattern[i] = (char)test_random(seed);
-    size_t bytes = below(2, seed) ? (size_t)1 << below(4, seed) : 1 + below(sizeof pattern, seed);
-    falx_fill_desc d = {sizeof d,
-                        to.memory,
-                        pattern,
-                        bytes,
-                        {bytes * (1 + below(40, seed)), 1 + below(60, seed), 1 + below(8, seed)}};
-    d.pitch[0] = d.extent[0] + below(200, seed);
-    d.pitch[1] = d.pitch[0] * d.extent[1] + below(2, seed) * below(3000, seed);
-    d.offset = below(99, seed);
+    size_t bytes = test_below(seed, 2) ? (size_t)1 << test_below(seed, 4)
+                                       : 1 + test_below(seed, sizeof pattern);
+    falx_fill_desc d = {
+        sizeof d,
+        to.memory,
+        pattern,
+        bytes,
+        {bytes * (1 + test_below(seed, 40)), 1 + test_below(seed, 60), 1 + test_below(seed, 8)}};
+    d.pitch[0] = d.extent[0] + test_below(seed, 200);
+    d.pitch[1] = d.pitch[0] * d.extent[1] + test_below(seed, 2) * test_below(seed, 3000);
+    d.offset = test_below(seed, 99);
     falx_fill_strided(fixture.queue, &d, NULL, &err);
     for (size_t row = 0; row < d.extent[1] * d.extent[2]; row++)
         for (size_t x = 0; x < d.extent[0]; x++)

@@ -6,11 +6,6 @@
 
 #include "support/graphs.h"
 
-static void double_it(void *x, falx_error **error) {
-    (void)error;
-    *(int *)x *= 2;
-}
-
 TEST(graph_1_adding_runs_nothing_and_captures_values) {
     falx_graph *graph = test_graph(0);
     falx_queue *builder = test_builder(graph);
@@ -23,7 +18,7 @@ TEST(graph_1_adding_runs_nothing_and_captures_values) {
     falx_prefetch(builder, shared, sizeof *shared, in_turn, &err);
     falx_advise(builder, shared, sizeof *shared, FALX_ADVICE_READ_MOSTLY, in_turn, &err);
     falx_copy(builder, x, shared, sizeof *x, in_turn, &err);
-    falx_host_task(builder, FALX_DESC(falx_host_task_desc, double_it, x), in_turn, &err);
+    falx_host_task(builder, FALX_DESC(falx_host_task_desc, double_int, x), in_turn, &err);
     falx_fill(builder, x + 1, "\1", 1, 2, in_turn, &err);
     value = 0;
     falx_plan *plan = test_plan(graph, 0);
@@ -171,19 +166,14 @@ static void wait_for(void *semaphore, falx_error **error) {
     while (sem_wait(semaphore) != 0) continue;
 }
 
-static void post(void *semaphore, falx_error **error) {
-    (void)error;
-    sem_post(semaphore);
-}
-
 TEST(graph_7_branches_do_not_wait_for_each_other) {
     falx_graph *graph = test_graph(0);
     int *x = test_ints(FALX_MEMORY_HOST, 2);
     sem_t meeting;
     sem_init(&meeting, 0, 0);
     node_copy(graph, &x[1], &x[0], node_call(graph, wait_for, &meeting, NULL));
-    node_call(graph, post, &meeting,
-              node_store(graph, &x[0], 6, node_call(graph, double_it, x, NULL)));
+    node_call(graph, post_semaphore, &meeting,
+              node_store(graph, &x[0], 6, node_call(graph, double_int, x, NULL)));
     test_replay(test_plan(graph, 0), 3);
     assert_int_equal(x[1], 6);
 }
@@ -244,7 +234,7 @@ TEST(graph_10_a_sub_graph_is_a_snapshot_between_its_neighbours) {
     falx_node *nothing = NULL;
     falx_replay(test_builder(outer), child, AS_NODE(&sub, first), &err);
     falx_replay(test_builder(outer), test_plan(test_graph(0), 0), AS_NODE(&nothing, sub), &err);
-    node_call(outer, double_it, &x[1], node_copy(outer, &x[3], &x[2], nothing));
+    node_call(outer, double_int, &x[1], node_copy(outer, &x[3], &x[2], nothing));
     assert_int_equal(falx_node_get_type(sub, &err), FALX_NODE_SUBGRAPH);
     falx_plan_update_from(child, twin, &err);
 
@@ -283,7 +273,7 @@ TEST(graph_11_host_tasks_run_once_a_run_and_a_failure_skips_what_follows) {
 }
 
 static void double_through(void *pointer, falx_error **error) {
-    double_it(*(void **)pointer, error);
+    double_int(*(void **)pointer, error);
 }
 
 TEST(graph_12_runs_order_against_outside_uses_of_their_buffers) {

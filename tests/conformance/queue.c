@@ -13,18 +13,13 @@ static const falx_queue_flags orders[] = {0, FALX_QUEUE_OUT_OF_ORDER};
 
 static int *host_ints(size_t count) { return test_alloc(FALX_MEMORY_HOST, count, sizeof(int)); }
 
-static void double_it(void *x, falx_error **error) {
-    (void)error;
-    *(int *)x *= 2;
-}
-
 TEST(que_2_in_order_commands_and_host_tasks_take_turns) {
     int *x = host_ints(2);
     int *big = test_alloc(FALX_MEMORY_DEVICE, 1 << 20, sizeof *big);
     falx_fill(fixture.queue, big, &(int){3}, sizeof *big, 1 << 20, NULL, &err);
     for (int i = 0; i < 10; i++) {
         falx_copy(fixture.queue, x, big + (1 << 20) - 1, sizeof *x, NULL, &err);
-        test_call(fixture.queue, double_it, x, NULL);
+        test_call(fixture.queue, double_int, x, NULL);
         falx_copy(fixture.queue, big + (1 << 20) - 1, x, sizeof *x, NULL, &err);
     }
     assert_drains(fixture.queue);
@@ -100,17 +95,12 @@ TEST(que_3_a_host_task_may_take_a_lock_that_the_submitter_holds) {
     }
 }
 
-static void post(void *semaphore, falx_error **error) {
-    (void)error;
-    sem_post(semaphore);
-}
-
 TEST(que_3_work_proceeds_without_a_wait) {
     char *big = test_alloc(FALX_MEMORY_DEVICE, 1 << 22, 1);
     sem_t done;
     sem_init(&done, 0, 0);
     falx_fill(fixture.queue, big, "ab", 2, 1 << 21, NULL, &err);
-    falx_event *posted = test_call(fixture.queue, post, &done, NULL);
+    falx_event *posted = test_call(fixture.queue, post_semaphore, &done, NULL);
     assert_int_equal(sem_wait(&done), 0);
     assert_finishes(posted);
 }
@@ -181,7 +171,7 @@ TEST(que_5_a_barrier_without_a_list_waits_for_all_earlier_commands) {
     falx_barrier(queue, FALX_SYNC(.event = barrier), &err);
     falx_copy(queue, host, device, COUNT * sizeof *host, NULL, &err);
     falx_barrier(queue, NULL, &err);
-    falx_event *later = test_call(queue, double_it, host + COUNT - 1, NULL);
+    falx_event *later = test_call(queue, double_int, host + COUNT - 1, NULL);
     assert_held(*barrier);
     assert_held(later);
     gate_open(g);
@@ -214,7 +204,7 @@ TEST(que_6_releasing_neither_blocks_nor_cancels) {
     falx_event *dropped = NULL;
     falx_fill(queue, x, &(int){21}, sizeof *x, 1,
               FALX_SYNC(FALX_AFTER(g->event), .event = &dropped), &err);
-    falx_event *last = test_call(queue, double_it, x, NULL);
+    falx_event *last = test_call(queue, double_int, x, NULL);
     falx_event_release(dropped);
     falx_queue_release(queue);
     gate_open(g);

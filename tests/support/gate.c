@@ -68,6 +68,16 @@ void count_call(void *counter, falx_error **error) {
     atomic_fetch_add((atomic_int *)counter, 1);
 }
 
+void double_int(void *x, falx_error **error) {
+    (void)error;
+    *(int *)x *= 2;
+}
+
+void post_semaphore(void *semaphore, falx_error **error) {
+    (void)error;
+    sem_post(semaphore);
+}
+
 typedef struct runner {
     pthread_t thread;
     size_t index;

@@ -50,8 +50,10 @@ falx_event *test_call(falx_queue *queue, void (*run)(void *, falx_error **), voi
                       falx_event *after);
 falx_event *test_store(falx_queue *queue, int *to, int value, falx_event *after);
 
-/* A host task that adds one to an atomic_int. */
+/* Host tasks that add one to an atomic_int, double an int, and post a semaphore. */
 void count_call(void *counter, falx_error **error);
+void double_int(void *x, falx_error **error);
+void post_semaphore(void *semaphore, falx_error **error);
 
 /* Runs `run` on so many threads at once, each with its index, and joins them. */
 void test_in_parallel(size_t threads, void (*run)(size_t index, void *user), void *user);

@@ -5,7 +5,6 @@
 enum { MAX_NODES = 32 };
 
 static void release_graph(void *graph) { falx_graph_release(graph); }
-static void release_plan(void *plan) { falx_plan_release(plan); }
 
 falx_graph *test_graph(falx_graph_flags flags) {
     return test_keep(
@@ -14,7 +13,7 @@ falx_graph *test_graph(falx_graph_flags flags) {
 }
 
 falx_plan *test_plan(falx_graph *graph, falx_plan_flags flags) {
-    return test_keep(falx_graph_finalize(graph, flags, &err), release_plan);
+    return test_keep_plan(falx_graph_finalize(graph, flags, &err));
 }
 
 falx_queue *test_builder(falx_graph *graph) { return falx_graph_builder(graph, &err); }

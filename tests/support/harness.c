@@ -52,6 +52,8 @@ void *test_keep(void *thing, void (*release)(void *)) {
 
 static void release_program(void *program) { falx_program_release(program); }
 static void release_queue(void *queue) { falx_queue_release(queue); }
+static void release_context(void *context) { falx_context_release(context); }
+static void release_plan(void *plan) { falx_plan_release(plan); }
 static void release_memory(void *memory) { falx_free(memory, &err); }
 
 falx_program *test_keep_program(falx_program *program) {
@@ -59,6 +61,12 @@ falx_program *test_keep_program(falx_program *program) {
 }
 
 falx_queue *test_keep_queue(falx_queue *queue) { return test_keep(queue, release_queue); }
+
+falx_context *test_keep_context(falx_context *context) {
+    return test_keep(context, release_context);
+}
+
+falx_plan *test_keep_plan(falx_plan *plan) { return test_keep(plan, release_plan); }
 
 char *test_format(const char *format, ...) {
     char *text = NULL;
@@ -122,6 +130,8 @@ uint64_t test_random(uint64_t *seed) {
     x = (x ^ (x >> 27)) * 0x94d049bb133111ebU;
     return x ^ (x >> 31);
 }
+
+size_t test_below(uint64_t *seed, size_t limit) { return limit ? test_random(seed) % limit : 0; }
 
 static void run_case(void **state) {
     const test_case *test = *state;

@@ -59,9 +59,11 @@ void test_expect_error(falx_code code, const char *text, const char *file, int l
 /* Has `thing` released when the test ends, the last first, and returns it. Fails on an error. */
 void *test_keep(void *thing, void (*release)(void *));
 
-/* These three release the thing when the test ends, likewise. */
+/* These release the thing when the test ends, likewise. */
 falx_program *test_keep_program(falx_program *program);
 falx_queue *test_keep_queue(falx_queue *queue);
+falx_context *test_keep_context(falx_context *context);
+falx_plan *test_keep_plan(falx_plan *plan);
 __attribute__((format(printf, 1, 2))) char *test_format(const char *format, ...);
 
 /* These are for the fixture's device, fail the test on an error, and last until it ends. */
@@ -90,3 +92,5 @@ void *test_download(const void *memory, size_t bytes);
 
 /* The next of a seeded sequence. */
 uint64_t test_random(uint64_t *seed);
+/* The next, brought below a limit. Zero if that is. */
+size_t test_below(uint64_t *seed, size_t limit);
