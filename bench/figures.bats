@@ -27,6 +27,15 @@ figures() { "$BATS_TEST_DIRNAME/figures.sh" --pages . "$@"; }
     [ "$(cksum page.md ./*.svg)" = "$sums" ]
 }
 
+@test "a run of some rows does not replace a table of more" {
+    figures run.json
+    sum=$(cksum page.md)
+    jq '.[:2]' run.json >part.json
+    run -0 figures part.json
+    [[ $output == *"stays, since the run lacks scan."* ]]
+    [ "$(cksum page.md)" = "$sum" ]
+}
+
 @test "a file that is no run at the usual size is refused, and nothing changes" {
     jq 'map(.scale = 10)' run.json >scaled.json
     sum=$(cksum page.md)

@@ -1,7 +1,7 @@
 """Writes the figures of `falx bench --json` into Markdown pages, as tables and charts.
 
 A page marks each place with `<!-- figures: SUITE BACKEND -->` and `<!-- end -->`. A place for which
-the JSON has no rows stays as it is, so runs on different machines can fill one page.
+the JSON lacks rows stays as it is, so runs on different machines can fill one page.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 PLACE = re.compile(r"(<!-- figures: (\w+) (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+ROW_NAME = re.compile(r"^\| `?(\w+)", re.MULTILINE)
 CHARTED = {"workloads", "graphs"}
 
 
@@ -156,6 +157,12 @@ def fill_page(page: Path, suites: dict[tuple[str, str], Suite]) -> None:
         opening, name, backend, closing = place.groups()
         suite = suites.get((name, backend))
         if not suite:
+            return place[0]
+        if lost := sorted(set(ROW_NAME.findall(place[0])) - {"row", *suite}):
+            print(
+                f"{page}: {name} on {backend} stays, since the run lacks {', '.join(lost)}. "
+                "Give a run with those too, or delete their lines."
+            )
             return place[0]
         machine = next(iter(suite.values())).machine
         parts = [f"{machine}:", table(suite)]
