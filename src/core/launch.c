@@ -210,7 +210,7 @@ static void choose_groups(const place *p, const function *f, bool exact, uint64_
     }
 }
 
-bool launch_set_range(const place *p, const falx_launch_desc *desc, launch_command *launch,
+__attribute__((flatten)) bool launch_set_range(const place *p, const falx_launch_desc *desc, launch_command *launch,
                       falx_error **err) {
     const function *f = launch->function;
     uint64_t items = 0;
