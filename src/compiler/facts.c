@@ -73,7 +73,8 @@ static bool describe_requirements(LLVMValueRef kernel, target goal, kernel_facts
 }
 
 static uint32_t primitive_flags(const char *name) {
-    static const char *const blind_to_groups[] = {"global_", "dimensions", "is_", "sleef_", "x86_"};
+    static const char *const blind_to_groups[] = {"global_", "dimensions", "is_",
+                                                  "sleef_",  "x86_",       "await_"};
     if (strcmp(name, "print_buffer") == 0) return KERNEL_PRINTS;
     for (size_t i = 0; i < COUNT_OF(blind_to_groups); i++)
         if (starts_with(name, blind_to_groups[i])) return 0;

@@ -210,8 +210,8 @@ static void choose_groups(const place *p, const function *f, bool exact, uint64_
     }
 }
 
-__attribute__((flatten)) bool launch_set_range(const place *p, const falx_launch_desc *desc, launch_command *launch,
-                      falx_error **err) {
+__attribute__((flatten)) bool launch_set_range(const place *p, const falx_launch_desc *desc,
+                                               launch_command *launch, falx_error **err) {
     const function *f = launch->function;
     uint64_t items = 0;
     if (!read_range(desc, &launch->grid, &items, err)) return false;

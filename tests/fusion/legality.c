@@ -262,6 +262,14 @@ TEST(graph_39_a_large_node_that_cannot_gain_stays_apart) {
     assert_reason(finish(graph, "s."), 1, "too much work");
 }
 
+TEST(graph_37_a_ragged_range_writes_nothing_beyond_its_end) {
+    if (!device_optimises()) return;
+    falx_graph *graph = begin(1 << 17);
+    add_sized("shift", b, a, 100003, 0);
+    add_sized("smooth", c, b, 100003, 0);
+    finish(graph, "s.");
+}
+
 TEST(graph_37_stencil_steps_run_in_waves_or_in_one_group_or_overlap) {
     if (!device_optimises()) return;
     bool cpu = device_is_cpu();

@@ -81,8 +81,9 @@ static bool set_range(const place *where, fused *f, const command *first) {
 /* Launches overlap best if they have few groups. */
 static void enlarge_groups(fused *f) {
     enum { FEW_GROUPS = 128 };
+    uint32_t flags = f->command.launch.function->facts.flags;
     grid *g = &f->command.launch.grid;
-    if (!f->pass->shape.awaits || f->pass->shape.local_size[0] || g->dimensions > 1) return;
+    if ((flags & KERNEL_SEES_GROUPS) || !(flags & KERNEL_AWAITS) || g->dimensions > 1) return;
     while (g->group_count[0] > FEW_GROUPS &&
            2 * g->local_size[0] <= f->command.launch.function->max_group_size) {
         g->local_size[0] *= 2;
