@@ -261,8 +261,9 @@ traits find_traits(plan *p, cpu_level level) {
     for (const node *n = p->nodes; n < p->nodes + arrlenu(p->nodes); n++)
         if (latency_of(n) && !integer_bits(n->instruction) && registers_for(p, n) == 2)
             doubles += 2;
-    t.crowded = c.pressure > registers && 2 * doubles > c.instructions && level >= CPU_AVX2 &&
-                p->variant.lanes > 2;
+    /* Half the lanes must still have enough work that does not wait for the rest. */
+    t.crowded = c.pressure > registers && 2 * doubles > c.instructions &&
+                c.instructions > 2 * c.cycles && level >= CPU_AVX2 && p->variant.lanes > 2;
     if (t.crowded) t.interleave = t.least_interleave = 1;
     return t;
 }
