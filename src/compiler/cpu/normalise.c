@@ -170,7 +170,9 @@ static void mark_invariant_loads(LLVMValueRef pointer) {
 
 static void use_restrict(const source *s) {
     for (LLVMValueRef p = LLVMGetFirstParam(s->function); p; p = LLVMGetNextParam(p))
-        if (has_pointer_type(p) && is_restricted(p) && is_only_read(p)) mark_invariant_loads(p);
+        if (has_pointer_type(p) && LLVMGetPointerAddressSpace(LLVMTypeOf(p)) != SPACE_PRIVATE &&
+            is_restricted(p) && is_only_read(p))
+            mark_invariant_loads(p);
 }
 
 static void tidy(source *s, LLVMBuilderRef builder) {
