@@ -38,19 +38,18 @@ bool blob_read(blob *b, int fd, size_t limit) {
     /* The size is only a first guess: pipes have none, and files grow. */
     for (size_t capacity = 0;;) {
         if (b->bytes == capacity) {
-            capacity = capacity ? MIN(2 * capacity, limit + 1) : (size_t)status.st_size + KIB;
+            capacity = capacity ? capacity + 1 + MIN(capacity, limit - capacity)
+                                : (size_t)status.st_size + KIB;
             char *grown = realloc(b->data, capacity);
             if (!grown) return give_up(b, ENOMEM);
             b->data = grown;
         }
         ssize_t got = TEMP_FAILURE_RETRY(read(fd, b->data + b->bytes, capacity - b->bytes));
         if (got < 0) return give_up(b, errno);
-        if (got == 0) break;
+        if (got == 0) return b->data[b->bytes] = '\0', true;
         b->bytes += (size_t)got;
         if (b->bytes > limit) return give_up(b, EFBIG);
     }
-    b->data[b->bytes] = '\0';
-    return true;
 }
 
 bool blob_read_path(blob *b, const char *path, size_t limit) {

@@ -20,8 +20,9 @@ typedef struct function {
 } function;
 
 static const function functions[] = {
-#define FALLIBLE(type, name, parameters, _) {#name, #type, #parameters, (void (*)(void))name, true},
-#define INFALLIBLE(type, name, parameters, _) {#name, #type, #parameters, (void (*)(void))name},
+#define ENTRY(type, name, parameters) #name, #type, #parameters, (void (*)(void))(name)
+#define FALLIBLE(type, name, parameters, _) {ENTRY(type, name, parameters), true},
+#define INFALLIBLE(type, name, parameters, _) {ENTRY(type, name, parameters)},
 #include "functions.h"
 };
 
@@ -29,9 +30,10 @@ static const struct field {
     const char *owner, *type, *name;
     size_t offset, bytes;
 } fields[] = {
-/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define FIELD(owner, type, name) \
-    {#owner, #type, #name, offsetof(owner, name), sizeof(((owner *)0)->name)},
+    {#owner, #type, #name, offsetof(owner, name), sizeof(__typeof__(((owner *)0)->name))},
+/* NOLINTEND(bugprone-macro-parentheses) */
 #include "fields.h"
 };
 
@@ -80,12 +82,17 @@ static struct {
 
 static char attempt[256];
 static size_t attempts, faults;
-static uintptr_t results[1 << 12]; /* kept from the leak checker */
-static size_t result_count;
+
+/* What a call has made is not released, and must not look leaked. */
+static void keep(uintptr_t result) {
+    static volatile uintptr_t results[1 << 12];
+    static size_t count;
+    results[count++ % COUNT_OF(results)] = result;
+}
 
 static void name_the_attempt(int number) {
-    dprintf(STDERR_FILENO, "signal %d in %s\n", number, attempt);
-    _exit(EXIT_FAILURE);
+    (void)!write(STDERR_FILENO, attempt, strlen(attempt));
+    _exit(128 + number);
 }
 
 static void prepare(void) {
@@ -125,8 +132,7 @@ static bool judge(void) {
     uintptr_t result = invoke(&error);
     attempts++;
     if (!error) {
-        assert_true(result_count < COUNT_OF(results));
-        results[result_count++] = result;
+        keep(result);
         world_settle();
         bool silent = !call.function->fallible && !(result && strstr(attempt, "_retain "));
         if (!silent && !is_acceptable()) complain("accepted", NULL);
@@ -257,7 +263,7 @@ static void sweep(const function *f) {
     /* Which shows that the bad value was the reason, and that refusals change nothing. */
     snprintf(attempt, sizeof attempt, "%s with good arguments", f->name);
     falx_error *error = NULL;
-    results[result_count++] = invoke(&error);
+    keep(invoke(&error));
     if (error && falx_error_code(error) != FALX_UNSUPPORTED && !is_type(f->name, hopeless))
         complain("refused:", error);
     falx_error_free(error);

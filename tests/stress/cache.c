@@ -93,7 +93,7 @@ static void fill_the_disk(void) {
 
 /* In the cache's folder, which is a small disk of its own if `mounted`. */
 static void wreak_havoc(uint64_t turn, bool mounted, uint64_t *seed) {
-    const char *folder = getenv("FALX_CACHE_DIR");
+    const char *folder = stress_text("FALX_CACHE_DIR");
     damage_an_entry(seed);
     switch (turn % 6) {
     case 1: assert_int_equal(chmod(folder, S_IRUSR | S_IXUSR), 0); break;
@@ -115,7 +115,7 @@ static void wreak_havoc(uint64_t turn, bool mounted, uint64_t *seed) {
 
 SCENARIO(crowd) {
     alarm(PATIENCE_SECONDS);
-    const char *folder = getenv("FALX_CACHE_DIR");
+    const char *folder = stress_text("FALX_CACHE_DIR");
     bool mounted = getenv("MOUNT") != NULL;
     assert_int_equal(mkdir(folder, S_IRWXU), 0);
     if (mounted) assert_int_equal(mount("cache", folder, "tmpfs", 0, "size=256k,mode=700"), 0);
@@ -200,7 +200,7 @@ SCENARIO(among_others) {
         "chown 1 \"$e\"",
     };
     scenario_open();
-    const char *entry = swap_code(getenv("FALX_CACHE_DIR"));
+    const char *entry = swap_code(stress_text("FALX_CACHE_DIR"));
     assert_int_equal(result_after(entry, "true"), 2);
     for (size_t i = 0; i < COUNT_OF(changes) - (geteuid() ? 2 : 0); i++)
         assert_int_equal(result_after(entry, changes[i]), 1);
@@ -216,7 +216,7 @@ SCENARIO(limited_files) {
     enum { LIMIT = 200000 };
     scenario_open();
     result_of_building(1);
-    assert_int_equal(truncate(formatted("%s/falx.tally", getenv("FALX_CACHE_DIR")), LIMIT), 0);
+    assert_int_equal(truncate(formatted("%s/falx.tally", stress_text("FALX_CACHE_DIR")), LIMIT), 0);
     assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){LIMIT, LIMIT}), 0);
     assert_int_equal(result_of_building(2), 2);
 }

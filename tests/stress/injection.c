@@ -141,7 +141,7 @@ TEST_ONCE(gen_1_a_call_that_meets_a_fault_changes_nothing) {
 
 SCENARIO(play) {
     char *number = NULL;
-    const scene *which = &scenes[strtoul(getenv("SCENE"), &number, 10)];
+    const scene *which = &scenes[strtoul(stress_text("SCENE"), &number, 10)];
     falx_error *error = NULL;
     stage s;
     stage_open(&s, falx_device_open(NULL, &error), &error);

@@ -123,6 +123,7 @@ static void *watch_sizes(void *names) {
             front_give_up(FALX_INVALID, text_format("%s: it is over the limit of %zu MiB", path,
                                                     MAX_CODE_BYTES / MIB));
     }
+    free(path);
     fclose(names);
     return NULL;
 }

@@ -81,8 +81,8 @@ static void *watch_library(void *unused) {
     return unused;
 }
 
-/* A few lines of macros can ask for all the memory there is. Tools inherit the limit. It counts from
- * what is mapped already, which is vast under a sanitizer. */
+/* A few lines of macros can ask for all the memory there is. Tools inherit the limit. It counts
+ * from what is mapped already, which is vast under a sanitizer. */
 static bool limit_memory(falx_error **err) {
     uint32_t mib = DEFAULT_MEMORY_MIB;
     blob status;

@@ -81,7 +81,7 @@ int socket_create(int flags, falx_error **err) {
 verdict peer_verdict(int connection) {
     struct ucred peer;
     socklen_t size = sizeof peer;
-    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return 0;
+    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return VERDICT_NONE;
     return peer.uid == geteuid() ? VERDICT_GRANTED : VERDICT_STRANGER;
 }
 
@@ -95,7 +95,7 @@ static int receive(int connection, terms *answer) {
                              .msg_control = &room,
                              .msg_controllen = CMSG_LEN(sizeof(int))};
     ssize_t got = recvmsg(connection, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-    if (got != sizeof *answer) answer->verdict = 0;
+    if (got != sizeof *answer) answer->verdict = VERDICT_NONE;
     const struct cmsghdr *enclosed = got > 0 ? CMSG_FIRSTHDR(&message) : NULL;
     int fd = -1;
     errno = EMFILE; /* why the kernel would leave it out */
@@ -156,7 +156,7 @@ int handle_redeem(const void *handle, size_t bytes, asset_kind kind, falx_backen
     ticket t;
     if (!handle_read(handle, bytes, &t, err) || !check_ticket(&t, kind, of, err)) return -1;
 
-    granted->verdict = 0;
+    granted->verdict = VERDICT_NONE;
     uint64_t deadline = clock_now() + PATIENCE_SECONDS * SECOND;
     while (!granted->verdict && clock_now() < deadline) {
         int connection = socket_create(0, err);

@@ -29,7 +29,7 @@ typedef struct ticket {
 void handle_write(const ticket *t, falx_ipc_handle *handle);
 bool handle_read(const void *handle, size_t bytes, ticket *t, falx_error **err);
 
-typedef enum verdict { VERDICT_GRANTED = 1, VERDICT_UNKNOWN, VERDICT_STRANGER } verdict;
+typedef enum verdict { VERDICT_NONE, VERDICT_GRANTED, VERDICT_UNKNOWN, VERDICT_STRANGER } verdict;
 
 /* The exporter's answer. Changing it takes a new version of the handle. */
 typedef struct terms {

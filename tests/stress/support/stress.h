@@ -7,7 +7,12 @@
 #include "programs/support/support.h"
 #include "support/child.h"
 
-/* A number from the environment, which is how a test gives one to its scenarios. */
+/* From the environment, which is how a test tells its scenarios things. */
+static inline const char *stress_text(const char *name) {
+    const char *text = getenv(name);
+    return text ? text : "";
+}
+
 static inline uint64_t stress_number(const char *name, uint64_t otherwise) {
     const char *text = getenv(name);
     return text ? strtoull(text, NULL, 0) : otherwise;
