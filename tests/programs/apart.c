@@ -9,8 +9,8 @@ enum { MANY = 40 };
 static const char *many(const char *declarations, const char *value) {
     const char *text = declarations;
     for (int i = 0; i < MANY; i++)
-        text = formatted("%s\nkernel void k%d(global long *out) { int N = %d; *out = %s; }", text,
-                         i, i, value);
+        text = test_format("%s\nkernel void k%d(global long *out) { int N = %d; *out = %s; }", text,
+                           i, i, value);
     return text;
 }
 
@@ -30,7 +30,7 @@ static int built_kernels(falx_program *program) {
     assert_int_equal(falx_program_kernels(program, kernels, MANY, &err), MANY);
     int count = 0;
     for (int i = 0; i < MANY; i++) {
-        assert_string_equal(falx_kernel_describe(kernels[i], &err)->name, formatted("k%d", i));
+        assert_string_equal(falx_kernel_describe(kernels[i], &err)->name, test_format("k%d", i));
         count += falx_kernel_describe(kernels[i], &err)->parameter_count == 1;
     }
     return count;
@@ -72,7 +72,7 @@ TEST(prg_6_an_undefined_symbol_fails_before_any_launch) {
     static const char missing[] =
         "long gone(void); kernel void broken(global long *out) { *out = gone(); }";
     assert_refused(falx_build(fixture.device,
-                              SOURCE(formatted(RETURNING("%s", "1"), missing),
+                              SOURCE(test_format(RETURNING("%s", "1"), missing),
                                      .flags = FALX_BUILD_KERNELS_APART),
                               &err),
                    FALX_BUILD, "\"gone\"");

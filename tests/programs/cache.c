@@ -28,7 +28,7 @@ static const char *compile(const falx_program_desc *desc) {
 }
 
 static bool is_cached(const falx_program_desc *desc) {
-    const char *path = formatted("%s", getenv("PATH"));
+    const char *path = test_format("%s", getenv("PATH"));
     setenv("PATH", scratch_path("nowhere"), true);
     bool cached = translated(desc, "sm_90").data != NULL;
     setenv("PATH", path, true);
@@ -52,7 +52,7 @@ TEST_ONCE(prg_11_the_key_covers_code_options_and_target) {
 TEST_ONCE(prg_11_the_key_covers_the_compiler) {
     start_empty();
     scratch_file("k.cl", source);
-    run(formatted("mkdir copy && cp -a '%s' '%s' copy", build_path("bin"), build_path("lib")));
+    run(test_format("mkdir copy && cp -a '%s' '%s' copy", build_path("bin"), build_path("lib")));
     run("falx compile k.cl -o k.bin && copy/bin/falx compile k.cl -o k.bin");
     assert_int_equal(entry_count(), 1);
     /* The flags in an ELF header are unused on x86-64. */
@@ -67,8 +67,8 @@ TEST_ONCE(prg_11_headers_that_change_or_shadow_are_noticed) {
     scratch_file("third/sub/n.h", "#define N 1111");
     const falx_program_desc *desc =
         AT_PATH(scratch_file("main/k.cl", RETURNING("#include <outer.h>", "N")),
-                .options = formatted("-I%s -I%s/ -I%s", scratch_path("first"),
-                                     scratch_path("third"), scratch_path("last")));
+                .options = test_format("-I%s -I%s/ -I%s", scratch_path("first"),
+                                       scratch_path("third"), scratch_path("last")));
     assert_contains(compile(desc), "1111");
     assert_true(is_cached(desc));
 
@@ -76,8 +76,8 @@ TEST_ONCE(prg_11_headers_that_change_or_shadow_are_noticed) {
     static const char *const places[] = {"third/sub/n.h", "first/sub/n.h", "main/sub/n.h",
                                          "last/sub/n.h", "first/outer.h"};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
-        scratch_file(places[i], formatted("#define N %zu", 2220 + i));
-        assert_contains(compile(desc), formatted("%zu", 2220 + i));
+        scratch_file(places[i], test_format("#define N %zu", 2220 + i));
+        assert_contains(compile(desc), test_format("%zu", 2220 + i));
     }
     run("rm first/outer.h");
     assert_contains(compile(desc), "2223");
@@ -114,7 +114,7 @@ TEST_ONCE(prg_11_a_damaged_entry_costs_a_rebuild) {
     start_empty();
     const char *expected = compile(SOURCE(source));
     for (size_t i = 0; i < COUNT_OF(damage); i++) {
-        run(formatted("f=$(echo cache/*.falx) && %s", damage[i]));
+        run(test_format("f=$(echo cache/*.falx) && %s", damage[i]));
         assert_false(is_cached(SOURCE(source)));
         assert_string_equal(compile(SOURCE(source)), expected);
         assert_true(is_cached(SOURCE(source)));
@@ -157,7 +157,7 @@ TEST_ONCE(prg_11_the_least_recently_used_entries_are_evicted) {
     assert_false(is_cached(SOURCE(source, .options = "-DA")));
 
     for (int i = 0; i < 6; i++) {
-        compile(SOURCE(formatted("#warning %0100000d\n%s", i, source)));
+        compile(SOURCE(test_format("#warning %0100000d\n%s", i, source)));
         uint64_t bytes = 0, limit = 0;
         assert_true(falx_cache_usage(NULL, NULL, &bytes, &limit, &err));
         assert_int_equal(limit, MIB);

@@ -64,10 +64,11 @@ TEST(a_kernel_may_require_each_sub_group_size_that_the_device_lists) {
     for (uint32_t rest = fixture.info->other_sub_group_sizes; rest; rest &= rest - 1) {
         int size = (int)(rest & -rest);
         test_run(.kernel = test_kernel(
-                     formatted("kernel __attribute__((intel_reqd_sub_group_size(%d))) void "
-                               "k(global int *x) { x[get_local_id(0)] = work_group_reduce_add(1) + "
-                               "sub_group_scan_inclusive_add(1); }",
-                               size),
+                     test_format(
+                         "kernel __attribute__((intel_reqd_sub_group_size(%d))) void "
+                         "k(global int *x) { x[get_local_id(0)] = work_group_reduce_add(1) + "
+                         "sub_group_scan_inclusive_add(1); }",
+                         size),
                      "k"),
                  .global = {64}, .local = {64}, FALX_ARGS(falx_ptr(sums)));
         for (int i = 0; i < 64; i++) assert_int_equal(sums[i], 64 + 1 + i % size);
@@ -114,11 +115,11 @@ TEST_BOTH_ROUTES(restrict_does_not_hide_other_items_writes) {
 static const char *prepared(const char *body, const char *target_and_options) {
     scratch_file(
         "k.cl",
-        formatted("kernel void k(global float *restrict x, volatile global int *v, int n) { %s }",
-                  body));
+        test_format("kernel void k(global float *restrict x, volatile global int *v, int n) { %s }",
+                    body));
     const char *output = NULL;
-    assert_int_equal(shell(formatted("'%s' prepared %s k.cl", build_path("lib/falx/falx-compiler"),
-                                     target_and_options),
+    assert_int_equal(shell(test_format("'%s' prepared %s k.cl",
+                                       build_path("lib/falx/falx-compiler"), target_and_options),
                            &output),
                      0);
     return output;

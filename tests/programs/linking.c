@@ -40,9 +40,9 @@ TEST(prg_3_a_chain_of_objects) {
     falx_program *inputs[7] = {
         object(RETURNING("long f1(void); long f7(void) { return 0; }", "f1()"), "main")};
     for (int i = 1; i < 7; i++)
-        inputs[7 - i] = object(
-            formatted("long f%d(void); long f%d(void) { return f%d() + %d; }", i + 1, i, i + 1, i),
-            "link");
+        inputs[7 - i] = object(test_format("long f%d(void); long f%d(void) { return f%d() + %d; }",
+                                           i + 1, i, i + 1, i),
+                               "link");
     assert_int_equal(result_of(held(falx_program_link(
                          FALX_DESC(falx_link_desc, .inputs = inputs, .input_count = 7), &err))),
                      21);

@@ -19,10 +19,10 @@ static void assert_no_child(void) { assert_int_equal(waitpid(-1, NULL, WNOHANG),
 
 /* Compiles with this script in clang's place. */
 static bool compiles_with(const char *script) {
-    const char *path = formatted("%s", getenv("PATH"));
-    chmod(scratch_file("fake/clang-22", formatted("#!/bin/sh\nPATH='%s'\n%s", path, script)),
+    const char *path = test_format("%s", getenv("PATH"));
+    chmod(scratch_file("fake/clang-22", test_format("#!/bin/sh\nPATH='%s'\n%s", path, script)),
           S_IRWXU);
-    setenv("PATH", formatted("%s:%s", scratch_path("fake"), path), true);
+    setenv("PATH", test_format("%s:%s", scratch_path("fake"), path), true);
     bool ok = compiles();
     setenv("PATH", path, true);
     assert_no_child();
@@ -39,7 +39,7 @@ TEST_ONCE(a_crash_is_a_build_error) {
 
 TEST_ONCE(a_compiler_that_hangs_is_stopped_with_its_tools) {
     setenv("FALX_BUILD_SECONDS", "2", true);
-    bool ok = compiles_with(formatted("exec flock %s sleep 600", scratch_path("lock")));
+    bool ok = compiles_with(test_format("exec flock %s sleep 600", scratch_path("lock")));
     unsetenv("FALX_BUILD_SECONDS");
     assert_error(FALX_BUILD, "stopped after 2 s");
     assert_false(ok);

@@ -65,7 +65,7 @@ TEST(prg_2_what_is_not_code_is_refused_at_creation) {
 
 TEST(options_are_split_with_quotes) {
     scratch_file("my headers/n.h", "#define FROM_HEADER 1000");
-    const char *options = formatted(
+    const char *options = test_format(
         " -DA -D B=20\t-DC=\"100 + 200\" -D 'S=\"a b\"' -DT=\\\"\\n\\\" -DGONE -UGONE\n-I '%s' "
         "-cl-mad-enable -g ",
         scratch_path("my headers"));
@@ -144,13 +144,14 @@ TEST(code_that_cannot_be_flattened_is_refused) {
 
     const char *doubling = "long f0(long x) { return x * x + 1; }";
     for (int i = 0; i < 60; i++)
-        doubling = formatted("%s long f%d(long x) { return f%d(f%d(x)); }", doubling, i + 1, i, i);
-    assert_no_build(SOURCE(formatted(RETURNING("%s", "f60(*out)"), doubling)), FALX_BUILD,
+        doubling =
+            test_format("%s long f%d(long x) { return f%d(f%d(x)); }", doubling, i + 1, i, i);
+    assert_no_build(SOURCE(test_format(RETURNING("%s", "f60(*out)"), doubling)), FALX_BUILD,
                     "with its calls inlined");
 
     const char *chain = "long f0(long x) { return x; }";
     for (int i = 0; i < 1000; i++)
-        chain = formatted("%s long f%d(long x) { return f%d(x); }", chain, i + 1, i);
-    assert_no_build(SOURCE(formatted(RETURNING("%s", "f1000(1)"), chain)), FALX_BUILD,
+        chain = test_format("%s long f%d(long x) { return f%d(x); }", chain, i + 1, i);
+    assert_no_build(SOURCE(test_format(RETURNING("%s", "f1000(1)"), chain)), FALX_BUILD,
                     "more than 1000 deep");
 }

@@ -128,8 +128,6 @@ TEST(a_struct_may_point_to_its_own_kind_and_be_packed) {
     assert_int_equal(result_of(program, 0, 0), 27);
 }
 
-static void release_program(void *program) { falx_program_release(program); }
-
 TEST(prg_9_constants_reach_operations_arrays_and_group_sizes) {
     blob module =
         ASSEMBLED(.annotations = "OpExecutionModeId %k LocalSizeId %1 %1 %1 OpDecorate %n SpecId 5",
@@ -142,11 +140,9 @@ TEST(prg_9_constants_reach_operations_arrays_and_group_sizes) {
                   .body = "%p = OpBitcast %pointer %in %r = OpSizeOf %ulong %p");
     assert_int_equal(result_of(built(module), 0, 0), 72);
 
-    falx_program *program = test_keep(
-        falx_program_create(
-            fixture.device,
-            FALX_DESC(falx_program_desc, .code = module.data, .code_bytes = module.bytes), &err),
-        release_program);
+    falx_program *program = test_keep_program(falx_program_create(
+        fixture.device,
+        FALX_DESC(falx_program_desc, .code = module.data, .code_bytes = module.bytes), &err));
     falx_program_set_constant(program, 5, &(uint32_t){10}, sizeof(uint32_t), &err);
     falx_program_build(program, NULL, &err);
     assert_int_equal(result_of(program, 0, 0), 800);
