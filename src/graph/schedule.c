@@ -11,6 +11,9 @@
 
 #define NO_STEP UINT32_MAX
 
+/* More than for a command alone: in a strand it finds its neighbours' data in this core's cache. */
+#define STRAND_WEIGHT (UINT64_C(4) * BRIEF_WEIGHT)
+
 typedef struct builder {
     schedule *schedule;
     const listing *listing;
@@ -24,7 +27,7 @@ static step_kind kind_for(const schedule *s, const command *c) {
     if (c->kind == COMMAND_HOST_TASK) return STEP_HOST;
     if (command_prints(c) || c->kind == COMMAND_GRAPH) return STEP_SINGLE;
     if (s->backend->executor)
-        return s->backend->executor->weigh(c) <= BRIEF_WEIGHT ? STEP_STRAND : STEP_SINGLE;
+        return s->backend->executor->weigh(c) <= STRAND_WEIGHT ? STEP_STRAND : STEP_SINGLE;
     return s->backend->graphs && s->backend->graphs->holds(s->context, c) ? STEP_NATIVE
                                                                           : STEP_SINGLE;
 }

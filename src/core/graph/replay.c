@@ -8,7 +8,7 @@
 /* A strand of this weight repays being given to another thread. */
 #define SHARED_WEIGHT (BRIEF_WEIGHT / 4)
 /* How much of a run a submitting thread does itself: some tens of microseconds. */
-#define CALLER_WEIGHT (UINT64_C(8) * BRIEF_WEIGHT)
+#define CALLER_WEIGHT (UINT64_C(24) * BRIEF_WEIGHT)
 
 static const step *step_of(const runner *r) {
     const layout *l = r->plan->running;
