@@ -6,12 +6,13 @@ target_compile_options(falx_test_icd PRIVATE -fno-sanitize=all)
 set_target_properties(falx_test_icd PROPERTIES LIBRARY_OUTPUT_DIRECTORY
                       ${PROJECT_BINARY_DIR}/tests/icd)
 
-foreach(name commands interop faults)
+foreach(name commands interop faults trace)
   add_executable(opencl_${name} ${name}.c)
   target_link_libraries(opencl_${name} PRIVATE falx_test_support falx)
   add_dependencies(opencl_${name} falx_test_icd)
 endforeach()
 target_link_libraries(opencl_interop PRIVATE OpenCL::OpenCL)
+target_link_libraries(opencl_trace PRIVATE trace_support OpenCL::OpenCL)
 target_link_libraries(opencl_faults PRIVATE falx_test_icd falx_base)
 
 set(broken ${CMAKE_CURRENT_BINARY_DIR}/broken)
@@ -47,6 +48,7 @@ foreach(program ${programs} opencl_commands opencl_interop)
   endif()
 endforeach()
 
+add_opencl_test(opencl_trace)
 add_opencl_test(trace_commands)
 add_opencl_test(trace_kernels)
 
