@@ -193,7 +193,7 @@ void store_streaming(emitter *e, LLVMValueRef run, LLVMValueRef start);
 
 /* tally.c: a table that starts empty, is added to, and is then added to memory. */
 void tally_begin(emitter *e);
-void tally_add(emitter *e, LLVMValueRef address, LLVMValueRef amount);
+void tally_add(emitter *e, LLVMValueRef pointer, LLVMValueRef amount);
 void tally_end(emitter *e);
 
 /* ---- lanes.c --------------------------------------------------------------------------------- */

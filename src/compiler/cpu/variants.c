@@ -40,7 +40,7 @@ static void select_for_sub_groups(const source *s, selection *chosen) {
     const uint32_t *required = s->facts->required_group_size;
     unsigned lanes = s->facts->sub_group_size;
     variant rows = {lanes, ORDER_ROWS,
-                    .whole = lanes == 1 || (required[0] && required[0] % lanes == 0)};
+                    .whole = lanes == 1 || (required[0] && !(required[0] & (lanes - 1)))};
     bool only_rows = rows.whole || (required[0] && required[1] * required[2] <= 1);
     if (only_rows || !required[0])
         offer(chosen, rows, only_rows ? ALWAYS : IF_ROWS_HOLD_SUB_GROUPS);

@@ -11,6 +11,7 @@ typedef struct printer {
 } printer;
 
 /* In a phrase, $ and a letter stands for one of that letter's phrases. */
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma) */
 static const struct phrases {
     char letter;
     const char *texts[24];
@@ -101,6 +102,7 @@ static const struct phrases {
       "= was;",
       "$a $a"}},
 };
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 static void print_phrase(printer *p, const char *text) {
     static const char *const types[] = {"uchar", "ushort", "float", "float", "double"};
