@@ -20,9 +20,9 @@ typedef struct function {
 } function;
 
 static const function functions[] = {
-#define ENTRY(type, name, parameters) #name, #type, #parameters, (void (*)(void))(name)
-#define FALLIBLE(type, name, parameters, _) {ENTRY(type, name, parameters), true},
-#define INFALLIBLE(type, name, parameters, _) {ENTRY(type, name, parameters)},
+#define ADDRESS(name) (void (*)(void))(name)
+#define FALLIBLE(type, name, parameters, _) {#name, #type, #parameters, ADDRESS(name), true},
+#define INFALLIBLE(type, name, parameters, _) {#name, #type, #parameters, ADDRESS(name)},
 #include "functions.h"
 };
 
