@@ -80,7 +80,7 @@ static bool set_range(const place *where, fused *f, const command *first) {
 
 /* Launches overlap best if they have few groups. */
 static void enlarge_groups(fused *f) {
-    enum { FEW_GROUPS = 128 };
+    enum { FEW_GROUPS = 512 };
     uint32_t flags = f->command.launch.function->facts.flags;
     grid *g = &f->command.launch.grid;
     if ((flags & KERNEL_SEES_GROUPS) || !(flags & KERNEL_AWAITS) || g->dimensions > 1) return;
