@@ -84,7 +84,7 @@ static void prefetch(emitter *e, LLVMValueRef start, LLVMValueRef distance, int6
 }
 
 void prefetch_after(emitter *e, const node *n, LLVMValueRef start, LLVMTypeRef type) {
-    if (!n->prefetched || e->never_full) return;
+    if (!n->prefetched || e->never_full || e->is_bare) return;
     start = LLVMBuildFreeze(e->builder, start, "");
     int64_t bytes = (int64_t)LLVMStoreSizeOfType(e->layout, type);
     if (n->leaps) {

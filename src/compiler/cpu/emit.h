@@ -108,6 +108,7 @@ typedef struct emitter {
     vector_values vector;
     uint32_t block;
     LLVMValueRef mask;
+    bool is_bare;         /* this code only runs in launches that are near */
     bool never_full;      /* this code only runs when some lane is inactive */
     unsigned spelled_out; /* accesses in this block that are an instruction for each lane */
     variable next_segment;

@@ -50,7 +50,7 @@ static void store_cached(emitter *e, const bundle *b, LLVMValueRef run, LLVMValu
 
 static void store_masked(emitter *e, const bundle *b, LLVMValueRef run, LLVMValueRef start,
                          LLVMValueRef mask) {
-    if (!leader_of(e, b)->streamed || has_gaps(b) || e->never_full ||
+    if (!leader_of(e, b)->streamed || has_gaps(b) || e->never_full || e->is_bare ||
         LLVMStoreSizeOfType(e->layout, LLVMTypeOf(run)) % CACHE_LINE) {
         store_cached(e, b, run, start, mask);
         return;

@@ -5,8 +5,10 @@
  * first vector is then made shorter, if that brings the others to the start of a cache line. */
 #include "compiler/cpu/emit.h"
 
-/* Aligning a row costs up to one vector more. */
-enum { MIN_ALIGNED_VECTORS = 8 };
+enum {
+    MIN_ALIGNED_VECTORS = 8, /* aligning a row costs up to one vector more */
+    MAX_BARE_INSTRUCTIONS = 48,
+};
 
 #define ID_WINDOW ((int64_t)1 << 31)
 
@@ -63,6 +65,40 @@ static void start_at(emitter *e, LLVMValueRef first) {
     e->vector.local_id[0] = first;
 }
 
+static void run_vector(emitter *e, const vector_loop *loop, LLVMValueRef at, LLVMValueRef mask) {
+    e->vector.local_id[0] = at;
+    if (e->plan->variant.order == ORDER_FLAT) split_linear_ids(e, at);
+    e->vector.mask = mask;
+    e->vector_done = new_block(e);
+    loop->body(e, loop->segment);
+    continue_in(e, e->vector_done);
+}
+
+/* In the nearest caches, masks, prefetches and the test for streaming would be most of the work of
+ * a tiny kernel. So it gets a second loop without them, for the whole vectors in mid-row. */
+static bool deserves_bare_loop(const plan *p) {
+    for (uint32_t i = 0; i < p->end; i++)
+        if (p->blocks[i].latch != NO_BLOCK) return false;
+    return cuts_rows(p) && p->has_prefetches && !p->blocks[0].limit &&
+           arrlenu(p->nodes) <= MAX_BARE_INSTRUCTIONS;
+}
+
+static void run_bare(emitter *e, const vector_loop *loop, variable position, LLVMValueRef end) {
+    LLVMValueRef lanes = int64(e, e->lanes);
+    LLVMValueRef stop = pick(e, e->is_near, binary(e, LLVMSub, end, lanes), int64(e, -1));
+    choice c = choice_begin(e, compare(e, LLVMIntSLE, variable_load(e, position), stop));
+    LLVMBasicBlockRef top = loop_begin(e);
+    LLVMValueRef at = variable_load(e, position);
+    e->is_bare = true;
+    run_vector(e, loop, at, LLVMConstAllOnes(e->mask_type));
+    e->is_bare = false;
+    LLVMValueRef next = count_up(e, at, lanes);
+    variable_store(e, position, next);
+    loop_end(e, top, compare(e, LLVMIntSLE, next, stop));
+    choice_otherwise(e, &c, NULL);
+    choice_end(e, &c, NULL);
+}
+
 /* Numbers the vectors from `number` on. */
 static void run_items(emitter *e, const vector_loop *loop, stretch items, LLVMValueRef number) {
     const block *segment = &e->plan->blocks[loop->segment];
@@ -70,30 +106,27 @@ static void run_items(emitter *e, const vector_loop *loop, stretch items, LLVMVa
              steps = counter(e, items.first_step);
     LLVMBasicBlockRef top = loop_begin(e);
     LLVMValueRef at = variable_load(e, position), step = variable_load(e, steps);
-    e->vector.local_id[0] = at;
-    if (e->plan->variant.order == ORDER_FLAT) split_linear_ids(e, at);
-    e->vector.mask =
-        e->plan->variant.whole
-            ? LLVMConstAllOnes(e->mask_type)
-            : first_lanes(e, intrinsic(e, "llvm.umin", binary(e, LLVMSub, items.end, at), step));
     e->vector.number = variable_load(e, numbers);
     LLVMValueRef offset = binary(e, LLVMMul, e->vector.number, int64(e, 0));
     arrput(e->record_steps, offset);
     e->vector.record = add_bytes(e, e->state, offset);
-    e->vector_done = new_block(e);
+    run_vector(
+        e, loop, at,
+        e->plan->variant.whole
+            ? LLVMConstAllOnes(e->mask_type)
+            : first_lanes(e, intrinsic(e, "llvm.umin", binary(e, LLVMSub, items.end, at), step)));
 
-    loop->body(e, loop->segment);
-
-    continue_in(e, e->vector_done);
     variable_store(e, numbers, count_up(e, e->vector.number, int64(e, 1)));
-    LLVMValueRef next = count_up(e, at, step);
-    variable_store(e, position, next);
+    variable_store(e, position, count_up(e, at, step));
     variable_store(e, steps, int64(e, e->lanes));
+    if (deserves_bare_loop(e->plan)) run_bare(e, loop, position, items.end);
     /* Where constants show that no second vector is needed, there is no loop. */
     bool is_last =
         segment->runs_once || (LLVMIsNull(items.first) && items.first_step == int64(e, e->lanes) &&
                                LLVMIsNull(has_vector(e, segment, items.first_step, items.end)));
-    loop_end(e, top, is_last ? LLVMConstNull(e->i1) : has_vector(e, segment, next, items.end));
+    loop_end(e, top,
+             is_last ? LLVMConstNull(e->i1)
+                     : has_vector(e, segment, variable_load(e, position), items.end));
 }
 
 /* ---- Clipping -------------------------------------------------------------------------------- */
