@@ -7,9 +7,9 @@
 #include <stdio.h>
 
 enum {
-    RECIPE_TABLE_WORDS = 1 << 15,
-    RECIPE_SLOTS = 8,   /* words of `own` and of `other` for each item */
-    RECIPE_ROUNDS = 4,  /* of a loop that strides by the range */
+    RECIPE_TABLE_WORDS = 8 * 5632, /* a double4 for each item of the largest launch */
+    RECIPE_SLOTS = 8,              /* words of `own` and of `other` for each item */
+    RECIPE_ROUNDS = 4,             /* of a loop that strides by the range */
     RECIPE_BINS = 6000, /* more than a thread tallies; a counter for each item follows them */
 };
 
