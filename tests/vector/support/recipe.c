@@ -155,7 +155,8 @@ static void print_head(printer *p, bool plain) {
             "        global float *R result, global float *R spread, global uint *R counts,\n"
             "        uint bound, uint width, uint extent, float scale) {\n",
             plain ? "plain" : "k", r->seed);
-    if (plain) fputs("    while (*(volatile global const uint *)table == 1) {}\n", p->out);
+    /* Not on an input, which would lose its `restrict`, and so change which sums can contract. */
+    if (plain) fputs("    while (*(volatile global const uint *)counts == 1) {}\n", p->out);
     bool from_group = PICK(&p->state, 0, 1) && !plain;
     fprintf(p->out,
             "    int x = %s, y = %s, moved = x;\n"
