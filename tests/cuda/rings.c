@@ -11,14 +11,11 @@ static char ordinary[BYTES], back[BYTES];
 static falx_context *context;
 static char *device;
 
-static void release_context(void *made) { falx_context_release(made); }
-static void release_queue(void *made) { falx_queue_release(made); }
 static void release_memory(void *made) { falx_free(made, NULL); }
 
 static falx_queue *new_queue(void) {
-    return test_keep(
-        falx_queue_create(fixture.device, FALX_DESC(falx_queue_desc, .context = context), &err),
-        release_queue);
+    return test_keep_queue(
+        falx_queue_create(fixture.device, FALX_DESC(falx_queue_desc, .context = context), &err));
 }
 
 /* Whether the driver never saw the ordinary memory. */
@@ -33,9 +30,8 @@ static bool is_staged(falx_queue *queue, void *to, const void *from, size_t byte
 static falx_queue *start(void) {
     cpu_set_t cores;
     if (sched_getaffinity(0, sizeof cores, &cores) != 0 || CPU_COUNT(&cores) < 2) skip();
-    context = test_keep(
-        falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device)), &err),
-        release_context);
+    context = test_keep_context(
+        falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device)), &err));
     const falx_alloc_desc *desc = FALX_DESC(falx_alloc_desc, .context = context,
                                             .kind = FALX_MEMORY_DEVICE, .bytes = sizeof back * 2);
     device = test_keep(falx_alloc_with(fixture.device, desc, &err), release_memory);
