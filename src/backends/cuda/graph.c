@@ -90,15 +90,17 @@ static bool can_overlap(const cuda_graph *graph, const graph_item *it) {
 static bool add_items(cuda_graph *graph, const graph_item *items, size_t count, CUgraphNode *after,
                       falx_error **err) {
     static const CUgraphEdgeData early = {.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
- .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
+                                          .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
     if (!CU(err, cuGraphCreate, &graph->source, 0)) return false;
     for (size_t i = 0; i < count; i++) {
         bool overlaps = can_overlap(graph, &items[i]);
         size_t edges = overlaps ? 0 : items[i].after_count;
-        for (size_t j = 0; j < items[i].after_count; j++) after[j] = graph->slots[items[i].after[j]].last;
+        for (size_t j = 0; j < items[i].after_count; j++)
+            after[j] = graph->slots[items[i].after[j]].last;
         builder b = {{graph->context, add_to_chain}, graph->source, after, edges, &graph->slots[i]};
         if (!translate(&b.base, items[i].command, err) ||
-            (!b.slot->last && !CU(err, cuGraphAddEmptyNode, &b.slot->last, b.graph, after, edges)) ||
+            (!b.slot->last &&
+             !CU(err, cuGraphAddEmptyNode, &b.slot->last, b.graph, after, edges)) ||
             (overlaps && !CU(err, cuGraphAddDependencies_v2, b.graph, after, &b.first, &early, 1)))
             return false;
     }

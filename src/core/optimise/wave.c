@@ -18,7 +18,7 @@ enum {
     FAR_ITEMS = 1 << 20,
     FAR_PASSES = 8,
     /* Thin layers keep the passes close together, and each call takes several. */
-    LAYER_ITEMS = 256,
+    LAYER_ITEMS = 32,
     CALL_ITEMS = 2048,
     LAGS_PER_TILE = 3, /* for each pass; the wedges need more than two */
     TILES_PER_THREAD = 4,
@@ -38,9 +38,20 @@ static void run_layers(const wave *w, int64_t index, int64_t first, int64_t end,
     const command *c = &w->passes[index].command;
     cpu_entry *entry;
     memcpy(&entry, &c->launch.function->native, sizeof entry);
-    if (first < end)
+    if (first >= end) return;
+    if (w->grid.dimensions > 1 || w->passes->pass->shape.local_size[0]) {
         entry(&w->grid, c->payload, local, state, (uint64_t)(first * w->groups_per_layer),
               (uint64_t)(end * w->groups_per_layer));
+        return;
+    }
+    /* A line's layers are too short to be groups, so these are run as a range of their own. */
+    grid piece = w->grid;
+    piece.global_offset[0] = (uint64_t)first * LAYER_ITEMS;
+    piece.global_size[0] =
+        MIN((uint64_t)end * LAYER_ITEMS, piece.global_size[0]) - piece.global_offset[0];
+    piece.local_size[0] = CALL_ITEMS;
+    piece.group_count[0] = divide_up(piece.global_size[0], CALL_ITEMS);
+    entry(&piece, c->payload, local, state, 0, piece.group_count[0]);
 }
 
 static int64_t tile_start(const wave *w, uint64_t tile) {
@@ -79,10 +90,10 @@ static void fill_wedges(const grid *g, const void *arguments, void *local, void 
 static grid grid_of(const fused *first) {
     grid g = first->command.launch.grid;
     if (first->pass->shape.local_size[0]) return g;
-    uint64_t room = MAX_GROUP_SIZE;
+    uint64_t room = g.dimensions == 1 ? LAYER_ITEMS : MAX_GROUP_SIZE;
     uint32_t last = g.dimensions - 1;
     for (uint32_t d = 0; d < 3; d++) {
-        if (d == last) room = room * LAYER_ITEMS / MAX_GROUP_SIZE;
+        if (d && d == last) room /= 4;
         g.local_size[d] = (uint32_t)MAX(MIN(g.global_size[d], room), 1);
         g.group_count[d] = divide_up(g.global_size[d], g.local_size[d]);
         room /= g.local_size[d];
