@@ -56,8 +56,9 @@ bool wire_encode(wire_layout *layout, const void *item, arena *memory, blob *enc
     wire measure = {.end = GIB};
     layout(&measure, (void *)item);
     if (measure.failure) return fail(err, FALX_UNSUPPORTED, "the program is larger than 1 GiB");
-    *encoded = (blob){arena_alloc(memory, measure.position, 1, err), measure.position};
-    if (!encoded->data) return false;
+    char *data = arena_alloc(memory, measure.position, 1, err);
+    if (!data) return false;
+    *encoded = (blob){data, measure.position};
     layout(&(wire){.data = encoded->data, .end = encoded->bytes}, (void *)item);
     return true;
 }
