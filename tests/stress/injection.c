@@ -20,8 +20,8 @@
 
 enum { HANG_MS = 60000, MOST_FAILURES = 20 };
 
-/* The suite tells sites apart by so many frames, and the long form by all. */
-enum { QUICK_DEPTH = 2 };
+/* The quick form tells sites apart by so many frames, and the long form by all. */
+enum { SUITE_DEPTH = 2, SCENE_DEPTH = 3 };
 
 static journal *shared;
 static int journal_file;
@@ -38,7 +38,7 @@ static void begin(bool repeat, bool lasting) {
                true);
     }
     memset(shared, 0, sizeof *shared);
-    shared->depth = stress_is_long() ? JOURNAL_FRAMES : QUICK_DEPTH;
+    shared->depth = stress_is_long() ? JOURNAL_FRAMES : repeat ? SUITE_DEPTH : SCENE_DEPTH;
     shared->repeat = repeat;
     shared->lasting = lasting;
     memset(verdicts, 0, sizeof verdicts);
@@ -92,9 +92,12 @@ static void describe_failure(const char *const *arguments, int status) {
     assert_true(++failures < MOST_FAILURES);
 }
 
-/* These assert an economy, which falx may do without after a fault. */
+/* These assert an economy, which falx may do without after a fault: memory is not reused, or an
+ * unmap that is made again moves its bytes again. */
 static bool is_excused(const char *test, int status) {
-    static const char tests[] = "graph_34_memory_is_reused_only_after_its_free";
+    static const char tests[] =
+        "graph_34_memory_is_reused_only_after_its_free "
+        "buf_9d_memory_that_cannot_be_imported_is_copied";
     return status == 1 && *shared->run.call && !*shared->run.complaint && strstr(tests, test);
 }
 

@@ -32,13 +32,30 @@ static void play(size_t thread, void *user) {
         stage_play_any(&shared, &seeds[thread]);
 }
 
-size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak));
+#if TEST_SANITIZED
+#include <sanitizer/allocator_interface.h>
+
+/* ThreadSanitizer leaks 1.6 MiB of address space at each dlopen and dlclose, and falx's map of
+ * addresses takes a table of this size for each new 4 GiB. So those are left out. */
+enum { ADDRESS_TABLE_BYTES = 512 << 10 };
+static atomic_size_t table_bytes;
+
+__attribute__((visibility("default"))) void __sanitizer_malloc_hook(const volatile void *memory,
+                                                                    size_t bytes) {
+    if (memory && bytes == ADDRESS_TABLE_BYTES)
+        atomic_fetch_add_explicit(&table_bytes, bytes, memory_order_relaxed);
+}
+
+static size_t heap_bytes(void) { return __sanitizer_get_current_allocated_bytes() - table_bytes; }
+#else
+static size_t heap_bytes(void) {
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+}
+#endif
 
 static void measure(size_t now[MEASURES]) {
-    struct mallinfo2 heap = mallinfo2();
-    now[HEAP] =
-        (TEST_SANITIZED ? __sanitizer_get_current_allocated_bytes() : heap.uordblks + heap.hblkhd) /
-        KIB;
+    now[HEAP] = heap_bytes() / KIB;
     blob text;
     assert_true(blob_read_path(&text, "/proc/self/status", MIB));
     now[RESIDENT] = strtoull(strstr(text.data, "VmRSS:") + strlen("VmRSS:"), NULL, 10);
@@ -81,6 +98,7 @@ TEST(gen_2_all_features_at_once_stay_right_and_level) {
             if (round < WARM_ROUNDS) level[m] = MAX(level[m], now[m]);
         }
     }
+    assert_true(now[HEAP] > 0);
     assert_true(stage_close(&shared, &err));
     for (size_t m = 0; m < MEASURES; m++) assert_in_range(now[m], 0, level[m] + measures[m].slack);
 }

@@ -123,12 +123,19 @@ static void check_refusal(const char *name, bool has_result, const falx_error *e
 
 static void check_for_leaks(void);
 
+/* A test that has failed stopped short of its own releases. */
+static void at_exit(int status, void *unused) {
+    (void)unused;
+    if (status) ending = true;
+    check_for_leaks();
+}
+
 bool fault_judge(const char *name, bool has_result, falx_error **error) {
     /* Once a driver's exit handler has run, nothing can be given back to it. */
     static atomic_bool driver_is_open;
     if (!driver_is_open && strcmp(name, "falx_queue_create") == 0 &&
         !atomic_exchange(&driver_is_open, true))
-        atexit(check_for_leaks);
+        on_exit(at_exit, NULL);
     if (!*error || !fault_journal) return false;
     bool repeatable = is_repeatable(name);
     if (!fault_struck && (repeatable || !names_the_fault(*error))) return false;
