@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -85,7 +84,7 @@ bool write_all(int fd, const void *data, size_t bytes) {
 }
 
 int memory_file(const char *name, const void *data, size_t bytes, falx_error **err) {
-    int fd = BEYOND_STREAMS(memfd_create(name, MFD_CLOEXEC));
+    int fd = BEYOND_STREAMS(descriptor_memory(name, 0));
     if (fd >= 0 && write_all(fd, data, bytes) && lseek(fd, 0, SEEK_SET) == 0) return fd;
     (void)fail_errno(err, FALX_RUNTIME, "cannot make a file in memory");
     if (fd >= 0) close(fd);

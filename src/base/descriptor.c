@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/array.h"
@@ -37,6 +39,30 @@ void descriptors_begin(void) {
            fd <= STDERR_FILENO)
         plugs[plug_count++] = fd;
     if (fd > STDERR_FILENO) close(fd);
+}
+
+/* A stream's number comes free again when a file that had it for a moment is closed. What gets it
+ * then may have been printed to already, so it is kept as a plug, and another is made. */
+static bool is_spoiled(int fd) {
+    bool spoiled = fd >= 0 && fd <= STDERR_FILENO && plug_count <= STDERR_FILENO;
+    if (spoiled) plugs[plug_count++] = fd;
+    return spoiled;
+}
+
+int descriptor_memory(const char *name, unsigned flags) {
+    int fd = -1;
+    while (is_spoiled(fd = memfd_create(name, MFD_CLOEXEC | flags))) continue;
+    return fd;
+}
+
+void descriptor_pair(int ends[2]) {
+    for (bool again = true; again;) {
+        ends[0] = ends[1] = -1;
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends);
+        bool first = is_spoiled(ends[0]), second = is_spoiled(ends[1]);
+        again = first || second;
+        if (first != second) close(ends[first]);
+    }
 }
 
 int descriptors_end(int result) {

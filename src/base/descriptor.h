@@ -21,3 +21,7 @@ void descriptors_begin(void);
 int descriptor_lift(int fd);
 int descriptor_claim(int fd);
 int descriptors_end(int result);
+
+/* Calls for between those steps: a file in memory, and a pair of stream sockets or of -1. */
+int descriptor_memory(const char *name, unsigned flags);
+void descriptor_pair(int ends[2]);

@@ -15,7 +15,7 @@ int shared_file_create(const char *name, size_t bytes, falx_error **err) {
                      (size_t)file_size_limit());
         return -1;
     }
-    int fd = UNINHERITED(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
+    int fd = UNINHERITED(descriptor_memory(name, MFD_ALLOW_SEALING));
     if (fd >= 0 && ftruncate(fd, (off_t)bytes) == 0 && fcntl(fd, F_ADD_SEALS, SIZE_SEALS) == 0)
         return fd;
     (void)fail_errno(err, FALX_RUNTIME, "cannot make a file to share");

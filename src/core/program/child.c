@@ -62,9 +62,9 @@ enum { REQUEST, THEIR_END, LOG, OUR_END, STREAM_COUNT };
 
 /* A forked child that kept an end of the socket would hide a crash of the compiler, or of ours. */
 static bool open_streams(blob encoded, int streams[STREAM_COUNT], falx_error **err) {
-    int ends[2] = {-1, -1};
+    int ends[2];
     descriptors_begin();
-    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends);
+    descriptor_pair(ends);
     streams[OUR_END] = descriptor_claim(ends[0]);
     streams[THEIR_END] = descriptors_end(descriptor_claim(ends[1]));
     bool ok = (streams[OUR_END] >= 0 && streams[THEIR_END] >= 0) ||
