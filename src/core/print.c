@@ -71,7 +71,7 @@ static bool take_conversion(span *text, conversion *taken) {
         char second = take_one_of(text, "hl");
         taken->value_bits = second == 'h' ? 8 : second == 'l' ? 32 : 16;
     }
-    while (take_one_of(text, "lz")) taken->value_bits = 64;
+    while (take_one_of(text, "lzjt")) taken->value_bits = 64;
     taken->letter = take_one_of(text, "diouxXcpfFeEgGaAs%");
     return taken->letter;
 }

@@ -101,6 +101,16 @@ TEST(calls_that_find_no_room_fail_and_are_counted) {
         last, text("falx: %zu calls to printf were lost: a launch may print 4 MiB\n", lost));
 }
 
+/* SYCL's printf is C's. */
+TEST(the_lengths_of_c99_are_known) {
+    capture(test_kernel("kernel void k(global int *n) {"
+                        "  printf(\"%jd %tx %zu %lld\", -1L << 40, 1L << 40, 1L << 40, 7L);"
+                        "}",
+                        "k"),
+            1, test_alloc(FALX_MEMORY_HOST, 1, sizeof(int)));
+    assert_string_equal(output, "-1099511627776 10000000000 1099511627776 7");
+}
+
 TEST(a_conversion_without_a_fitting_argument_is_shown_as_written) {
     capture(test_kernel("kernel void k(global int *n) {\n"
                         "  printf(\"%f %s %d %99999d %d %n %d %\", 1, 2, 3.0, 4, 5);\n"
