@@ -144,8 +144,17 @@ static void end_idling(slab *s) {
     idle_bytes -= s->bytes;
 }
 
+/* A CPU's last vector may reach past an array with lanes that are masked off. If the page there has
+ * never been touched, that costs as much as a small launch does, each time. */
+static block *carve(slab *s) {
+    block *b = &s->blocks[s->carved++];
+    if (s->carved < s->capacity && s->heap->place->backend->executor)
+        (void)*(volatile char *)(s->start + s->carved * s->block_bytes);
+    return b;
+}
+
 static void *take_block(slab *s, size_t bytes, tenure holder) {
-    block *b = s->free ? CONTAINER_OF(s->free, block, link) : &s->blocks[s->carved++];
+    block *b = s->free ? CONTAINER_OF(s->free, block, link) : carve(s);
     s->free = b->link.next;
     b->slab = s;
     b->holder = holder;
