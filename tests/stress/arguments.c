@@ -45,6 +45,7 @@ static const char *const acceptable[] = {
     "falx_@(free|buffer_close|buffer_release|ipc_close) @(pointer|buffer)=null",
     "falx_translate desc.target=null",
     "falx_copy_strided desc=null",
+    "falx_native_find_device handle=null", /* CUDA numbers its devices from zero */
     /* Any text will do, at least until it is compiled. */
     "* *@(filter|options|opencl_c)=empty",
     "* *.name=*",

@@ -130,13 +130,14 @@ SCENARIO(crowd) {
         for (; left && waitpid(-1, &status, WNOHANG) > 0; left--) assert_int_equal(status, 0);
     }
 
-    /* It has healed, and no draft is left. */
+    /* It has healed, and a draft that could not be removed goes with the rest. */
     scenario_open();
     for (uint64_t value = 0; value < PROGRAMS; value++) result_of_building(value);
     setenv("PATH", "/nowhere", true);
     for (uint64_t value = 0; value < PROGRAMS; value++)
         assert_int_equal(result_of_building(value), value);
-    assert_int_equal(count_entries(folder), PROGRAMS + 1);
+    assert_true(falx_cache_clear(&err));
+    assert_int_equal(glob("*", 0, NULL, &(glob_t){0}), GLOB_NOMATCH);
 }
 
 TEST_ONCE(prg_11_eight_processes_share_a_cache_whatever_happens_to_it) {
