@@ -16,7 +16,10 @@ int shared_file_create(const char *name, size_t bytes, falx_error **err) {
         return -1;
     }
     int fd = UNINHERITED(descriptor_memory(name, MFD_ALLOW_SEALING));
-    if (fd >= 0 && ftruncate(fd, (off_t)bytes) == 0 && fcntl(fd, F_ADD_SEALS, SIZE_SEALS) == 0)
+    /* A descriptor that is received may have a closed stream's number for a moment. All copies
+     * share this position, where the seal makes a stray write fail. */
+    if (fd >= 0 && ftruncate(fd, (off_t)bytes) == 0 && lseek(fd, 0, SEEK_END) >= 0 &&
+        fcntl(fd, F_ADD_SEALS, SIZE_SEALS) == 0)
         return fd;
     (void)fail_errno(err, FALX_RUNTIME, "cannot make a file to share");
     descriptor_close(fd);

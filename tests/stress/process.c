@@ -207,6 +207,12 @@ SCENARIO(without_streams) {
     test_store(fixture.queue, x, 7, NULL);
     assert_drains(fixture.queue);
     for (int fd = 0; fd <= STDERR_FILENO; fd++) assert_int_equal(write(fd, "oops", 4), -1);
+    /* Nor could it if one of the shared files did get such a number. */
+    falx_signal *signal = falx_signal_create(fixture.device, &err);
+    for (int fd = 0; fd < 256; fd++)
+        if (MAX(fcntl(fd, F_GET_SEALS), 0) & F_SEAL_GROW)
+            assert_int_equal(write(fd, "oops", 4), -1);
+    falx_signal_release(signal);
     assert_int_equal(*(int *)test_download(x, sizeof *x), 7);
     falx_free(x, &err);
 }

@@ -92,10 +92,11 @@ bool ledger_join(ledger *l, int file, falx_error **err) {
     if (!(l->page = shared_file_map(file, NULL, sizeof *l->page, err))) return false;
     l->seat = l->page->seats++;
 
-    /* A lock belongs to an open file, and all processes share the one that they were sent. */
+    /* A lock belongs to an open file, and all processes share the one that they were sent.
+     * Appending makes a stray write fail, as in shared_file_create. */
     char path[64];
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
-    l->seat_lock = UNINHERITED(open(path, O_RDWR | O_CLOEXEC));
+    l->seat_lock = UNINHERITED(open(path, O_RDWR | O_APPEND | O_CLOEXEC));
     struct flock range = {.l_type = F_WRLCK, .l_start = l->seat, .l_len = 1};
     if (l->seat_lock >= 0 && fcntl(l->seat_lock, F_OFD_SETLK, &range) == 0) return true;
     (void)fail_errno(err, FALX_RUNTIME, "cannot lock %s", path);
