@@ -62,8 +62,9 @@ foreach(program injection soak process cache)
   add_long_test(${program} on_cpu ONEAPI_DEVICE_SELECTOR=set:native_cpu:0)
 endforeach()
 add_long_test(injection through_graph ONEAPI_DEVICE_SELECTOR=set:native_cpu:0
-              FALX_TEST_THROUGH_GRAPH=set:1)
+              FALX_TEST_THROUGH_GRAPH=set:1 FALX_TEST_LEAVE_OUT=set:*/conformance_graph_*)
 add_long_test(injection on_stand_in ONEAPI_DEVICE_SELECTOR=set:cuda:0
+              "FALX_TEST_LEAVE_OUT=set:*_@(device|features|general|graph_update|launch)"
               LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:cuda_stand_in>)
 add_long_test(injection on_level_zero ${level_zero})
 add_long_test(arguments on_level_zero ${level_zero})

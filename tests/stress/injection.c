@@ -4,6 +4,7 @@
  * its back. Since a refused call changes nothing, the test must then pass. The scenes do expect
  * errors, and get them. Either way the process must end, and leave nothing behind. */
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <glob.h>
 #include <poll.h>
 #include <signal.h>
@@ -92,11 +93,12 @@ static void describe_failure(const char *const *arguments, int status) {
     assert_true(++failures < MOST_FAILURES);
 }
 
-/* These assert an economy, which falx may do without after a fault: memory is not reused, or an
- * unmap that is made again moves its bytes again. */
+/* These assert an economy, which falx may do without after a fault: memory is not reused, or is
+ * copied rather than imported, or an unmap that is made again moves its bytes again. */
 static bool is_excused(const char *test, int status) {
     static const char tests[] =
         "graph_34_memory_is_reused_only_after_its_free "
+        "buf_9c_ordinary_memory_is_imported_and_can_be_again "
         "buf_9d_memory_that_cannot_be_imported_is_copied";
     return status == 1 && *shared->run.call && !*shared->run.complaint && strstr(tests, test);
 }
@@ -114,6 +116,8 @@ static void exhaust(const char *const *arguments, const char *prepare) {
 /* ---- The conformance suite ------------------------------------------------------------------- */
 
 static void exhaust_program(const char *program) {
+    /* The programs that cannot run on this device, or by this route. */
+    if (fnmatch(stress_text("FALX_TEST_LEAVE_OUT"), program, FNM_EXTMATCH) == 0) return;
     const char *listing = NULL;
     assert_int_equal(shell(formatted("'%s' --list", program), &listing), 0);
     for (char *rest = (char *)listing, *name; (name = strsep(&rest, "\n")) && *name;)

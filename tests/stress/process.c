@@ -194,7 +194,8 @@ static _Noreturn void *print_for_ever(void *unused) {
 
 /* What it prints must reach no memory, code or socket of falx's. */
 SCENARIO(without_streams) {
-    stderr = fdopen(dup(STDERR_FILENO), "w"); /* so that a failure can still be told */
+    int spare = dup(STDERR_FILENO); /* so that a failure can still be told */
+    if (spare < 0 || !(stderr = fdopen(spare, "w"))) abort();
     setvbuf(stderr, NULL, _IONBF, 0);
     for (int fd = 0; fd <= STDERR_FILENO; fd++) close(fd);
     /* ThreadSanitizer takes such a write for a race with whoever gets that number. */
