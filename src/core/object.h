@@ -55,7 +55,7 @@ static inline bool may_be_object(const void *handle) {
 }
 
 static inline bool object_is(const void *handle, object_kind kind) {
-    return may_be_object(handle) && ((const object *)handle)->kind == kind;
+    return handle && may_be_object(handle) && ((const object *)handle)->kind == kind;
 }
 
 /* call_allowed, and the handle is of this kind. */

@@ -14,7 +14,7 @@ SCENARIO(load_a_kernel) {
     test_kernel("kernel void needle(global int *x) { *x = 1; }", "needle");
     FILE *maps = fopen("/proc/self/maps", "r");
     const char *from = getenv("CODE_FROM");
-    assert_true(maps && from);
+    if (!maps || !from) abort();
     size_t count = 0;
     for (char line[1024]; fgets(line, sizeof line, maps);)
         count += strstr(line, "r-xp") && strstr(line, "falx-kernels") && strstr(line, from);
@@ -43,7 +43,7 @@ TEST_ONCE(under_perf_code_comes_from_a_private_file_that_lasts) {
     assert_int_equal(stat(found.gl_pathv[0], &status), 0);
     assert_int_equal(status.st_mode & 0777, 0600);
     FILE *code = fopen(found.gl_pathv[0], "r");
-    assert_non_null(code);
+    if (!code) abort();
     assert_non_null(memmem(text, fread(text, 1, sizeof text, code), "needle", strlen("needle")));
     fclose(code);
     globfree(&found);

@@ -17,7 +17,9 @@ static void remove_folder(void *folder) {
 }
 
 const char *trace_folder(void) {
-    return test_keep(mkdtemp(strdup("/tmp/falx-trace-XXXXXX")), remove_folder);
+    char name[] = "/tmp/falx-trace-XXXXXX";
+    assert_non_null(mkdtemp(name));
+    return test_keep(strdup(name), remove_folder);
 }
 
 const char *trace_setting(const char *folder, const char *name) {
