@@ -39,6 +39,7 @@ typedef struct bench_side {
     char *vendors;     /* for OpenCL, a folder that holds this peer's ICD alone */
     bool through_door; /* it is started with `falx exec` */
     bool plain;        /* it is no peer, but falx with its optimiser off */
+    bool eager;        /* specialises launches without waiting */
 } bench_side;
 
 typedef enum outcome { NOT_RUN, MEASURED, NOT_OFFERED, FAILED } outcome;

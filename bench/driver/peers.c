@@ -128,8 +128,10 @@ static const char *falx_worker(unsigned traits) {
 
 void sheet_find_sides(bench_sheet *sheet, const char *wanted) {
     unsigned traits = sheet->suite->traits;
-    bench_side own = {
-        .name = "falx", .worker = falx_worker(traits), .through_door = traits & ROW_SYCL};
+    bench_side own = {.name = "falx",
+                      .worker = falx_worker(traits),
+                      .through_door = traits & ROW_SYCL,
+                      .eager = traits & ROW_WORK};
     if (own.through_door && !is_built(own.worker)) {
         report_note("no %s rows: 'make sycl' builds them", sheet->suite->name);
         return;

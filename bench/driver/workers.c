@@ -88,6 +88,8 @@ static void set_environment(const bench_side *side, bool cold) {
     free(fresh);
     if (side->plain) setenv("FALX_OPTIMIZE", "0", true);
     else unsetenv("FALX_OPTIMIZE");
+    if (side->eager) setenv("FALX_SPECIALIZE_MS", "0", true);
+    else unsetenv("FALX_SPECIALIZE_MS");
     /* Intel's device keeps no kernels unless libsycl does so for it. */
     setenv("SYCL_CACHE_PERSISTENT", side->through_door ? "0" : "1", true);
     for (size_t i = 0; i < ICD_VARIABLES; i++) {

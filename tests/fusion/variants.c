@@ -65,8 +65,11 @@ TEST(graph_38_a_launch_that_repeats_is_specialised_and_gives_the_same_bits) {
     size_t general = loaded_programs();
     const float *expected[CALLS];
     for (size_t i = 0; i < CALLS; i++) expected[i] = run(kernel, calls[i]);
-    for (int i = 0; i < 4; i++) run(kernel, usual);
-    while (loaded_programs() == general) usleep(1000);
+    for (int runs = 0; loaded_programs() == general; runs++) {
+        assert_true(runs < 600);
+        run(kernel, usual);
+        usleep(50000);
+    }
     usleep(10000);
     for (size_t i = 0; i < (size_t)3 * CALLS; i++)
         assert_memory_equal(run(kernel, calls[i % CALLS]), expected[i % CALLS],

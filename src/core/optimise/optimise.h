@@ -63,8 +63,8 @@ typedef struct tuned {
     } *fates;
 } tuned;
 
-/* Compiles and loads, which needs nothing of the plan. */
-tuned *tuned_load(survey *s, place *where, falx_error **err);
+/* Compiles, if it may, and loads, which needs nothing of the plan. */
+tuned *tuned_load(survey *s, place *where, bool may_compile, falx_error **err);
 /* With the plan's lock held, and a listing that still fits the survey. */
 bool tuned_lay_out(tuned *t, const survey *s, falx_plan *plan, falx_error **err);
 /* Takes the item's present command from the plain form, between runs. `before` is what it replaced.

@@ -107,7 +107,7 @@ static void optimise(optimiser *o) {
     bool surveyed = survey_take(&s, &plan->listing, where, &error);
     leave_plan(o);
 
-    tuned *unused = surveyed ? tuned_load(&s, where, &error) : NULL;
+    tuned *unused = surveyed ? tuned_load(&s, where, true, &error) : NULL;
     if (enter_plan(o)) {
         if (generation == o->generation) unused = conclude(o, &s, unused, &error);
         else o->state = OPTIMISER_IDLE;

@@ -37,14 +37,16 @@ void tuned_discard(tuned *t) {
     reclaim_after_streams(object_retain(t->place->context, OBJECT_CONTEXT), &t->unloading);
 }
 
-tuned *tuned_load(survey *s, place *where, falx_error **err) {
+tuned *tuned_load(survey *s, place *where, bool may_compile, falx_error **err) {
     tuned *t = calloc(1, sizeof *t);
     if (!t) return fail_memory(err), NULL;
     t->place = where;
     if (!s->asked.part_count) return t;
 
     answer reply = {0};
-    if ((t->code = form_new(err)) && child_ask(&s->asked, &t->code->memory, &reply, err)) {
+    if ((t->code = form_new(err)) &&
+        (may_compile ? child_ask(&s->asked, &t->code->memory, &reply, err)
+                     : child_recall(&s->asked, &t->code->memory, &reply))) {
         t->code->made = reply.made;
         t->rewrite = reply.graph;
         if (form_load(t->code, s->images, err)) return t;

@@ -2,11 +2,16 @@
  *
  * A launch that keeps coming back with the same range, steering arguments and layout in memory is
  * treated as a graph of one node. Until its variant is ready, and whenever something differs, the
- * general kernel runs. So it does for good if the variant turns out slower. */
+ * general kernel runs. So it does for good if the variant turns out slower.
+ *
+ * The compiler takes a core from kernels that want them all. So only the cache is asked at first,
+ * and the compiler once the program has shown that it runs for long, and then with rests between.
+ */
 #include "core/optimise/variant.h"
 
 #include <stdlib.h>
 
+#include "base/setting.h"
 #include "base/trace.h"
 #include "core/optimise/optimise.h"
 
@@ -14,13 +19,21 @@ enum {
     MAX_VARIANTS = 4, /* of one kernel */
     CANDIDATES = 8,   /* the latest launches that are counted */
     REPEATS = 4,
+    PATIENCE_MS = 500,
+    REST = 9, /* times as long as the last variant took to compile */
 };
+
+/* Until then no variant is compiled. */
+static _Atomic uint64_t resting_until;
 
 typedef struct variant {
     job job;
     digest identity;
     survey survey; /* holds the image until the job is done */
     place *place;
+    uint64_t due;           /* from when it may be compiled; zero for at once */
+    atomic_bool was_missed; /* the cache lacks it, and it waits for that time */
+    bool may_compile;
     _Atomic(tuned *) tuned;
 
     /* Its first launches take the two kernels in turn, through functions that time them. */
@@ -40,6 +53,7 @@ struct variants {
     atomic_uint count;
     variant made[MAX_VARIANTS];
     bool is_off;
+    uint32_t patience_ms;
     uint32_t oldest;
     struct candidate {
         digest identity;
@@ -59,7 +73,9 @@ static variants *variants_of(falx_kernel *kernel) {
     variants *known = kernel->variants, *added = known ? NULL : calloc(1, sizeof *added);
     if (!added) return known;
     bool wanted = false;
-    added->is_off = !optimiser_is_wanted(&wanted, NULL) || !wanted;
+    added->patience_ms = PATIENCE_MS;
+    added->is_off = !optimiser_is_wanted(&wanted, NULL) || !wanted ||
+                    !setting_number("FALX_SPECIALIZE_MS", 0, INT32_MAX, &added->patience_ms, NULL);
     if (!atomic_compare_exchange_strong(&kernel->variants, &known, added))
         return free(added), known;
     added->next = atomic_exchange(&kernel->info.program->image->variants, added);
@@ -72,21 +88,43 @@ static void compile(job *j, crew *on) {
     variant *v = CONTAINER_OF(j, variant, job);
     survey own = v->survey;
     optimiser_step_back();
+    uint64_t start = clock_now();
     /* Nobody waits for it, so a program that is gone needs none. */
-    if (own.images[0]->references > 1) v->tuned = tuned_load(&own, v->place, NULL);
+    if (own.images[0]->references > 1) v->tuned = tuned_load(&own, v->place, v->may_compile, NULL);
+    uint64_t end = clock_now();
+    if (!v->may_compile) v->was_missed = !v->tuned;
+    else if (v->due) resting_until = end + REST * (end - start);
     survey_free(&own);
 }
 
 /* A failure uses up the variant, so that it is not tried for ever. */
-static void start(variants *all, const submission *s, digest identity) {
-    variant *v = &all->made[all->count];
-    *v = (variant){{compile}, identity, .place = s->queue->place};
+static bool post(variant *v, const submission *s) {
     action node = {s->command, .kernel = s->launch->kernel};
     listing alone = {{&(item){&node.command}, 1}};
-    if (!survey_take(&v->survey, &alone, v->place, NULL) || !v->survey.asked.part_count ||
-        !crew_post(&optimiser_crew, &v->job, NULL))
-        survey_free(&v->survey);
+    v->survey = (survey){0};
+    if (survey_take(&v->survey, &alone, v->place, NULL) && v->survey.asked.part_count &&
+        crew_post(&optimiser_crew, &v->job, NULL))
+        return true;
+    survey_free(&v->survey);
+    return false;
+}
+
+static void start(variants *all, const submission *s, digest identity) {
+    variant *v = &all->made[all->count];
+    *v = (variant){{compile}, identity, .place = s->queue->place, .may_compile = !all->patience_ms};
+    if (all->patience_ms) v->due = clock_now() + all->patience_ms * MILLISECOND;
+    post(v, s);
     all->count++;
+}
+
+static void compile_if_due(variant *v, const submission *s) {
+    uint64_t now = clock_now(), rested = resting_until;
+    if (now < MAX(v->due, rested) ||
+        !atomic_compare_exchange_strong(&resting_until, &rested, FOREVER))
+        return;
+    bool is_ours = atomic_exchange(&v->was_missed, false);
+    if (is_ours) v->may_compile = true;
+    if (!is_ours || !post(v, s)) resting_until = rested;
 }
 
 static void count_launch(variants *all, const submission *s, digest identity) {
@@ -162,7 +200,8 @@ void variant_choose(submission *s) {
     digest identity = launch_identity(&s->command);
     for (uint32_t i = 0, count = all->count; i < count; i++) {
         if (!digest_equal(all->made[i].identity, identity)) continue;
-        use_variant(&all->made[i], &s->command);
+        if (all->made[i].was_missed) compile_if_due(&all->made[i], s);
+        else use_variant(&all->made[i], &s->command);
         return;
     }
     count_launch(all, s, identity);

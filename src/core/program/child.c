@@ -212,7 +212,8 @@ static bool run(blob encoded, arena *memory, answer *reply, falx_error **err) {
 
 /* ---- Asking ---------------------------------------------------------------------------------- */
 
-bool child_ask(const request *asked, arena *memory, answer *reply, falx_error **err) {
+static bool ask(const request *asked, bool may_run, arena *memory, answer *reply,
+                falx_error **err) {
     TRACE_SPAN("build", asked->parts->unit_count ? asked->parts->units->name : NULL);
     arena scratch = {0};
     blob encoded;
@@ -221,11 +222,19 @@ bool child_ask(const request *asked, arena *memory, answer *reply, falx_error **
               wire_encode(layout_request, asked, &scratch, &encoded, err);
     if (ok) key = digest_join(key, digest_of(encoded.data, encoded.bytes));
     if (ok && !cache_find(key, memory, reply)) {
-        ok = run(encoded, memory, reply, err);
+        ok = may_run && run(encoded, memory, reply, err);
         if (ok && !reply->fleeting) cache_store(key, reply);
     }
     arena_free(&scratch);
     return ok;
+}
+
+bool child_ask(const request *asked, arena *memory, answer *reply, falx_error **err) {
+    return ask(asked, true, memory, reply, err);
+}
+
+bool child_recall(const request *asked, arena *memory, answer *reply) {
+    return ask(asked, false, memory, reply, NULL);
 }
 
 bool child_build(unit *units, uint32_t count, target goal, uint32_t request_flags, arena *memory,

@@ -6,6 +6,9 @@
 /* A failure's message ends with the log. */
 bool child_ask(const request *asked, arena *memory, answer *reply, falx_error **err);
 
+/* Only what the cache has. */
+bool child_recall(const request *asked, arena *memory, answer *reply);
+
 /* Differs between any two builds of falx that could compile differently. */
 bool child_identity(digest *identity, falx_error **err);
 
