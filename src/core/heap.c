@@ -147,6 +147,7 @@ static void end_idling(slab *s) {
 /* A CPU's last vector may reach past an array with lanes that are masked off. If the page there has
  * never been touched, that costs as much as a small launch does, each time. */
 static block *carve(slab *s) {
+    if (!s->start) __builtin_unreachable();
     block *b = &s->blocks[s->carved++];
     if (s->carved < s->capacity && s->heap->place->backend->executor)
         (void)*(volatile char *)(s->start + s->carved * s->block_bytes);

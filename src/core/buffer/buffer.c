@@ -192,8 +192,7 @@ static bool write_back(body *b, falx_error **err) {
 
 bool falx_buffer_release(falx_buffer *buffer, falx_error **err) {
     if (!buffer) return true;
-    if (!object_is(buffer, OBJECT_BUFFER))
-        return refuse_handle(buffer, OBJECT_BUFFER, err), false;
+    if (!object_is(buffer, OBJECT_BUFFER)) return refuse_handle(buffer, OBJECT_BUFFER, err), false;
     if (!object_release(buffer, OBJECT_BUFFER)) return true;
     body *b = buffer->body;
     if (buffer != &b->whole) {
