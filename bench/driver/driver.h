@@ -36,10 +36,10 @@ enum { MAX_SIDES = 16, MAX_SAMPLES = 99, NAME_BYTES = 96 };
 typedef struct bench_side {
     char name[NAME_BYTES];
     const char *worker;
-    char *vendors;     /* for OpenCL, a folder that holds this peer's ICD alone */
-    bool through_door; /* it is started with `falx exec` */
-    bool plain;        /* it is no peer, but falx with its optimiser off */
-    bool eager;        /* specialises launches without waiting */
+    char vendors[PATH_MAX]; /* for OpenCL, a folder that holds this peer's ICD alone */
+    bool through_door;      /* it is started with `falx exec` */
+    bool plain;             /* it is no peer, but falx with its optimiser off */
+    bool eager;             /* specialises launches without waiting */
 } bench_side;
 
 typedef enum outcome { NOT_RUN, MEASURED, NOT_OFFERED, FAILED } outcome;
@@ -85,8 +85,8 @@ void workers_prepare(void);
 /* Where the workers and their kernels are. Workers run there. */
 const char *workers_folder(void);
 
-/* A new folder within the scratch folder. The caller frees its name. */
-char *scratch_folder(void);
+/* Makes a new folder within the scratch folder. */
+void scratch_folder(char path[PATH_MAX]);
 
 typedef struct answer {
     outcome outcome;

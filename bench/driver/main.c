@@ -105,14 +105,15 @@ static int run(const bench_request *request) {
     if (count == 0) return err ? cli_report(err) : cli_fail("no device is visible");
     count = SUITES * (count < MAX_DEVICES ? count : MAX_DEVICES);
 
-    static bench_sheet *sheets;
-    if (!(sheets = calloc(count, sizeof *sheets))) return cli_fail("out of memory");
+    bench_sheet *sheets = calloc(count, sizeof *sheets);
+    if (!sheets) return cli_fail("out of memory");
     for (size_t i = 0; i < count; i++) {
         sheets[i].device = falx_device_describe(devices[i / SUITES], NULL);
         sheets[i].suite = &suites[i % SUITES];
     }
     bool sound = fill_sheets(sheets, count, request);
     if (request->json) report_json(sheets, count, request->scale);
+    free(sheets);
     return sound ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

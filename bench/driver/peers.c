@@ -18,19 +18,15 @@ static void add_peer(bench_sheet *sheet, bench_side peer, const char *origin) {
     for (size_t i = 0; wanted && i < sheet->side_count; i++)
         wanted = strcmp(sheet->sides[i].name, peer.name) != 0;
     if (wanted) sheet->sides[sheet->side_count++] = peer;
-    else free(peer.vendors);
 }
 
 static void add_icd(bench_sheet *sheet, const char *path) {
-    bench_side peer = {.worker = "./side-opencl", .vendors = scratch_folder()};
-    char target[PATH_MAX], link[PATH_MAX];
+    bench_side peer = {.worker = "./side-opencl"};
+    scratch_folder(peer.vendors);
+    char target[PATH_MAX], link[PATH_MAX + NAME_MAX];
     snprintf(link, sizeof link, "%s/peer.icd", peer.vendors);
-    if (realpath(path, target) && symlink(target, link) == 0) {
-        add_peer(sheet, peer, path);
-        return;
-    }
-    report_note("leaving out %s: there is no such file", path);
-    free(peer.vendors);
+    if (realpath(path, target) && symlink(target, link) == 0) add_peer(sheet, peer, path);
+    else report_note("leaving out %s: there is no such file", path);
 }
 
 /* Returns how many files match. The folder's name is not a pattern. */

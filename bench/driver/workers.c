@@ -18,7 +18,7 @@
 enum { TIME_LIMIT_S = 30, WORKLOAD_LIMIT_S = 300 };
 
 static char scratch[PATH_MAX];
-static char *warm_caches;
+static char warm_caches[PATH_MAX];
 
 /* A worker with no ICD of its own must see the devices that the driver listed. */
 enum { ICD_VARIABLES = 2 };
@@ -38,10 +38,9 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 
 static void remove_scratch(void) { nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS); }
 
-char *scratch_folder(void) {
-    char *path;
-    if (asprintf(&path, "%s/XXXXXX", scratch) < 0 || !mkdtemp(path)) report_fatal(scratch);
-    return path;
+void scratch_folder(char path[PATH_MAX]) {
+    if (snprintf(path, PATH_MAX, "%s/XXXXXX", scratch) >= PATH_MAX || !mkdtemp(path))
+        report_fatal(scratch);
 }
 
 void workers_prepare(void) {
@@ -62,7 +61,7 @@ void workers_prepare(void) {
              temporary && *temporary ? temporary : P_tmpdir);
     if (!mkdtemp(pattern) || !realpath(pattern, scratch)) report_fatal(pattern);
     atexit(remove_scratch);
-    warm_caches = scratch_folder();
+    scratch_folder(warm_caches);
     for (size_t i = 0; i < ICD_VARIABLES; i++) {
         const char *value = getenv(icd_variables[i]);
         char *path = value ? realpath(value, NULL) : NULL; /* Workers run in another folder. */
@@ -79,13 +78,13 @@ const char *workers_folder(void) {
 static void set_environment(const bench_side *side, bool cold) {
     static const char *const caches[] = {"FALX_CACHE_DIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH",
                                          "XDG_CACHE_HOME"};
-    char *fresh = cold ? scratch_folder() : NULL;
+    char fresh[PATH_MAX];
+    if (cold) scratch_folder(fresh);
     for (size_t i = 0; i < sizeof caches / sizeof *caches; i++) {
-        char folder[PATH_MAX];
+        char folder[PATH_MAX + NAME_MAX];
         snprintf(folder, sizeof folder, "%s/%zu", cold ? fresh : warm_caches, i);
         setenv(caches[i], folder, true);
     }
-    free(fresh);
     if (side->plain) setenv("FALX_OPTIMIZE", "0", true);
     else unsetenv("FALX_OPTIMIZE");
     if (side->eager) setenv("FALX_SPECIALIZE_MS", "0", true);
@@ -93,10 +92,10 @@ static void set_environment(const bench_side *side, bool cold) {
     /* Intel's device keeps no kernels unless libsycl does so for it. */
     setenv("SYCL_CACHE_PERSISTENT", side->through_door ? "0" : "1", true);
     for (size_t i = 0; i < ICD_VARIABLES; i++) {
-        if (users_icds[i] && !side->vendors) setenv(icd_variables[i], users_icds[i], true);
+        if (users_icds[i] && !*side->vendors) setenv(icd_variables[i], users_icds[i], true);
         else unsetenv(icd_variables[i]);
     }
-    if (side->vendors) setenv("OCL_ICD_VENDORS", side->vendors, true);
+    if (*side->vendors) setenv("OCL_ICD_VENDORS", side->vendors, true);
 }
 
 static pid_t start(const bench_side *side, const char *const *arguments, int answer_file,

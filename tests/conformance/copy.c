@@ -196,11 +196,11 @@ TEST(bad_ranges_are_refused_and_the_queue_stays_usable) {
 
 TEST(usm_1_a_gpus_memory_is_out_of_reach_of_other_contexts) {
     if (fixture.info->features & FALX_FEATURE_INTEGRATED) return;
+    char *x = test_alloc(FALX_MEMORY_DEVICE, 1, 1);
     falx_context *other =
         falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device)), &err);
     falx_queue *queue =
         falx_queue_create(fixture.device, FALX_DESC(falx_queue_desc, .context = other), &err);
-    char *x = test_alloc(FALX_MEMORY_DEVICE, 1, 1);
     assert_refused(falx_fill(queue, x, "a", 1, 1, NULL, &err), FALX_INVALID, "in another context");
     falx_queue_release(queue);
     falx_context_release(other);

@@ -27,10 +27,11 @@ TEST(que_2_in_order_commands_and_host_tasks_take_turns) {
 }
 
 TEST(a_queue_is_idle_only_when_all_its_commands_have_finished) {
+    int *x = host_ints(1);
     EACH_ORDER(queue) {
         assert_true(falx_queue_is_idle(queue, &err));
         gate *g = gate_submit(queue);
-        falx_fill(queue, host_ints(1), &(int){1}, sizeof(int), 1, NULL, &err);
+        falx_fill(queue, x, &(int){1}, sizeof(int), 1, NULL, &err);
         assert_false(falx_queue_is_idle(queue, &err));
         gate_open(g);
         assert_drains(queue);
@@ -107,6 +108,7 @@ TEST(que_3_work_proceeds_without_a_wait) {
 
 TEST(que_3_dependencies_cross_queues_contexts_and_back_ends) {
     enum { MOST = 8, COUNT = 1 << 18, ROUNDS = 12 };
+    int *x = host_ints((size_t)COUNT * (ROUNDS + 1));
     falx_device *devices[MOST];
     falx_queue *queues[MOST] = {0};
     size_t count = falx_device_list(NULL, devices, MOST, &err);
@@ -117,7 +119,6 @@ TEST(que_3_dependencies_cross_queues_contexts_and_back_ends) {
         queues[i] = falx_queue_create(devices[i], FALX_DESC(falx_queue_desc, .context = own), &err);
         falx_context_release(own);
     }
-    int *x = host_ints((size_t)COUNT * (ROUNDS + 1));
     falx_event **last = test_event();
     falx_fill(fixture.queue, x, &(int){9}, sizeof *x, COUNT, FALX_SYNC(.event = last), &err);
     for (size_t i = 0, next_queue = 0; i < ROUNDS; i++) {

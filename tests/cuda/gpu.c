@@ -261,3 +261,27 @@ TEST(the_low_bits_of_a_number_are_stored_as_they_are) {
     static const uint32_t expected[] = {0x34, 0x1234, 0x12345678, 0x5678, 0x01, 0x3434};
     assert_memory_equal(out, expected, sizeof expected);
 }
+
+/* With `div.full`, the driver's compiler gave (x as an integer) * (reciprocal * 3125 as a float).
+ */
+TEST(the_bits_of_quotients_can_be_multiplied_as_integers) {
+    need_gpu();
+    static const char source[] =
+        "kernel void k(global float *x, float y) {"
+        "  size_t i = get_global_id(0);"
+        "  x[i] = as_float(as_uint(x[i] / y) * 3125);"
+        "  x[i + 32] = as_float(as_uint(x[i + 32] / y) * 3125);"
+        "}";
+    static const char *const options[] = {"", "-cl-fast-relaxed-math"};
+    for (int o = 0; o < 2; o++) {
+        union bits {
+            float real;
+            uint32_t whole;
+        } *x = test_alloc(FALX_MEMORY_SHARED, 64, sizeof *x);
+        for (int i = 0; i < 64; i++) x[i].real = 4.0F * (float)i;
+        test_run(.kernel = falx_program_kernel(test_program(source, options[o]), "k", &err),
+                 .global = {32}, FALX_ARGS(falx_ptr(x), falx_f32(4)));
+        for (int i = 0; i < 64; i++)
+            assert_int_equal(x[i].whole, (union bits){(float)i}.whole * 3125);
+    }
+}

@@ -227,7 +227,8 @@ TEST_ONCE(a_loaded_pointer_is_global_unless_another_kind_could_be_there) {
 TEST_ONCE(division_and_roots_are_exact_on_request) {
 #define LOOSE "kernel void k(global float *x) { x[0] = x[1] / x[2]; x[3] = sqrt(x[4]); }"
     write_ptx(LOOSE);
-    assert_has("div.full.f32");
+    assert_has("rcp.approx.ftz.f32");
+    assert_lacks("div.");
     assert_has("sqrt.approx.f32");
     free(ptx);
     ptx = ptx_with_options(LOOSE, "sm_90", "-cl-fp32-correctly-rounded-divide-sqrt");

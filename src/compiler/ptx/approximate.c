@@ -19,6 +19,27 @@ static bool is_loose(LLVMValueRef instruction) {
            (LLVMGetFastMathFlags(instruction) & LLVMFastMathApproxFunc);
 }
 
+/* The steps of PTX's `div.full`, or if `relaxed` of `div.approx`. They are spelled out because the
+ * driver's compiler (13.0) merges those instructions' last product with an integer one of its bits.
+ * It leaves alone a product that names its rounding, as all of LLVM's do. */
+static LLVMValueRef times_reciprocal(LLVMBuilderRef builder, LLVMValueRef x, LLVMValueRef y,
+                                     bool relaxed) {
+    LLVMTypeRef type = LLVMTypeOf(y);
+    LLVMValueRef size = build_intrinsic(builder, "llvm.fabs", &type, 1, &y, 1);
+    LLVMValueRef tiny =
+        LLVMBuildFCmp(builder, LLVMRealOLT, size, LLVMConstReal(type, 0x1p-126), "");
+    LLVMValueRef scale =
+        LLVMBuildSelect(builder, tiny, LLVMConstReal(type, 0x1p24), LLVMConstReal(type, 1), "");
+    if (!relaxed) {
+        LLVMValueRef huge =
+            LLVMBuildFCmp(builder, LLVMRealOGT, size, LLVMConstReal(type, 0x1p126), "");
+        scale = LLVMBuildSelect(builder, huge, LLVMConstReal(type, 0.25), scale, "");
+    }
+    y = LLVMBuildFMul(builder, y, scale, "");
+    LLVMValueRef inverse = build_intrinsic(builder, "llvm.nvvm.rcp.approx.ftz.f", NULL, 0, &y, 1);
+    return LLVMBuildFMul(builder, LLVMBuildFMul(builder, x, scale, ""), inverse, "");
+}
+
 static LLVMValueRef divide(LLVMBuilderRef builder, LLVMValueRef operands[2], bool relaxed) {
     LLVMBool inexact = false;
     double divisor =
@@ -33,8 +54,7 @@ static LLVMValueRef divide(LLVMBuilderRef builder, LLVMValueRef operands[2], boo
             builder, operands[0],
             build_intrinsic(builder, "llvm.nvvm.rsqrt.approx.f", NULL, 0, &square, 1), "");
     }
-    return build_intrinsic(builder, relaxed ? "llvm.nvvm.div.approx.f" : "llvm.nvvm.div.full", NULL,
-                           0, operands, 2);
+    return times_reciprocal(builder, operands[0], operands[1], relaxed);
 }
 
 LLVMValueRef ptx_approximate(LLVMBuilderRef builder, LLVMValueRef instruction) {
