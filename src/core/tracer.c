@@ -4,6 +4,8 @@
  *
  * Each end of an arrow is written with the slice that it lies in. So a command keeps the numbers of
  * the arrows that leave it until it has been written, and then where it lies, for later ones.
+ * Streams match their clocks to the host's one by one. Lest an arrow point back in time, a command
+ * is written after those that it waited for, and starts no earlier than they do.
  */
 #include "core/tracer.h"
 
@@ -18,6 +20,11 @@
 #define WRITING_PERIOD (50 * MILLISECOND)
 enum { BATCH_ENTRIES = 1024, MAX_ENTRIES = 16384 };
 
+typedef struct tail {
+    uint64_t number;
+    log_entry *head; /* holds a reference */
+} tail;
+
 struct log_entry {
     TAILQ_ENTRY(log_entry) link;
     queue_log *log;
@@ -28,7 +35,9 @@ struct log_entry {
     native_fence *fences[2];
     uint64_t first_head; /* of the arrows that arrive, which are numbered in a row */
     size_t head_count;
-    ARRAY_OF(uint64_t) tails;
+    size_t unwritten_sources;
+    uint64_t not_before;
+    ARRAY_OF(tail) tails;
     char name[];
 };
 
@@ -52,6 +61,7 @@ struct queue_log {
 /* Held while taking entries from a log, and guards lanes and the list of logs. Comes first. */
 static lock writing;
 static LIST_HEAD(, queue_log) logs;
+static uint64_t written_count;
 static atomic_bool exiting;
 static bool ended; /* all has been written for the last time */
 static atomic_uint batches;
@@ -82,6 +92,7 @@ static lane *choose_lane(queue_log *log, uint64_t start) {
 }
 
 static trace_point write_slice(const log_entry *e, trace_slice slice) {
+    slice.start.ns = MAX(slice.start.ns, e->not_before);
     lane *l = choose_lane(e->log, slice.start.ns);
     slice.start = (trace_point){l->track, MAX(slice.start.ns, l->free_from)};
     slice.end = MAX(slice.end, slice.start.ns + 1);
@@ -94,7 +105,13 @@ static trace_point write_slice(const log_entry *e, trace_slice slice) {
 
 /* With the guard too. */
 static void write_tails(log_entry *e, trace_point at) {
-    for (size_t i = 0; i < e->tails.count; i++) trace_write_arrow(e->tails.at[i], ARROW_TAIL, at);
+    for (size_t i = 0; i < e->tails.count; i++) {
+        log_entry *head = e->tails.at[i].head;
+        trace_write_arrow(e->tails.at[i].number, ARROW_TAIL, at);
+        head->not_before = MAX(head->not_before, at.ns);
+        head->unwritten_sources--;
+        tracer_drop(head);
+    }
     e->written_at = at;
 }
 
@@ -107,8 +124,9 @@ static void read_device_times(log_entry *e, const stream_ops *ops) {
     e->slice.detail = NULL;
 }
 
-/* Writes up to the first entry that the device has not finished, or on until `most` are left. */
-static void write_log(queue_log *log, size_t most) {
+/* Writes up to the first entry that the device has not finished, or on until `most` are left.
+ * False if it was `patient`, and stopped at an entry whose sources are still to be written. */
+static bool write_log(queue_log *log, size_t most, bool patient) {
     const stream_ops *ops = log->queue->stream_ops;
     for (size_t left = ended ? 0 : log->passed_count; left; left--) {
         lock_acquire(&guard);
@@ -116,7 +134,8 @@ static void write_log(queue_log *log, size_t most) {
         lock_release(&guard);
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that the last entry has left. */
         progress state = e->fences[1] ? ops->poll(e->fences[1], NULL) : PROGRESS_FAILED;
-        if (state == PROGRESS_PENDING && left <= most) return;
+        if (state == PROGRESS_PENDING && left <= most) return true;
+        if (patient && e->unwritten_sources) return false;
         if (state == PROGRESS_DONE) read_device_times(e, ops);
         for (size_t i = 0; i < COUNT_OF(e->fences); i++)
             if (e->fences[i]) ops->release(e->fences[i]);
@@ -128,12 +147,26 @@ static void write_log(queue_log *log, size_t most) {
         log->passed_count--;
         lock_release(&guard);
         tracer_drop(e);
+        written_count++;
+    }
+    return true;
+}
+
+/* Goes round again while that can release an entry, but not for as long as new ones come. */
+static void write_logs(void) {
+    for (int round = 0; round < MAX_ENTRIES; round++) {
+        uint64_t before = written_count;
+        bool whole = true;
+        for (queue_log *log = LIST_FIRST(&logs); log && !exiting; log = LIST_NEXT(log, link))
+            whole &= write_log(log, SIZE_MAX, true);
+        if (whole || written_count == before) return;
     }
 }
 
-static void write_logs(void) {
-    for (queue_log *log = LIST_FIRST(&logs); log && !exiting; log = LIST_NEXT(log, link))
-        write_log(log, SIZE_MAX);
+static void write_now(queue_log *log, size_t most) {
+    if (write_log(log, most, true)) return;
+    write_logs();
+    write_log(log, most, false);
 }
 
 static void *be_writer(void *unused) {
@@ -213,7 +246,7 @@ bool tracer_open(falx_queue *queue, falx_error **err) {
 
 void tracer_close(falx_queue *queue) {
     lock_acquire(&writing);
-    write_log(queue->log, 0);
+    write_now(queue->log, 0);
     LIST_REMOVE(queue->log, link);
     lock_release(&writing);
     free(queue->log->lanes.at);
@@ -223,7 +256,7 @@ void tracer_close(falx_queue *queue) {
 static void write_here(queue_log *log, size_t most) {
     TRACE_SPAN("write trace");
     lock_acquire(&writing);
-    write_log(log, most);
+    write_now(log, most);
     lock_release(&writing);
 }
 
@@ -251,8 +284,14 @@ static void describe(trace_slice *slice, const command *c) {
 /* With the guard. `source` has the tail if it is given, and otherwise `at` has. */
 static void add_arrow(log_entry *to, log_entry *source, trace_point at) {
     uint64_t number = to->first_head + to->head_count;
-    if (at.track) trace_write_arrow(number, ARROW_TAIL, at);
-    else if (!source || !array_append(&source->tails, NULL, number)) return;
+    if (at.track) {
+        trace_write_arrow(number, ARROW_TAIL, at);
+        to->not_before = MAX(to->not_before, at.ns);
+    } else {
+        if (!source || !array_append(&source->tails, NULL, (tail){number, to})) return;
+        to->references++;
+        to->unwritten_sources++;
+    }
     to->head_count++;
 }
 
