@@ -4,6 +4,7 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <stdio.h>
 
+#include "base/util.h"
 #include "compiler/dialect.h"
 
 const char *value_name(LLVMValueRef value) {
@@ -62,6 +63,12 @@ LLVMAttributeRef attribute_find(LLVMValueRef holder, LLVMAttributeIndex index, c
     return LLVMIsAFunction(holder)
                ? LLVMGetEnumAttributeAtIndex(holder, index, attribute_kind(name))
                : LLVMGetCallSiteEnumAttribute(holder, index, attribute_kind(name));
+}
+
+void mark_pure(LLVMValueRef function) {
+    static const char *const pure[] = {"memory", "nounwind", "willreturn", "speculatable"};
+    for (size_t i = 0; i < COUNT_OF(pure); i++)
+        attribute_add(function, LLVMAttributeFunctionIndex, pure[i], 0);
 }
 
 LLVMValueRef global_metadata(LLVMValueRef global, const char *kind) {

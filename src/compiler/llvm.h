@@ -70,6 +70,8 @@ LLVMValueRef build_intrinsic(LLVMBuilderRef builder, const char *name, LLVMTypeR
 void attribute_add(LLVMValueRef holder, LLVMAttributeIndex index, const char *name, uint64_t value);
 void attribute_remove(LLVMValueRef holder, LLVMAttributeIndex index, const char *name);
 LLVMAttributeRef attribute_find(LLVMValueRef holder, LLVMAttributeIndex index, const char *name);
+/* Lets LLVM move, merge and drop calls to the function. */
+void mark_pure(LLVMValueRef function);
 
 /* The node of this kind on a function or variable, or null. */
 LLVMValueRef global_metadata(LLVMValueRef global, const char *kind);

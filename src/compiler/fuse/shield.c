@@ -26,9 +26,7 @@ static LLVMValueRef shield_for(LLVMModuleRef module, LLVMTypeRef type) {
     LLVMValueRef shield =
         function_declare(module, text_format(SHIELD_PREFIX "%ux%u", lanes_of(type), bits_of(type)),
                          LLVMFunctionType(type, &type, 1, false));
-    static const char *const pure[] = {"memory", "nounwind", "willreturn", "speculatable"};
-    for (size_t i = 0; i < COUNT_OF(pure); i++)
-        attribute_add(shield, LLVMAttributeFunctionIndex, pure[i], 0);
+    mark_pure(shield);
     return shield;
 }
 

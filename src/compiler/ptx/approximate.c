@@ -7,6 +7,7 @@
  * works out those too, by arithmetic of its own. So an operand that it might come to know is mixed
  * with a zero that it cannot.
  */
+#include "compiler/inspect.h"
 #include "compiler/ptx/internal.h"
 
 /* ---- Division and square roots --------------------------------------------------------------- */
@@ -87,16 +88,11 @@ static bool is_in(value_set *set, LLVMValueRef value) {
     return LLVMIsAConstant(value) || value_set_has(set, value);
 }
 
-static unsigned count_inputs(LLVMValueRef instruction) {
-    return LLVMIsACallInst(instruction) ? LLVMGetNumArgOperands(instruction)
-                                        : (unsigned)LLVMGetNumOperands(instruction);
-}
-
 /* Whether unrolling, peeling or promoting private memory could make it a constant somewhere. */
 static bool is_knowable(value_set *knowable, LLVMValueRef instruction) {
     if (LLVMIsALoadInst(instruction))
         return LLVMIsAAllocaInst(ptx_base_of(LLVMGetOperand(instruction, 0)));
-    unsigned count = count_inputs(instruction), known = 0;
+    unsigned count = operand_count(instruction), known = 0;
     for (unsigned i = 0; i < count; i++) known += is_in(knowable, LLVMGetOperand(instruction, i));
     if (LLVMIsASelectInst(instruction))
         return known > 1 && is_in(knowable, LLVMGetOperand(instruction, 0));
@@ -141,7 +137,7 @@ void ptx_hide_constants(LLVMValueRef entry, const kernel_facts *facts) {
     value_set *knowable = find_knowable(entry);
     LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetValueContext(entry));
     for (size_t u = 0; u < arrlenu(uses); u++) {
-        for (unsigned i = 0; i < count_inputs(uses[u]); i++) {
+        for (unsigned i = 0; i < operand_count(uses[u]); i++) {
             LLVMValueRef operand = LLVMGetOperand(uses[u], i);
             if (!is_in(knowable, operand)) continue;
             if (!zero) zero = ptx_unknown_zero(entry, facts);

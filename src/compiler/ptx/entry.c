@@ -88,9 +88,7 @@ static LLVMValueRef multiply(const site *at, LLVMValueRef x, LLVMValueRef y) {
 static LLVMValueRef ask_draft(const site *at, const char *name) {
     LLVMTypeRef type = LLVMFunctionType(at->i32, NULL, 0, false);
     LLVMValueRef question = function_declare(LLVMGetGlobalParent(at->entry), name, type);
-    static const char *const pure[] = {"memory", "nounwind", "willreturn", "speculatable"};
-    for (size_t i = 0; i < COUNT_OF(pure); i++)
-        attribute_add(question, LLVMAttributeFunctionIndex, pure[i], 0);
+    mark_pure(question);
     return LLVMBuildCall2(at->builder, type, question, NULL, 0, "");
 }
 
