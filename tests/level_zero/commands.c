@@ -18,6 +18,27 @@ TEST(a_launch_with_unchanged_arguments_is_one_call) {
     assert_int_equal(read_cell(x + 63), 1 + ROUNDS + 5);
 }
 
+/* Where the driver imports the memory, each buffer is a new allocation at the same address. */
+TEST(an_argument_is_set_again_after_its_memory_was_given_back) {
+    static _Alignas(4096) int x[1024];
+    x[0] = 0;
+    falx_kernel *add = test_kernel(ADD_SOURCE, "add");
+    for (int i = 0; i < 2; i++) {
+        falx_buffer *buffer = falx_buffer_create(
+            FALX_DESC(falx_buffer_desc, sizeof x, .host = x, .flags = FALX_BUFFER_IN_HOST_MEMORY),
+            &err);
+        falx_launch(fixture.queue, ADDING(add, falx_use(buffer, FALX_READ_WRITE), 3, 64), NULL,
+                    &err);
+        falx_buffer_release(buffer, &err);
+    }
+    assert_int_equal(x[0], 6);
+}
+
+TEST(all_of_the_drivers_sub_group_sizes_are_listed) {
+    assert_int_equal(fixture.info->sub_group_size, 16);
+    assert_int_equal(fixture.info->other_sub_group_sizes, 8);
+}
+
 /* A list must not be submitted while it runs, so each replay waits for the one before. */
 TEST(a_replay_is_three_calls) {
     int *x = test_alloc(FALX_MEMORY_DEVICE, 64, sizeof *x);

@@ -77,6 +77,22 @@ static handles make_handles(void) {
 
 /* NAT-2, NAT-4, NAT-5, REL-4. The driver ends the test if a handle is destroyed twice, is touched
  * afterwards, or is left when its context goes. */
+/* falx would see neither its free, nor that the next allocation has the same address. */
+TEST(an_argument_is_set_again_if_the_application_can_have_freed_it) {
+    ze_context_handle_t context = falx_ze_context(NULL, fixture.device, &err);
+    falx_kernel *add = test_kernel(ADD_SOURCE, "add");
+    int *x = NULL;
+    APP(zeMemAllocHost, context, &(ze_host_mem_alloc_desc_t){ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC},
+        sizeof *x, 0, (void **)&x);
+    *x = 0;
+    for (int i = 0; i < 2; i++)
+        assert_calls(2, "zeKernelSetArgumentValue",
+                     falx_launch(fixture.queue, ADDING(add, falx_ptr(x), 3, 1), NULL, &err));
+    assert_drains(fixture.queue);
+    assert_int_equal(*x, 6);
+    APP(zeMemFree, context, x);
+}
+
 TEST(every_handle_can_be_kept_or_transferred) {
     for (falx_destroyer who = FALX_APPLICATION_DESTROYS; who <= FALX_LIBRARY_DESTROYS; who++) {
         handles h = make_handles();

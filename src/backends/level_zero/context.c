@@ -28,7 +28,7 @@ zero_context *zero_context_around(zero_device *device, ze_context_handle_t handl
                                   falx_error **err) {
     session *s = malloc(sizeof *s);
     if (!s) return fail_memory(err), NULL;
-    *s = (session){handle, HANDLE_KEPT, device->platform};
+    *s = (session){handle, HANDLE_KEPT, device->platform, .exposed = true};
     zero_context *context = join(s, device, err);
     if (!context) free(s);
     return context;
@@ -43,6 +43,7 @@ static zero_context *start_sharing(zero_device *device, falx_error **err) {
     if (!context) return ze.zeContextDestroy(handle), NULL;
     platform->shared = context->session;
     platform->shared->origin = HANDLE_OWN;
+    platform->shared->exposed = false;
     return context;
 }
 

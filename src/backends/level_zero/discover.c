@@ -70,8 +70,11 @@ static bool describe_kernels(zero_device *d, falx_error **err) {
     info->local_memory_bytes = c.maxSharedLocalMemory;
     info->max_argument_bytes = MIN(m.maxArgumentsSize, MAX_ARGUMENT_BYTES);
     info->sub_group_size = 1;
-    for (uint32_t i = 0; i < MIN(c.numSubGroupSizes, ZE_SUBGROUPSIZE_COUNT); i++)
+    for (uint32_t i = 0; i < MIN(c.numSubGroupSizes, ZE_SUBGROUPSIZE_COUNT); i++) {
         info->sub_group_size = MAX(info->sub_group_size, c.subGroupSizes[i]);
+        if (is_power_of_two(c.subGroupSizes[i])) info->other_sub_group_sizes |= c.subGroupSizes[i];
+    }
+    info->other_sub_group_sizes &= ~info->sub_group_size;
     if (m.flags & ZE_DEVICE_MODULE_FLAG_FP16) info->features |= FALX_FEATURE_FP16;
     if (m.flags & ZE_DEVICE_MODULE_FLAG_FP64) info->features |= FALX_FEATURE_FP64;
     if (m.flags & ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS) info->features |= FALX_FEATURE_ATOMIC64;

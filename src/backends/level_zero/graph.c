@@ -158,10 +158,11 @@ static bool append_run(zero_stream *stream, zero_graph *graph, falx_error **err)
 }
 
 static bool await_last_run(zero_graph *graph, falx_error **err) {
-    graph->running =
-        graph->running && !(ZE(err, zeEventHostSynchronize, graph->end->event, UINT64_MAX) &&
-                            ZE(err, zeEventHostReset, graph->end->event));
-    return !graph->running;
+    if (graph->running && (!ZE(err, zeEventHostSynchronize, graph->end->event, UINT64_MAX) ||
+                           !ZE(err, zeEventHostReset, graph->end->event)))
+        return false;
+    graph->running = false;
+    return true;
 }
 
 bool graph_issue(zero_stream *stream, native_graph *native, falx_error **err) {

@@ -67,7 +67,9 @@ typedef struct session {
     handle_origin origin;
     zero_platform *platform;
     size_t users;
-    atomic_uint captures; /* that are going on */
+    atomic_uint captures;   /* that are going on */
+    atomic_bool exposed;    /* the application may allocate and free in it too */
+    _Atomic uint64_t frees; /* by falx, each counted before it is made */
     lock fence_lock;
     struct fence_pool *pools;
     struct zero_fence *idle[FENCE_KINDS];
@@ -153,13 +155,15 @@ typedef struct zero_module {
     ze_module_handle_t handles[];
 } zero_module;
 
-/* The driver keeps a launch's settings in the kernel, so only those that changed are sent. */
+/* The driver keeps a launch's settings in the kernel, so only those that changed are sent. With a
+ * pointer, Intel's driver keeps its allocation too, so after a free all are sent again. */
 typedef struct zero_kernel {
     ze_kernel_handle_t handle;
     struct zero_kernel *next;
     atomic_bool exposed; /* the application may change them too */
     lock lock;
-    bool known; /* the driver has all that is below */
+    bool known;     /* the driver has all that is below */
+    uint64_t frees; /* the session's, at the last launch */
     uint32_t group_size[3];
     uint32_t offset[3];
     uint64_t local_bytes;

@@ -5,8 +5,12 @@ static uintptr_t handle_of(native_kind kind, void *native) {
     switch (kind) {
     case NATIVE_PLATFORM: return (uintptr_t)((zero_device *)native)->platform->handle;
     case NATIVE_DEVICE: return (uintptr_t)((zero_device *)native)->handle;
-    case NATIVE_CONTEXT: return (uintptr_t)((zero_context *)native)->session->handle;
+    case NATIVE_CONTEXT:
+        ((zero_context *)native)->session->exposed = true;
+        return (uintptr_t)((zero_context *)native)->session->handle;
     case NATIVE_STREAM:
+        /* A newer driver tells a list's context. */
+        ((zero_stream *)native)->list.context->session->exposed = true;
         ((zero_stream *)native)->exposed = true;
         return (uintptr_t)((zero_stream *)native)->list.handle;
     case NATIVE_FENCE: return (uintptr_t)((zero_fence *)native)->event;

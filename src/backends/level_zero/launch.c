@@ -44,10 +44,14 @@ static bool set_arguments(zero_kernel *kernel, const command *c, bool known, fal
     return true;
 }
 
-static bool set_up(zero_kernel *kernel, const command *c, const uint32_t *offset, bool has_offsets,
-                   falx_error **err) {
+static bool set_up(const zero_context *context, zero_kernel *kernel, const command *c,
+                   const uint32_t *offset, falx_error **err) {
     const uint32_t *size = c->launch.grid.local_size;
-    bool known = kernel->known && !kernel->exposed;
+    bool has_offsets = newer_of(context)->offsets;
+    uint64_t frees = context->session->frees;
+    bool known =
+        kernel->known && !kernel->exposed && !context->session->exposed && kernel->frees == frees;
+    kernel->frees = frees;
     kernel->known =
         set_arguments(kernel, c, known, err) &&
         ((known && memcmp(size, kernel->group_size, sizeof kernel->group_size) == 0) ||
@@ -64,7 +68,7 @@ bool append_launch(const zero_list *list, const command *c, falx_error **err) {
     range32 range;
     if (!narrow(list->context, &c->launch.grid, &range, err)) return false;
     lock_acquire(&kernel->lock);
-    bool ok = set_up(kernel, c, range.offset, newer_of(list->context)->offsets, err) &&
+    bool ok = set_up(list->context, kernel, c, range.offset, err) &&
               ZE(err, zeCommandListAppendLaunchKernel, list->handle, kernel->handle, &range.groups,
                  NULL, 0, NULL);
     lock_release(&kernel->lock);

@@ -133,6 +133,7 @@ void *zero_allocate(native_context *native, falx_memory_kind kind, size_t bytes,
 void zero_deallocate(native_context *native, falx_memory_kind kind, void *memory, size_t bytes) {
     (void)bytes;
     session *s = ((zero_context *)native)->session;
+    s->frees++;
     /* Device memory that is not noted was wrapped. */
     if (kind != FALX_MEMORY_DEVICE || !release(s, memory)) ze.zeMemFree(s->handle, memory);
 }
@@ -184,5 +185,7 @@ void *zero_import(native_context *native, void *memory, size_t bytes) {
 }
 
 void zero_unimport(native_context *native, void *memory) {
-    release(((zero_context *)native)->session, memory);
+    session *s = ((zero_context *)native)->session;
+    s->frees++;
+    release(s, memory);
 }

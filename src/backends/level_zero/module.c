@@ -71,9 +71,9 @@ static native_module *load(native_context *context, const code_span *pieces, siz
                            falx_error **err) {
     zero_module *module = module_new((zero_context *)context, count, err);
     if (!module) return NULL;
-    while (module->count < count && add_piece(module, pieces[module->count], err)) {
-    }
-    if (module->count == count && resolve_imports(module, err)) return (native_module *)module;
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) ok = add_piece(module, pieces[i], err);
+    if (ok && resolve_imports(module, err)) return (native_module *)module;
     unload((native_module *)module);
     return NULL;
 }
@@ -110,8 +110,7 @@ static bool bind(native_module *native, function *f, falx_error **err) {
     f->facts.sub_group_size = p.maxSubgroupSize;
     f->facts.local_bytes = p.localMemSize;
     f->facts.private_bytes = p.privateMemSize;
-    /* Each launch then makes all such memory resident, and moves all shared memory to the device.
-     */
+    /* Each launch then makes all memory resident, and moves all shared memory to the device. */
     return (f->facts.flags & KERNEL_DIRECT) ||
            ZE(err, zeKernelSetIndirectAccess, kernel->handle,
               ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST | ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE |

@@ -136,6 +136,9 @@ typedef struct kernel {
     function code;
     launch_state state;
     bool *is_set; /* for each parameter */
+    /* Intel's driver looks a pointer's allocation up when the argument is set, not at the launch.
+     */
+    const allocation **named;
 } kernel;
 
 ze_result_t set_argument(const kernel *k, char *packed, uint32_t index, size_t bytes,

@@ -209,6 +209,8 @@ ze_result_t zeCommandListAppendLaunchKernel(ze_command_list_handle_t handle,
     REQUIRE(gpu_within(l->engine.gpu, k->gpu), "a kernel is launched on another device");
     REQUIRE(k->state.size[0] && !memchr(k->is_set, false, k->code.facts.parameter_count),
             "a kernel is launched without its group size or an argument");
+    for (uint32_t i = 0; i < k->code.facts.parameter_count; i++)
+        REQUIRE(!k->named[i] || !k->named[i]->base.dead, "argument %u was set before a free", i);
     order o = order_copy(&(order){LAUNCH, .kernel = k, .launch = k->state});
     o.launch.groups = *groups;
     o.is_mutable = l->next_is_mutable;

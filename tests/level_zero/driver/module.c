@@ -211,7 +211,8 @@ ze_result_t zeKernelCreate(ze_module_handle_t handle, const ze_kernel_desc_t *de
                   m->gpu,
                   {*facts},
                   {.packed = zeroed(facts->argument_bytes)},
-                  zeroed(facts->parameter_count)};
+                  zeroed(facts->parameter_count),
+                  (const allocation **)zeroed(facts->parameter_count * sizeof(allocation *))};
     REQUIRE(cpu_modules.bind(b->code, &k->code, NULL), "a kernel has no code");
     *made = (ze_kernel_handle_t)k;
     return ZE_RESULT_SUCCESS;
@@ -223,6 +224,7 @@ ze_result_t zeKernelDestroy(ze_kernel_handle_t handle) {
     entity_destroy(k);
     free(k->state.packed);
     free(k->is_set);
+    free((void *)k->named);
     return verdict;
 }
 
@@ -266,8 +268,13 @@ ze_result_t zeKernelSetArgumentValue(ze_kernel_handle_t handle, uint32_t index, 
     ENTER();
     kernel *k = CHECKED(kernel, handle);
     ze_result_t result = set_argument(k, k->state.packed, index, bytes, value);
-    if (!result) k->is_set[index] = true;
-    return result;
+    if (result) return result;
+    k->is_set[index] = true;
+    void *pointer = NULL;
+    if (value && k->code.facts.parameters[index].type == FALX_TYPE_POINTER)
+        memcpy((void *)&pointer, value, sizeof pointer);
+    k->named[index] = allocation_at(pointer);
+    return ZE_RESULT_SUCCESS;
 }
 
 ze_result_t check_group_size(const kernel *k, const uint32_t size[3]) {
