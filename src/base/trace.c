@@ -10,13 +10,14 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "base/escape.h"
 #include "base/setting.h"
 #include "base/trace_file.h"
 #include "base/util.h"
 
-/* Text is cut off after so many bytes, each of which takes up to six in JSON. */
+/* Text is cut off after so many bytes. An event has up to three long texts. */
 #define MAX_TEXT_BYTES (16 * KIB)
-#define MAX_EVENT_BYTES (MAX_TEXT_BYTES * 3 * 6 + KIB)
+#define MAX_EVENT_BYTES (3 * MAX_TEXT_BYTES * MAX_ESCAPE_BYTES + KIB)
 #define FLUSH_BYTES (64 * KIB)
 
 /* Linux has no thread id this high. */
@@ -50,34 +51,11 @@ PRINTF_LIKE(1) static void put_format(const char *format, ...) {
     va_end(values);
 }
 
-/* The length of the UTF-8 character at `s`, or 0 if that is none. The C library could only tell by
- * way of a locale, and would pass values beyond Unicode's. */
-static size_t character_bytes(const unsigned char *s) {
-    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    if (*s < 0x80) return 1;
-    size_t bytes = (size_t)__builtin_clz(~((uint32_t)*s << 24));
-    if (bytes < 2 || bytes > 4) return 0;
-    uint32_t value = *s & (0x7fU >> bytes);
-    for (size_t i = 1; i < bytes; i++) {
-        if ((s[i] & 0xc0) != 0x80) return 0;
-        value = value << 6 | (s[i] & 0x3f);
-    }
-    return value >= least[bytes] && value <= 0x10ffff && value >> 11 != 0xd800 >> 11 ? bytes : 0;
-}
-
-/* JSON cannot hold a byte that is not UTF-8, so that is spelled as in C. */
 static void put_text(const char *before, const char *text) {
     put(before);
     put("\"");
-    const unsigned char *first = (const unsigned char *)text;
-    for (const unsigned char *s = first; *s && (size_t)(s - first) < MAX_TEXT_BYTES;) {
-        size_t bytes = character_bytes(s);
-        if (!bytes) put_format("\\\\x%02x", *s++);
-        else if (*s < ' ') put_format("\\u%04x", *s++);
-        else if (*s == '"' || *s == '\\') put_format("\\%c", *s++);
-        else
-            while (bytes--) buffer[filled++] = (char)*s++;
-    }
+    for (const char *rest = text; *rest && (size_t)(rest - text) < MAX_TEXT_BYTES;)
+        filled = (size_t)(escape_next(buffer + filled, &rest, ESCAPE_JSON) - buffer);
     put("\"");
 }
 

@@ -330,7 +330,7 @@ static const char *dot_of(falx_graph *graph, bool verbose) {
 
 /* SPIR-V allows names that OpenCL C does not. */
 static falx_kernel *oddly_named_kernel(void) {
-    static const char name[] = "say \"&\\N";
+    static const char name[] = "\xc3\xa9\xff \"&\\N";
     const falx_program_desc *source =
         FALX_DESC(falx_program_desc, .opencl_c = "kernel void stand_in(float a) {}");
     falx_translation *spirv =
@@ -367,8 +367,9 @@ TEST(graph_13_dot_output_escapes_names) {
     falx_kernel *kernel = oddly_named_kernel();
     falx_launch(test_builder(graph),
                 FALX_DESC(falx_launch_desc, kernel, {8}, FALX_ARGS(falx_f32(1.5F))), NULL, &err);
-    assert_non_null(strstr(dot_of(graph, true),
-                           "\"0: kernel say \\\"&amp;\\\\N\\nrange 8 x 1 x 1\\na = 1.5\""));
+    assert_non_null(
+        strstr(dot_of(graph, true),
+               "\"0: kernel \xc3\xa9\\\\xff \\\"&amp;\\\\N\\nrange 8 x 1 x 1\\na = 1.5\""));
 }
 
 /* Quadratic work or recursion would not survive this. */

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/escape.h"
 #include "core/graph/graph.h"
 
 static const char *const type_names[] = {
@@ -14,12 +15,9 @@ static const char *const type_names[] = {
     [FALX_NODE_ALLOC] = "allocate",      [FALX_NODE_FREE] = "free",
 };
 
-/* SPIR-V allows any name. Graphviz reads escapes and entities in a label. */
 void dot_write_text(FILE *out, const char *text) {
-    for (; *text; text++)
-        if (*text == '"' || *text == '\\') fprintf(out, "\\%c", *text);
-        else if (*text == '&') fputs("&amp;", out);
-        else fputc((unsigned char)*text < ' ' ? ' ' : *text, out);
+    for (char escaped[MAX_ESCAPE_BYTES + 1]; *text; fputs(escaped, out))
+        escape_next(escaped, &text, ESCAPE_DOT);
 }
 
 static void write_argument(FILE *out, const falx_parameter *p, const char *payload) {
