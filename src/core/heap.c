@@ -85,6 +85,10 @@ static uint32_t classify(size_t *bytes) {
     return size_class;
 }
 
+static char *block_start(const slab *s, size_t index) {
+    return (char *)((uintptr_t)s->start + index * s->block_bytes);
+}
+
 /* Sizes are rounded up, and a granule more is asked for if the driver aligns them less. */
 uint64_t heap_largest(uint64_t limit) {
     return limit > GRANULE ? (limit - GRANULE) / SLAB_BYTES * SLAB_BYTES : 0;
@@ -147,10 +151,9 @@ static void end_idling(slab *s) {
 /* A CPU's last vector may reach past an array with lanes that are masked off. If the page there has
  * never been touched, that costs as much as a small launch does, each time. */
 static block *carve(slab *s) {
-    if (!s->start) __builtin_unreachable();
     block *b = &s->blocks[s->carved++];
     if (s->carved < s->capacity && s->heap->place->backend->executor)
-        (void)*(volatile char *)(s->start + s->carved * s->block_bytes);
+        (void)*(volatile char *)block_start(s, s->carved);
     return b;
 }
 
@@ -162,7 +165,7 @@ static void *take_block(slab *s, size_t bytes, tenure holder) {
     atomic_store_explicit(&b->bytes, bytes, memory_order_relaxed);
     if (s->used++ == 0) end_idling(s);
     if (s->used == s->capacity) LIST_REMOVE(s, in_class);
-    return s->start + (size_t)(b - s->blocks) * s->block_bytes;
+    return block_start(s, (size_t)(b - s->blocks));
 }
 
 static void return_block(block *b) {
@@ -362,7 +365,7 @@ bool heap_borrow(place *p, void *start, size_t bytes, tenure holder, loan *terms
     return true;
 }
 
-/* The block at an address of the pool's, or null in the slack at a slab's end. */
+/* False for an address that is not the pool's. *b is null in the slack at a slab's end. */
 static bool locate(const void *address, block **b, allocation *found) {
     slab *s = address_map_get(address);
     size_t offset = s ? (uintptr_t)address - (uintptr_t)s->start : 0;
@@ -370,8 +373,7 @@ static bool locate(const void *address, block **b, allocation *found) {
     size_t index = offset / s->block_bytes;
     *b = index < s->capacity ? &s->blocks[index] : NULL;
     size_t bytes = *b ? atomic_load_explicit(&(*b)->bytes, memory_order_relaxed) : 0;
-    *found = (allocation){s->start + index * s->block_bytes, bytes, s->heap->kind, s->heap->place,
-                          s->loan};
+    *found = (allocation){block_start(s, index), bytes, s->heap->kind, s->heap->place, s->loan};
     return true;
 }
 
