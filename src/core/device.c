@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/array.h"
+#include "base/setting.h"
 #include "base/util.h"
 #include "core/heap.h"
 
@@ -33,8 +35,7 @@ static selector *environment;
 typedef struct search {
     const selector *wanted;
     uint32_t depth;
-    falx_device **found;
-    size_t count;
+    ARRAY_OF(falx_device *) found;
     falx_error *error;
 } search;
 
@@ -56,21 +57,11 @@ bool device_within(const falx_device *device, const falx_device *whole) {
     return device != NULL;
 }
 
-static void collect(search *s, falx_device *device) {
-    falx_device **grown = reallocarray(s->found, s->count + 1, sizeof(falx_device *));
-    if (!grown) {
-        (void)fail_memory(&s->error);
-        return;
-    }
-    s->found = grown;
-    s->found[s->count++] = device;
-}
-
 /* The caller's selector sees what the environment shows, and may also name parts of that. */
 static void visit(search *s, falx_device *device, device_path path, bool parent_visible) {
     bool visible = selector_admits(environment, &path, false);
     if ((visible || parent_visible) && selector_admits(s->wanted, &path, visible))
-        collect(s, device);
+        (void)array_append(&s->found, &s->error, device);
     if (path.depth >= s->depth) return;
     uint32_t *index = &path.index[path.depth++];
     for (falx_device *part; (part = device_domain_part(device, *index, &s->error)); ++*index)
@@ -108,10 +99,10 @@ static bool make_default_context(falx_platform *platform, falx_error **err) {
     if (!all) return false;
     search s = {.wanted = all};
     search_platform(&s, platform);
-    if (s.count && !s.error &&
-        (platform->default_context = context_new(s.found, s.count, &s.error)))
+    if (s.found.count && !s.error &&
+        (platform->default_context = context_new(s.found.at, s.found.count, &s.error)))
         platform->default_context->header.permanent = true;
-    free(s.found);
+    free(s.found.at);
     free(all);
     return error_move(err, s.error);
 }
@@ -148,9 +139,12 @@ static bool open_source(source *from, falx_error **err) {
     if (!selector_depth(environment, from->name))
         error_format(&from->absence, FALX_NOT_FOUND, SELECTOR_VARIABLE " leaves it out");
     else if (!found) found = from->ops->devices->discover(&from->absence);
-    if (shortage_count() == shortages && (from->found = found))
+    if (found && shortage_count() == shortages) {
+        from->found = found;
         adopt_platforms(from, &from->absence);
-    if ((from->tried = shortage_count() == shortages)) return !from->absence;
+    }
+    from->tried = shortage_count() == shortages;
+    if (from->tried) return !from->absence;
     falx_error_free(from->absence);
     from->absence = NULL;
     return fail_memory(err);
@@ -161,7 +155,7 @@ static bool begin_discovery(falx_error **err) {
     if (!call_allowed(err)) return false;
     if (!process_begin()) return fail_memory(err);
     lock_acquire(&discovery);
-    if (!environment) environment = selector_parse(getenv(SELECTOR_VARIABLE), err);
+    if (!environment) environment = selector_parse(setting_text(SELECTOR_VARIABLE), err);
     if (environment) return true;
     lock_release(&discovery);
     return fail_while(err, SELECTOR_VARIABLE);
@@ -185,9 +179,9 @@ static int preference_of(const falx_device *device) {
 }
 
 static falx_device *best_found(const search *s) {
-    falx_device *best = s->count ? s->found[0] : NULL;
-    for (size_t i = 1; i < s->count; i++)
-        if (preference_of(s->found[i]) > preference_of(best)) best = s->found[i];
+    falx_device *best = NULL;
+    for (size_t i = 0; i < s->found.count; i++)
+        if (!best || preference_of(s->found.at[i]) > preference_of(best)) best = s->found.at[i];
     return best;
 }
 
@@ -218,7 +212,7 @@ static search find_devices(const char *filter, const source **absent, falx_error
         lock_release(&discovery);
     }
     free(wanted);
-    if (!error_move(err, s.error)) s.count = 0;
+    if (!error_move(err, s.error)) s.found.count = 0;
     return s;
 }
 
@@ -251,16 +245,16 @@ size_t falx_device_list(const char *filter, falx_device **devices, size_t capaci
                         falx_error **err) {
     if (!list_check(devices, capacity, "devices", err)) return 0;
     search s = find_devices(filter, NULL, err);
-    for (size_t i = 0; i < MIN(s.count, capacity); i++) devices[i] = s.found[i];
-    free(s.found);
-    return s.count;
+    for (size_t i = 0; i < MIN(s.found.count, capacity); i++) devices[i] = s.found.at[i];
+    free(s.found.at);
+    return s.found.count;
 }
 
 falx_device *falx_device_open(const char *filter, falx_error **err) {
     const source *absent = NULL;
     search s = find_devices(filter, &absent, err);
     falx_device *best = best_found(&s);
-    free(s.found);
+    free(s.found.at);
     if (best || failed(err)) return best;
 
     if (!filter) filter = "*:*";

@@ -1,16 +1,14 @@
 /* Access by one device to another's memory. */
-#include <stdlib.h>
-
+#include "base/array.h"
 #include "core/context.h"
 
 typedef struct pair {
-    struct pair *next;
     const falx_device *device;
     const falx_device *peer;
 } pair;
 
 static lock guard;
-static pair *enabled;
+static ARRAY_OF(pair) enabled;
 
 static bool can(const falx_device *device, const falx_device *peer, falx_peer_ability ability) {
     const device_ops *ops = device->backend->devices;
@@ -35,23 +33,21 @@ static bool tell_driver(falx_device *device, falx_device *peer, bool enable, fal
 
 /* With the lock held. */
 static bool change(falx_device *device, falx_device *peer, bool enable, falx_error **err) {
-    pair **link = &enabled;
-    while (*link && ((*link)->device != device || (*link)->peer != peer)) link = &(*link)->next;
     if (device == peer) return fail(err, FALX_INVALID, "they are the same device");
     if (device->backend != peer->backend)
         return fail(err, FALX_INVALID, "they are of different back ends");
-    if (enable == (*link != NULL))
+    size_t i = 0;
+    while (i < enabled.count && (enabled.at[i].device != device || enabled.at[i].peer != peer)) i++;
+    if (enable == (i < enabled.count))
         return fail(err, FALX_INVALID, "it is %s enabled", enable ? "already" : "not");
     if (!can(device, peer, FALX_PEER_ACCESS))
         return fail(err, FALX_UNSUPPORTED, "the devices cannot have it");
 
-    pair *p = enable ? calloc(1, sizeof *p) : *link;
-    if (!p) return fail_memory(err);
-    bool ok = tell_driver(device, peer, enable, err);
-    if (ok) *link = enable ? p : p->next;
-    if (ok && enable) *p = (pair){NULL, device, peer};
-    else if (ok || enable) free(p);
-    return ok;
+    if ((enable && !array_reserve(&enabled, 1, err)) || !tell_driver(device, peer, enable, err))
+        return false;
+    if (enable) array_push(&enabled, (pair){device, peer});
+    else enabled.at[i] = enabled.at[--enabled.count];
+    return true;
 }
 
 static bool set_access(falx_device *device, falx_device *peer, bool enable, falx_error **err) {

@@ -102,8 +102,8 @@ void program_drop(void *handle) {
     falx_program *program = handle;
     if (!object_release(program, OBJECT_PROGRAM)) return;
     image_release(program->image);
-    for (size_t i = 0; i < program->held_count; i++) image_release(program->held[i]);
-    free((void *)program->held);
+    for (size_t i = 1; i < program->reached.count; i++) image_release(program->reached.at[i]);
+    free((void *)program->reached.at);
     free(program);
 }
 

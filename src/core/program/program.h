@@ -10,6 +10,7 @@
  * code can reach, so programs that import from each other are still freed. */
 #pragma once
 
+#include "base/array.h"
 #include "core/kernel.h"
 #include "core/program/input.h"
 #include "core/reclaim.h"
@@ -40,6 +41,8 @@ typedef struct image {
     _Atomic(struct variants *) variants; /* of all its kernels */
 } image;
 
+typedef ARRAY_OF(image *) image_list;
+
 struct falx_program {
     object header;
     lock changing;
@@ -50,8 +53,7 @@ struct falx_program {
     blob binary;
     falx_kernel *kernels;
     uint32_t kernel_count;
-    image **held; /* the other images that its code reaches */
-    size_t held_count;
+    image_list reached; /* once it is relinked: `image`, then the others that its code reaches */
 };
 
 /* ---- program.c ------------------------------------------------------------------------------- */

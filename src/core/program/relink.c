@@ -14,8 +14,7 @@ static lock relinking;
 /* A new form that is loaded, and that launches do not use yet. */
 typedef struct relink {
     falx_program *program;
-    image **reached; /* the program's own image, then all that it imports from, at any remove */
-    size_t count;
+    image_list reached;   /* its own image, then all that it imports from, at any remove */
     const char **kernels; /* which to build, if they were deferred */
     uint32_t kernel_count;
     form *form;
@@ -23,17 +22,12 @@ typedef struct relink {
 
 static size_t index_of(const relink *r, const image *wanted) {
     size_t i = 0;
-    while (i < r->count && r->reached[i] != wanted) i++;
+    while (i < r->reached.count && r->reached.at[i] != wanted) i++;
     return i;
 }
 
 static bool reach(relink *r, image *i, falx_error **err) {
-    if (index_of(r, i) < r->count) return true;
-    image **grown = (image **)reallocarray((void *)r->reached, r->count + 1, sizeof *grown);
-    if (!grown) return fail_memory(err);
-    r->reached = grown;
-    r->reached[r->count++] = i;
-    return true;
+    return index_of(r, i) < r->reached.count || array_append(&r->reached, err, i);
 }
 
 static bool describe_part(relink *r, const image *i, part *p, falx_error **err) {
@@ -49,8 +43,8 @@ static bool describe_part(relink *r, const image *i, part *p, falx_error **err) 
 static bool relink_prepare(relink *r, falx_error **err) {
     image *own = r->program->image;
     if (!(r->form = form_new(err)) || !reach(r, own, err)) return false;
-    for (size_t n = 0; n < r->count; n++) {
-        const image *i = r->reached[n];
+    for (size_t n = 0; n < r->reached.count; n++) {
+        const image *i = r->reached.at[n];
         for (uint32_t m = 0; i->providers && m < i->original->made.import_count; m++)
             if (!reach(r, i->providers[m], err)) return false;
     }
@@ -59,19 +53,19 @@ static bool relink_prepare(relink *r, falx_error **err) {
         .goal = own->place->device->target,
         .flags = open ? REQUEST_OPEN_SYMBOLS
                       : request_flags_of(r->program->given.flags & FALX_BUILD_KERNELS_APART),
-        .parts = arena_alloc(&r->form->memory, r->count, sizeof(part), err),
-        .part_count = (uint32_t)r->count,
+        .parts = arena_alloc(&r->form->memory, r->reached.count, sizeof(part), err),
+        .part_count = (uint32_t)r->reached.count,
         .kernels = r->kernels,
         .kernel_count = r->kernel_count,
     };
     if (!asked.parts) return false;
-    for (size_t n = 0; n < r->count; n++)
-        if (!describe_part(r, r->reached[n], &asked.parts[n], err)) return false;
+    for (size_t n = 0; n < r->reached.count; n++)
+        if (!describe_part(r, r->reached.at[n], &asked.parts[n], err)) return false;
 
     answer reply = {0};
     if (!child_ask(&asked, &r->form->memory, &reply, err)) return false;
     r->form->made = reply.made;
-    return form_load(r->form, r->reached, err);
+    return form_load(r->form, r->reached.at, err);
 }
 
 static void relink_commit(relink *r) {
@@ -79,12 +73,11 @@ static void relink_commit(relink *r) {
     r->form->earlier = program->image->newest;
     program->image->newest = r->form;
     /* Imports are resolved once, so any later relink reaches the same images. */
-    if (!program->held && r->count > 1) {
-        program->held_count = r->count - 1;
-        program->held = (image **)memmove((void *)r->reached, (void *)(r->reached + 1),
-                                          program->held_count * sizeof *r->reached);
-        for (size_t i = 0; i < program->held_count; i++) program->held[i]->references++;
-        r->reached = NULL;
+    if (program->reached.count <= 1) {
+        for (size_t i = 1; i < r->reached.count; i++) r->reached.at[i]->references++;
+        free((void *)program->reached.at);
+        program->reached = r->reached;
+        r->reached = (image_list){0};
     }
     if (!r->form->made.import_count) kernels_switch(program, r->form);
     r->form = NULL;
@@ -92,7 +85,7 @@ static void relink_commit(relink *r) {
 
 static void relink_end(relink *r) {
     form_discard(r->form, r->program->image->place);
-    free((void *)r->reached);
+    free((void *)r->reached.at);
 }
 
 /* ---- Dynamic linking ------------------------------------------------------------------------- */
