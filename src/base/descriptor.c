@@ -61,7 +61,8 @@ void descriptor_pair(int ends[2]) {
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends);
         bool first = is_spoiled(ends[0]), second = is_spoiled(ends[1]);
         again = first || second;
-        if (first != second) close(ends[first]);
+        if (first && !second) close(ends[1]);
+        if (second && !first) close(ends[0]);
     }
 }
 

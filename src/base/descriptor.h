@@ -15,8 +15,7 @@
 /* For a descriptor from UNINHERITED, or -1. Keeps errno. */
 void descriptor_close(int fd);
 
-/* The steps of those macros. The two in the middle may change the number, and close it on failure.
- */
+/* The steps of those macros. The middle two may change the number, and close it on failure. */
 void descriptors_begin(void);
 int descriptor_lift(int fd);
 int descriptor_claim(int fd);

@@ -36,9 +36,13 @@ void error_format(falx_error **err, falx_code code, const char *format, ...) {
     va_end(args);
 
     falx_error *error = length < 0 ? NULL : malloc(sizeof *error);
-    if (error) *(*err = error) = (falx_error){code, message};
-    else error_out_of_memory(err);
-    if (!error && length >= 0) free(message);
+    if (error) {
+        *error = (falx_error){code, message};
+        *err = error;
+        return;
+    }
+    if (length >= 0) free(message);
+    error_out_of_memory(err);
 }
 
 void error_prefix(falx_error **err, const char *format, ...) {

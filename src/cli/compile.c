@@ -50,8 +50,8 @@ static int parse(int argc, char **argv, arguments *args) {
     };
     /* -cl-std=CL1.2 reads as -c with an argument. */
     for (int option; (option = cli_option(argc, argv, "o:t:c::D:U:I:W:f:wgh", options)) != -1;) {
-        if (option == 'h') puts(help);
-        if (option == 'h' || option == '?') return option == 'h' ? EXIT_SUCCESS : EXIT_USAGE;
+        if (option == '?') return EXIT_USAGE;
+        if (option == 'h') return puts(help), EXIT_SUCCESS;
         if (option == 'o') args->output = optarg;
         else if (option == 't') args->desc.target = optarg;
         else if (option == 'c' && !optarg) args->desc.flags |= FALX_BUILD_OPEN_SYMBOLS;
@@ -80,7 +80,8 @@ static int write_output(const char *path, const falx_translation *result) {
     if (fclose(out) == 0 && whole) return EXIT_SUCCESS;
     int status = cli_fail("cannot write %s: %s", path, strerror(errno));
     /* A build system would take a part of the file for the whole. */
-    if (same_file(path, path)) unlink(path);
+    struct stat part;
+    if (stat(path, &part) == 0 && S_ISREG(part.st_mode)) unlink(path);
     return status;
 }
 

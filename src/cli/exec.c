@@ -12,6 +12,16 @@
 
 #define USHER "usher.so"
 
+static const char help[] =
+    "Usage: falx exec PROGRAM [ARGUMENT...]\n"
+    "\n"
+    "Runs a SYCL program of oneAPI, or Python with dpctl, on falx's devices.\n"
+    "\n"
+    "Environment:\n"
+    "  ONEAPI_DEVICE_SELECTOR  SYCL's choice among them, such as opencl:gpu\n"
+    "  FALX_SYCL_DEVICES       the devices that SYCL is shown, such as cuda:0\n"
+    "  FALX_SYCL_BACKEND       what they pass for: opencl (the default) or level_zero";
+
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
 /* The file that execvp would run, or "". */
@@ -95,16 +105,7 @@ int command_exec(int argc, char **argv) {
     static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
     int option = cli_option(argc, argv, "+h", options);
     if (option == '?') return EXIT_USAGE;
-    if (option == 'h') {
-        puts(
-            "Usage: falx exec PROGRAM [ARGUMENT...]\n\n"
-            "Runs a SYCL program of oneAPI, or Python with dpctl, on falx's devices.\n"
-            "\nEnvironment:\n"
-            "  ONEAPI_DEVICE_SELECTOR  SYCL's choice among them, such as opencl:gpu\n"
-            "  FALX_SYCL_DEVICES       the devices that SYCL is shown, such as cuda:0\n"
-            "  FALX_SYCL_BACKEND       what they pass for: opencl (the default) or level_zero");
-        return EXIT_SUCCESS;
-    }
+    if (option == 'h') return puts(help), EXIT_SUCCESS;
     if (optind == argc) return cli_usage("exec", "no program given");
     char **program = argv + optind;
 

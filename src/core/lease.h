@@ -17,11 +17,11 @@ static inline void lease_extend(object *o, falx_context *context) {
 }
 
 typedef struct lease {
-    bool last; /* the object's: wait until falx is done with its handle */
-    falx_context
-        *context; /* if not null, pass it to falx_context_release after dropping the object */
+    bool last;             /* the object's: wait until falx is done with its handle */
+    falx_context *context; /* for falx_context_release, after the object is dropped; or null */
 } lease;
 
+/* The application gives such a reference back. */
 static inline lease lease_end(object *o, falx_context *context) {
     bool in_kept = context && context->header.kept;
     return (lease){o && o->kept && --o->leases == 0,

@@ -122,9 +122,8 @@ falx_buffer *falx_buffer_retain(falx_buffer *buffer) {
 
 /* ---- Release --------------------------------------------------------------------------------- */
 
-/* An event of the buffer's that is not known to be over, or null. Forgets those that
- * are, so that asking again does not go over them. Only for a buffer that takes no more commands.
- */
+/* An event of the buffer's that is not known to be over, or null. Forgets those that are, so that
+ * asking again does not go over them. Only for a buffer that takes no more commands. */
 static falx_event *pending_in(span_map *map, bool ask) {
     for (span *s = &map->first; s; s = s->next) {
         for (event_list *r = &s->readers; r->count; event_drop(r->at[--r->count]))

@@ -77,8 +77,7 @@ struct body {
 
 body *body_new(size_t bytes, uint64_t current, falx_error **err);
 
-/* ---- storage.c: all but the first two need the lock
- * ---------------------------------------------- */
+/* ---- storage.c: all but the first two need the lock ------------------------------------------ */
 
 bool works_in_host_memory(const body *b, const place *p);
 view *view_find(body *b, const place *p);

@@ -57,10 +57,10 @@ static bool cut(span_map *map, size_t at, falx_error **err) {
     *rest = (span){at, s->end, s->next, s->current};
     s->end = at;
     if (!array_reserve(&rest->readers, s->readers.room, err) ||
-        (!tsearch(rest, &map->others, by_range) && !fail_memory(err))) {
+        !tsearch(rest, &map->others, by_range)) {
         s->end = rest->end;
         span_free(rest);
-        return false;
+        return fail_memory(err);
     }
     s->next = rest;
     rest->writer = event_hold(s->writer);

@@ -40,8 +40,7 @@ static bool follow_readers(event_list *list, const use *u, const falx_queue *que
 
 static bool on_device(const view *v) { return v->storage == FALX_STORAGE_DEVICE_COPY; }
 
-/* A current copy that can be moved straight to `to`, the host's if possible. Null if there is none.
- */
+/* A current copy that can be moved straight to `to`, the host's if possible. Null for none. */
 static view *choose_source(body *b, const view *to, uint64_t current) {
     if (current & COPY_HOME) return &b->home;
     if (current & COPY_ORIGINAL) return &b->original;

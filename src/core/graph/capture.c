@@ -114,8 +114,7 @@ static void destroy_captured(deferred *d) {
     free(c);
 }
 
-/* Runs may still be on a stream. Programs see to that themselves, and plain host tasks wait here.
- */
+/* Runs may still be on a stream. Programs see to that themselves; plain host tasks wait here. */
 void captured_drop(captured *c) {
     if (!c || --c->references) return;
     if (c->native) c->place->backend->graphs->release_capture(c->native);

@@ -15,20 +15,24 @@ static int by_start(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-/* The smallest that fits. Zeroed lots keep their contents from run to run, so they are not shared.
- */
+static bool fits(const lot *l, const falx_alloc_desc *desc) {
+    return l->bytes >= desc->bytes &&
+           (uintptr_t)l->start % MAX(desc->alignment, LOCAL_ALIGNMENT) == 0;
+}
+
+/* The smallest that fits. Zeroed lots keep their contents between runs, so they are not shared. */
 static lot *reusable(falx_graph *graph, const falx_alloc_desc *desc, const index_list *before) {
+    if ((desc->flags & FALX_ALLOC_ZEROED) || (desc->alignment && !is_power_of_two(desc->alignment)))
+        return NULL;
     index_list ancestors = {0};
     lot *best = NULL;
     for (size_t i = 0; i < MIN(before->count, REUSE_SEARCH); i++)
         (void)array_append(&ancestors, NULL, before->at[i]);
     dag_add_ancestors(&graph->dag, &ancestors, REUSE_SEARCH, NULL);
-    for (size_t i = 0; !(desc->flags & FALX_ALLOC_ZEROED) && i < ancestors.count; i++) {
+    for (size_t i = 0; i < ancestors.count; i++) {
         lot *l = graph->nodes.at[ancestors.at[i]]->lot;
-        if (l && !l->taken && l->last_node == ancestors.at[i] && !l->zeroed &&
-            l->bytes >= desc->bytes &&
-            (!desc->alignment || (uintptr_t)l->start % desc->alignment == 0) &&
-            (uintptr_t)l->start % LOCAL_ALIGNMENT == 0 && (!best || l->bytes < best->bytes))
+        bool freed_there = l && !l->taken && l->last_node == ancestors.at[i];
+        if (freed_there && !l->zeroed && fits(l, desc) && (!best || l->bytes < best->bytes))
             best = l;
     }
     free(ancestors.at);
@@ -75,8 +79,7 @@ lot *estate_find_lot(falx_graph *graph, const submission *s, const index_list *b
         return fail(err, FALX_INVALID, "the allocation is for another context than the graph"),
                NULL;
     if (!flags_check(desc->flags, FALX_ALLOC_ZEROED, err)) return NULL;
-    lot *l =
-        !desc->alignment || is_power_of_two(desc->alignment) ? reusable(graph, desc, before) : NULL;
+    lot *l = reusable(graph, desc, before);
     return l ? l : new_lot(graph, desc, err);
 }
 

@@ -116,8 +116,7 @@ static bool add_alternative(falx_graph *graph, const submission *s, action *a, i
     return true;
 }
 
-/* What the node does to buffers: by itself, through inputs, or as a sub-graph, which it gets here.
- */
+/* What the node does to buffers: by itself, through inputs, or by a sub-graph that it gets here. */
 static bool gather_uses(falx_node *node, const submission *s, use_list *uses, falx_error **err) {
     if (s->plan)
         return (node->subgraph = plan_snapshot(s->plan, err)) &&

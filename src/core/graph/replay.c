@@ -15,11 +15,10 @@ static const step *step_of(const runner *r) {
     return &l->schedule.steps.at[r - l->runners];
 }
 
-static const command *command_of(const runner *r, uint32_t member) {
-    const falx_plan *plan = r->plan;
-    return plan->running->listing->items
-        .at[plan->running->schedule.members[step_of(r)->first_member + member]]
-        .command;
+/* For a step that has only one. */
+static const command *command_of(const runner *r) {
+    const layout *l = r->plan->running;
+    return l->listing->items.at[l->schedule.members[step_of(r)->first_member]].command;
 }
 
 static void note_error(runner *r, falx_error *error) {
@@ -49,13 +48,12 @@ static bool finish_step(runner *r, runner **ready) {
     return false;
 }
 
-static bool drive(runner *ready, uint64_t budget, const crew *on);
+static bool drive(runner *ready, const crew *on);
 
 static void go_on_from(runner *r, const crew *on) {
     falx_plan *plan = r->plan;
     runner *ready = NULL;
-    if (!finish_step(r, &ready) && !drive(ready, thread_is_ours() ? UINT64_MAX : CALLER_WEIGHT, on))
-        return;
+    if (!finish_step(r, &ready) && !drive(ready, on)) return;
     optimiser_end_run(plan, NULL);
     plan->task->work.finish(&plan->task->work, atomic_exchange(&plan->error, NULL));
 }
@@ -64,15 +62,13 @@ static void go_on_from(runner *r, const crew *on) {
 
 static void run_strand(void *user) {
     runner *r = user;
-    const falx_plan *plan = r->plan;
+    const layout *l = r->plan->running;
     const step *st = step_of(r);
-    const uint32_t *members = plan->running->schedule.members + st->first_member;
-    const executor_ops *executor = plan->place->backend->executor;
+    const uint32_t *members = l->schedule.members + st->first_member;
+    const executor_ops *executor = r->plan->place->backend->executor;
     falx_error *error = NULL;
-    for (uint32_t i = 0;
-         i < st->member_count &&
-         executor->run(plan->running->listing->items.at[members[i]].command, &error);)
-        i++;
+    for (uint32_t i = 0; i < st->member_count; i++)
+        if (!executor->run(l->listing->items.at[members[i]].command, &error)) break;
     note_error(r, error);
 }
 
@@ -87,7 +83,7 @@ static bool start_on_executor(runner *r, falx_error **err) {
     place *p = r->plan->place;
     r->work.command = step_of(r)->kind == STEP_STRAND
                           ? (command){COMMAND_CALL, .call = {run_strand, r}}
-                          : *command_of(r, 0);
+                          : *command_of(r);
     r->work.owner = r->plan->task;
     r->work.finish = finish_work;
     if (print_prepare(p, &r->work.command, err) &&
@@ -101,7 +97,7 @@ static void run_on_stream(runner *r, falx_error **err) {
     const falx_queue *queue = r->plan->task->queue;
     native_stream *stream = queue->streams[queue->stream_count - 1];
     native_graph *native = step_of(r)->native;
-    command c = native ? (command){COMMAND_GRAPH, .graph = native} : *command_of(r, 0);
+    command c = native ? (command){COMMAND_GRAPH, .graph = native} : *command_of(r);
     if (c.kind != COMMAND_EMPTY && print_prepare(r->plan->place, &c, err) &&
         queue->stream_ops->issue(stream, &c, err))
         queue->stream_ops->drain(stream, err);
@@ -110,7 +106,7 @@ static void run_on_stream(runner *r, falx_error **err) {
 
 static void run_on_host(runner *r, falx_error **err) {
     place *p = r->plan->place;
-    const action *a = action_of(command_of(r, 0));
+    const action *a = action_of(command_of(r));
     const staging *end = a->stagings + a->staging_count;
     for (const staging *st = a->stagings; st < end; st++)
         if (!place_copy(p, st->host, st->device, st->bytes, err)) return;
@@ -154,7 +150,8 @@ static bool take_step(runner *r, bool alone, uint64_t *budget, const crew *on) {
 }
 
 /* True if the run is over. */
-static bool drive(runner *ready, uint64_t budget, const crew *on) {
+static bool drive(runner *ready, const crew *on) {
+    uint64_t budget = thread_is_ours() ? UINT64_MAX : CALLER_WEIGHT;
     while (ready) {
         runner *r = ready;
         ready = r->next;
@@ -173,7 +170,7 @@ bool plan_start(task *t, const crew *on, falx_error **err) {
         l->runners[l->roots.at[i]].next = ready;
         ready = &l->runners[l->roots.at[i]];
     }
-    if (!drive(ready, thread_is_ours() ? UINT64_MAX : CALLER_WEIGHT, on)) return false;
+    if (!drive(ready, on)) return false;
     optimiser_end_run(plan, NULL);
     if (plan->error) error_move(err, atomic_exchange(&plan->error, NULL));
     return true;

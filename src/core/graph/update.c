@@ -121,12 +121,13 @@ static bool swap(falx_plan *plan, change *c, bool in_schedule) {
 
 /* With the plan's lock held, and no run in the core. */
 static bool apply(falx_plan *plan, change_list *changes, falx_error **err) {
-    size_t followed = 0;
+    size_t followed = 0; /* the changes that the schedule has taken in place */
     bool uses_buffers = false;
     for (size_t i = 0; i < changes->count; i++) {
-        uses_buffers |= changes->at[i].action->use_count != 0;
-        followed += swap(plan, &changes->at[i], followed == i);
-        uses_buffers |= changes->at[i].action->use_count != 0;
+        change *c = &changes->at[i];
+        const action *arriving = c->action;
+        followed += swap(plan, c, followed == i);
+        uses_buffers |= arriving->use_count || c->action->use_count;
     }
 
     bool rebuilds = followed < changes->count;
@@ -134,13 +135,22 @@ static bool apply(falx_plan *plan, change_list *changes, falx_error **err) {
     layout fresh = {0};
     bool ok = (!uses_buffers || plan_gather_uses(&plan->listing, &uses, err)) &&
               (!rebuilds || layout_build(&fresh, plan, &plan->listing, err));
-    for (size_t i = changes->count; !ok && i-- > 0;) swap(plan, &changes->at[i], i < followed);
-    free(ok && uses_buffers ? plan->uses.at : uses.at);
-    if (ok && uses_buffers) plan->uses = uses;
-    if (rebuilds) layout_free(ok ? &plan->layout : &fresh);
-    if (ok && rebuilds) plan->layout = fresh;
-    if (ok) optimiser_follow(plan, changes->at, changes->count);
-    return ok;
+    if (!ok) {
+        for (size_t i = changes->count; i-- > 0;) swap(plan, &changes->at[i], i < followed);
+        free(uses.at);
+        layout_free(&fresh);
+        return false;
+    }
+    if (uses_buffers) {
+        free(plan->uses.at);
+        plan->uses = uses;
+    }
+    if (rebuilds) {
+        layout_free(&plan->layout);
+        plan->layout = fresh;
+    }
+    optimiser_follow(plan, changes->at, changes->count);
+    return true;
 }
 
 /* Takes the plan's lock at a moment when its runs have passed. It is not held while waiting, so

@@ -99,7 +99,8 @@ bool unit_set_constant(unit *u, arena *memory, uint32_t id, const void *value, s
 static blob trim_text(blob text) {
     static const char mark[] = "\xef\xbb\xbf";
     if (begins(text, mark)) text = (blob){text.data + strlen(mark), text.bytes - strlen(mark)};
-    while (text.bytes && strchr("\x1a", text.data[text.bytes - 1])) text.bytes--;
+    while (text.bytes && (text.data[text.bytes - 1] == '\0' || text.data[text.bytes - 1] == '\x1a'))
+        text.bytes--;
     return text;
 }
 
