@@ -255,6 +255,10 @@ falx_device *falx_device_open(const char *filter, falx_error **err) {
     search s = find_devices(filter, &absent, err);
     falx_device *best = best_found(&s);
     free(s.found.at);
+    /* A slip in a setting of the CPU's must not send its work quietly to an OpenCL driver. */
+    if (best && best->info.type != FALX_DEVICE_GPU && absent == &sources[FALX_BACKEND_CPU] &&
+        falx_error_code(absent->absence) == FALX_INVALID)
+        best = NULL;
     if (best || failed(err)) return best;
 
     if (!filter) filter = "*:*";

@@ -69,6 +69,7 @@ SCENARIO(bad_thread_count) {
     unsetenv("ONEAPI_DEVICE_SELECTOR");
     assert_refused(falx_backend_probe(FALX_BACKEND_CPU, &err), FALX_INVALID,
                    "FALX_THREADS is \"many\"");
+    assert_refused(falx_device_open("*:cpu", &err), FALX_NOT_FOUND, "FALX_THREADS is \"many\"");
 }
 
 SCENARIO(chosen_by_the_program) {
