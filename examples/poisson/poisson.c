@@ -179,7 +179,8 @@ int main(int argc, char **argv) {
     char *rest = "";
     unsigned long side = argc > 1 ? strtoul(argv[1], &rest, 10) : DEFAULT_SIDE;
     if (argc > 2 || *rest || side == 0 || side % GROUP != 0 || side > MAX_SIDE) {
-        fprintf(stderr, "usage: poisson [SIDE], a multiple of %d up to %d\n", GROUP, MAX_SIDE);
+        fprintf(stderr, "The only argument is the side of the grid: a multiple of %d up to %d.\n",
+                GROUP, MAX_SIDE);
         return 2;
     }
 

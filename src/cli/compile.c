@@ -15,7 +15,8 @@ static const char help[] =
     "\n"
     "  -o, --output FILE    where to write; - is standard output\n"
     "  -t, --target TARGET  cpu (the default) writes a saved binary, which any device opens;\n"
-    "                       spirv writes SPIR-V; sm_90 and the like write PTX\n"
+    "                       spirv (the default for a .spv file) writes SPIR-V;\n"
+    "                       sm_90 and the like write PTX\n"
     "  -c                   allow undefined symbols, to be linked later\n"
     "  -D NAME[=VALUE]      define a macro; -U NAME removes one\n"
     "  -I FOLDER            look for headers there\n"
@@ -96,9 +97,17 @@ static int report(const char *command, falx_error *err) {
     return status;
 }
 
+static bool ends_with(const char *path, const char *suffix) {
+    const char *dot = strrchr(path, '.');
+    return dot && strcmp(dot, suffix) == 0;
+}
+
 static int compile(const char *command, arguments *args, const char *options,
                    const falx_program_desc **list) {
     if (!args->output) return cli_usage(command, "no output file; give -o");
+    if (!args->desc.target && ends_with(args->output, ".spv")) args->desc.target = "spirv";
+    if (!args->desc.target && ends_with(args->output, ".ptx"))
+        return cli_usage(command, "PTX is for one kind of GPU; give one like --target sm_90");
     for (size_t i = 0; i < args->desc.input_count; i++) {
         if (same_file(args->inputs[i].path, args->output))
             return cli_usage(command, "the output would overwrite the input %s",

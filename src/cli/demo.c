@@ -7,7 +7,7 @@ static const char help[] =
     "Usage: falx demo [SIDE]\n"
     "\n"
     "Solves a Poisson problem on a square grid on every device, checked and timed.\n"
-    "By default it has a million unknowns.";
+    "SIDE is a multiple of 128. By default it is 1024, for a million unknowns.";
 
 int command_demo(int argc, char **argv) {
     int status = cli_help_only(argc, argv, help);

@@ -37,7 +37,10 @@ static int dispatch(int argc, char **argv) {
     for (const struct command *command = commands; command->name; command++)
         if (strcmp(argv[0], command->name) == 0) return command->run(argc, argv);
 
-    bool help = strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0;
+    bool asks = strcmp(argv[0], "help") == 0;
+    if (asks && argc == 2 && strcmp(argv[1], "help") != 0)
+        return dispatch(2, (char *[]){argv[1], "--help", NULL});
+    bool help = asks || strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0;
     if (!help && strcmp(argv[0], "--version") != 0)
         return cli_usage(NULL, "unknown %s '%s'", argv[0][0] == '-' ? "option" : "command",
                          argv[0]);

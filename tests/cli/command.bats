@@ -24,7 +24,19 @@ refused() {
         run -0 --separate-stderr falx "$command" --help
         [[ ${output,} == "usage: falx $command"* ]]
         [ -z "$stderr" ]
+        [ "$(falx help "$command")" = "$output" ]
     done
+    [ "$(falx help)" = "$(falx --help)" ]
+}
+
+@test "the name of compile's output never hides another format" {
+    local out=$BATS_TEST_TMPDIR/k
+    echo 'kernel void k(global int *x) { *x = 1; }' >"$out.cl"
+    falx compile "$out.cl" -o "$out.spv"
+    [ "$(od -An -tx4 -N4 "$out.spv")" = " 07230203" ]
+    refused "--target sm_90" compile "$out.cl" -o "$out.ptx"
+    falx compile --target cpu "$out.cl" -o "$out.spv"
+    [ "$(od -An -c -j1 -N4 "$out.spv")" = "   F   A   L   X" ]
 }
 
 @test "wrong usage exits with 2 and names the cause" {
