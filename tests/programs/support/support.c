@@ -8,9 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/arena.h"
-
-static arena memory;
+arena test_memory;
 static falx_program *programs[1024];
 static size_t program_count;
 static char scratch[] = "/tmp/falx-test-XXXXXX";
@@ -24,7 +22,7 @@ static int remove_one(const char *path, const struct stat *status, int type, str
 __attribute__((destructor)) static void clean_up(void) {
     while (program_count) falx_program_release(programs[--program_count]);
     if (scratch_owner == getpid()) nftw(scratch, remove_one, 8, FTW_DEPTH | FTW_PHYS);
-    arena_free(&memory);
+    arena_free(&test_memory);
 }
 
 falx_program *held(falx_program *program) {
@@ -58,7 +56,7 @@ blob binary_of(falx_program *program) {
     size_t bytes = 0;
     const void *data = falx_program_binary(program, &bytes, &err);
     assert_ok();
-    return (blob){arena_copy(&memory, data, bytes, NULL), bytes};
+    return (blob){arena_copy(&test_memory, data, bytes, NULL), bytes};
 }
 
 blob translated(const falx_program_desc *desc, const char *target_name) {
@@ -67,7 +65,8 @@ blob translated(const falx_program_desc *desc, const char *target_name) {
                                  .target = target_name, .flags = desc->flags),
                        &err);
     if (!result) return (blob){0};
-    blob code = {arena_copy(&memory, result->code, result->code_bytes, NULL), result->code_bytes};
+    blob code = {arena_copy(&test_memory, result->code, result->code_bytes, NULL),
+                 result->code_bytes};
     falx_translation_free(result);
     return code;
 }
@@ -79,18 +78,8 @@ int64_t result_of(falx_program *program) {
     return *out;
 }
 
-char *formatted(const char *format, ...) {
-    char *text = NULL;
-    va_list args;
-    va_start(args, format);
-    int length = vasprintf(&text, format, args);
-    va_end(args);
-    assert_true(length >= 0);
-    return arena_adopt(&memory, text, NULL);
-}
-
 const char *build_path(const char *name) {
-    char *self = arena_adopt(&memory, realpath("/proc/self/exe", NULL), NULL);
+    char *self = arena_adopt(&test_memory, realpath("/proc/self/exe", NULL), NULL);
     return formatted("%s/%s", dirname(dirname(self)), name);
 }
 
@@ -123,7 +112,7 @@ const char *scratch_file(const char *name, const char *text) {
 blob file_content(const char *path) {
     blob content;
     assert_true(blob_read_path(&content, path, GIB));
-    arena_adopt(&memory, content.data, NULL);
+    arena_adopt(&test_memory, content.data, NULL);
     return content;
 }
 
@@ -135,7 +124,7 @@ int shell(const char *command, const char **output) {
     if (!pipe) abort();
     blob text;
     assert_true(blob_read(&text, fileno(pipe), GIB));
-    arena_adopt(&memory, text.data, NULL);
+    arena_adopt(&test_memory, text.data, NULL);
     if (output) *output = text.data;
     int status = pclose(pipe);
     return WIFEXITED(status) ? WEXITSTATUS(status) : -1;

@@ -2,7 +2,7 @@
  * process ends. */
 #pragma once
 
-#include "base/blob.h"
+#include "base/arena.h"
 #include "base/util.h"
 
 /* cmocka has its own. */
@@ -36,7 +36,10 @@ blob translated(const falx_program_desc *desc, const char *target_name);
 /* Runs the kernel "k" once. */
 int64_t result_of(falx_program *program);
 
-char *formatted(const char *format, ...) PRINTF_LIKE(1);
+/* Unlike test_format, it may be used while there is an error, and outside a test. */
+#define formatted(...) arena_format(&test_memory, NULL, __VA_ARGS__)
+extern arena test_memory;
+
 /* In the build tree, from its root. */
 const char *build_path(const char *name);
 /* In a temporary folder. The folders on the way are made. */
