@@ -27,6 +27,10 @@
  *              where every field has one. They are copied during the call.
  * Threads      Every object may be used from any thread, and from several at once.
  * Fork         In a child forked after first use, calls fail with FALX_RUNTIME.
+ *
+ * The sections build on each other: errors, devices, contexts, unified memory, buffers, programs,
+ * queues, events, commands, sharing between processes, graphs, and helpers for arguments. A first
+ * program needs neither contexts, buffers, events, sharing nor graphs.
  */
 /* clang-format on */
 #ifndef FALX_FALX_H
@@ -133,11 +137,10 @@ enum {
     FALX_FEATURE_NATIVE_RECORDING = 1 << 8,
     FALX_FEATURE_IPC_MEMORY = 1 << 9,
     FALX_FEATURE_IPC_SIGNALS = 1 << 10,
-    FALX_FEATURE_SPIRV = 1 << 11,      /* without it, programs come from OpenCL C alone */
-    FALX_FEATURE_VARIABLES = 1 << 12,  /* program-scope variables have addresses for the host */
-    FALX_FEATURE_SUBNORMALS = 1 << 13, /* float arithmetic keeps them */
-    FALX_FEATURE_HOST_ATOMICS =
-        1 << 14, /* atomics on host memory hold while the host uses it too */
+    FALX_FEATURE_SPIRV = 1 << 11,        /* without it, programs come from OpenCL C alone */
+    FALX_FEATURE_VARIABLES = 1 << 12,    /* program-scope variables have addresses for the host */
+    FALX_FEATURE_SUBNORMALS = 1 << 13,   /* float arithmetic keeps them */
+    FALX_FEATURE_HOST_ATOMICS = 1 << 14, /* atomics on host memory hold against the host's too */
     FALX_FEATURE_ORDINARY_MEMORY = 1 << 15, /* kernels can use any memory of the process */
 };
 
@@ -199,6 +202,8 @@ void falx_device_release(falx_device *device);
 const falx_platform_info *falx_platform_describe(falx_platform *platform, falx_error **err);
 const falx_device_info *falx_device_describe(falx_device *device, falx_error **err);
 
+/* ---- Sub-devices and peers ------------------------------------------------------------------- */
+
 /* What the compute units of a sub-device have in common. */
 typedef uint32_t falx_domain;
 enum {
@@ -221,7 +226,7 @@ typedef struct falx_partition_desc {
 #define FALX_COUNTS(...) FALX_LIST(counts, count, uint32_t, __VA_ARGS__)
 
 /* Lists sub-devices, each with cores of its own. They belong to every context that their parent is
- * in, and run its programs. */
+ * in, and run its programs. With no capacity, this only asks whether it can be split so. */
 size_t falx_device_partition(falx_device *device, const falx_partition_desc *desc,
                              falx_device **parts, size_t capacity, falx_error **err);
 
@@ -235,8 +240,8 @@ enum {
  * same device or one of another back end. */
 bool falx_peer_can(falx_device *device, falx_device *peer, falx_peer_ability ability,
                    falx_error **err);
-/* Lets `device`'s kernels use `peer`'s memory of the same context. One-way, and for every context.
- * Copies between the two work without it. */
+/* Lets `device`'s kernels use `peer`'s memory of the same context. One-way, and for every context
+ * that is not wrapped. Copies between the two work without it. */
 bool falx_peer_enable(falx_device *device, falx_device *peer, falx_error **err);
 bool falx_peer_disable(falx_device *device, falx_device *peer, falx_error **err);
 
@@ -617,7 +622,6 @@ typedef struct falx_sync {
 
 #define FALX_SYNC(...) FALX_DESC(falx_sync, __VA_ARGS__)
 #define FALX_AFTER(...) FALX_LIST(after, after_count, falx_event *, __VA_ARGS__)
-
 #define FALX_AFTER_NODES(...) FALX_LIST(after_nodes, after_node_count, falx_node *, __VA_ARGS__)
 
 /* An argument of a kernel. The helpers at the end of this header fill one. */
@@ -657,6 +661,8 @@ bool falx_launch(falx_queue *queue, const falx_launch_desc *desc, const falx_syn
  * that the kernel requires, or else one that divides the range. */
 bool falx_suggest_group_size(falx_queue *queue, const falx_launch_desc *desc, size_t local[3],
                              falx_error **err);
+
+/* ---- Copies, fills and hints ----------------------------------------------------------------- */
 
 /* Either side may be unified or ordinary memory. The two must not overlap. */
 bool falx_copy(falx_queue *queue, void *to, const void *from, size_t bytes, const falx_sync *sync,
@@ -727,6 +733,8 @@ bool falx_prefetch(falx_queue *queue, const void *pointer, size_t bytes, const f
                    falx_error **err);
 bool falx_advise(falx_queue *queue, const void *pointer, size_t bytes, falx_advice advice,
                  const falx_sync *sync, falx_error **err);
+
+/* ---- Barriers and host tasks ----------------------------------------------------------------- */
 
 /* Later commands of the queue wait for the barrier. It waits for the events in `sync`, or, if
  * `after` is null, for all earlier commands of the queue. */
@@ -836,6 +844,7 @@ void falx_graph_release(falx_graph *graph);
 bool falx_graph_begin(falx_graph *graph, falx_queue *const *queues, size_t count, falx_error **err);
 bool falx_graph_end(falx_graph *graph, falx_queue *const *queues, size_t count, falx_error **err);
 bool falx_queue_is_recording(falx_queue *queue, falx_error **err);
+/* Lends the graph that the queue records into. */
 falx_graph *falx_queue_graph(falx_queue *queue, falx_error **err);
 
 /* A queue, lent by the graph, for adding nodes explicitly: each command given to it becomes a node
@@ -850,6 +859,8 @@ bool falx_graph_add_empty(falx_queue *queue, const falx_sync *sync, falx_error *
 void *falx_graph_alloc(falx_queue *queue, const falx_alloc_desc *desc, const falx_sync *sync,
                        falx_error **err);
 bool falx_graph_free(falx_queue *queue, void *pointer, const falx_sync *sync, falx_error **err);
+
+/* ---- Asking about a graph -------------------------------------------------------------------- */
 
 typedef uint32_t falx_node_type;
 enum {
@@ -877,9 +888,12 @@ size_t falx_node_predecessors(falx_node *node, falx_node **nodes, size_t capacit
                               falx_error **err);
 size_t falx_node_successors(falx_node *node, falx_node **nodes, size_t capacity, falx_error **err);
 falx_node_type falx_node_get_type(falx_node *node, falx_error **err);
+/* For the event of a recorded command. */
 falx_node *falx_event_node(falx_event *event, falx_error **err);
 /* The name must end in ".dot". `verbose` adds arguments and addresses. */
 bool falx_graph_write_dot(falx_graph *graph, const char *path, bool verbose, falx_error **err);
+
+/* ---- Plans ----------------------------------------------------------------------------------- */
 
 typedef uint32_t falx_plan_flags;
 enum {
@@ -923,13 +937,18 @@ size_t falx_plan_report(falx_plan *plan, falx_node_report *reports, size_t capac
 /* Draws the same, with sub-graphs spelled out. The name must end in ".dot". */
 bool falx_plan_write_dot(falx_plan *plan, const char *path, falx_error **err);
 
-/* These three change the graph at once, and a plan when the nodes are passed to falx_plan_update.
- * An input is an argument that can change: a scalar, pointer, buffer access or bytes. It lives as
+/* ---- Updating graphs and plans --------------------------------------------------------------- */
+
+/* An input is an argument that can change: a scalar, pointer, buffer access or bytes. It lives as
  * long as the graph, and is bound to explicit kernel nodes with falx_bind. */
 falx_input *falx_graph_input(falx_graph *graph, const falx_arg *value, falx_error **err);
+
+/* These three change the graph at once, and a plan when the nodes are passed to falx_plan_update.
+ */
 bool falx_input_set(falx_input *input, const falx_arg *value, falx_error **err);
 /* Takes the range, work-group size and offset of the descriptor, and ignores the rest. */
 bool falx_node_set_range(falx_node *node, const falx_launch_desc *range, falx_error **err);
+/* Alternatives are numbered in order of addition, and the node's own command is 0. */
 bool falx_node_select(falx_node *node, size_t alternative, falx_error **err);
 
 /* Runs that were submitted keep the old values, and the call may wait for them. Edges never change.
