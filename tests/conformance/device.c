@@ -247,5 +247,6 @@ TEST(sel_4_paths_name_affinity_domains) {
                          parts[i]);
     }
     assert_int_equal(units, fixture.info->compute_units);
-    assert_scenario(parts_as_roots, "ONEAPI_DEVICE_SELECTOR=native_cpu:0.*");
+    if (fixture.info->backend == FALX_BACKEND_CPU)
+        assert_scenario(parts_as_roots, "ONEAPI_DEVICE_SELECTOR=native_cpu:0.*");
 }
