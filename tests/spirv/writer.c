@@ -62,6 +62,19 @@ TEST(a_table_may_be_longer_than_one_instruction) {
         assert_int_equal(result_of(program, i, 0), i % 251);
 }
 
+/* The reader turns a copy of zeros into a fill, and a driver's device has that written again. */
+TEST(a_copy_of_zeros_may_have_any_size) {
+    blob module = translated(
+        "static constant char zeros[16] = {0};"
+        "kernel void k(global ulong *out, global ulong *in) {"
+        "    *out = ~0UL; __builtin_memcpy(out, zeros, *in); }",
+        NULL, 0);
+    const falx_program_desc *input =
+        FALX_DESC(falx_program_desc, .code = module.data, .code_bytes = module.bytes);
+    falx_translation_free(falx_translate(FALX_DESC(falx_translate_desc, &input, 1, "spirv"), &err));
+    assert_int_equal(result_of(built(module), 3, 0), ~UINT64_C(0) << 24);
+}
+
 TEST_ONCE(what_spirv_cannot_say_is_refused_by_name) {
     assert_refused(
         translated(

@@ -86,20 +86,22 @@ static LLVMValueRef read_store(reader *r) {
     return ok(r) ? with_access(LLVMBuildStore(r->builder, value, address), mode) : NULL;
 }
 
+static bool holds_only_zeros(LLVMValueRef pointer) {
+    return LLVMIsAGlobalVariable(pointer) && LLVMIsGlobalConstant(pointer) &&
+           is_private_symbol(pointer) && LLVMIsNull(LLVMGetInitializer(pointer));
+}
+
 static LLVMValueRef read_copy_memory(reader *r) {
     LLVMValueRef bytes = r->op == SpvOpCopyMemory ? size_of(r, peek_pointee(r)) : NULL;
     LLVMValueRef to = next_scalar(r, CLASS_POINTER), from = next_scalar(r, CLASS_POINTER);
     if (!bytes) bytes = next_resized(r, r->i64);
     access_mode to_mode = next_access(r), from_mode = has_more(r) ? next_access(r) : to_mode;
     if (!ok(r)) return NULL;
-    /* SPIR-V has no memset, so producers copy from a constant that is as large. */
-    LLVMValueRef source =
-        LLVMIsAGlobalVariable(from) && LLVMIsGlobalConstant(from) && is_private_symbol(from)
-            ? LLVMGetInitializer(from)
-            : NULL;
+    /* SPIR-V has no memset, so producers copy from a constant that is as large. One of unknown size
+     * stays a copy, since the writer could not say it otherwise. */
     LLVMValueRef zero = LLVMConstNull(LLVMInt8TypeInContext(r->context));
     LLVMValueRef copy =
-        source && LLVMIsNull(source)
+        LLVMIsAConstantInt(bytes) && holds_only_zeros(from)
             ? LLVMBuildMemSet(r->builder, to, zero, bytes, to_mode.alignment)
             : LLVMBuildMemCpy(r->builder, to, to_mode.alignment, from, from_mode.alignment, bytes);
     LLVMSetOperand(copy, 3,

@@ -1,6 +1,5 @@
 /* Finds the functions that some kernels can reach, so that the rest of a large module goes unread.
- * This looks ahead at instructions that nothing has checked, and leaves their faults to the reader.
- */
+ * This looks ahead at unchecked instructions, and leaves their faults to the reader. */
 #include "compiler/spirv/read/reader.h"
 
 static SpvOp op_at(const reader *r, uint32_t at) { return r->words[at] & SpvOpCodeMask; }

@@ -186,8 +186,7 @@ void replace_refused(reader *r);
 
 /* ---- Operands -------------------------------------------------------------------------------- */
 
-/* Makes the instruction at this word the current one, and takes its result and its result's type.
- */
+/* Makes the instruction at this word the current one, and takes its result and its type. */
 void seek(reader *r, uint32_t at);
 
 static inline bool has_more(const reader *r) { return ok(r) && r->next < r->end; }

@@ -90,8 +90,7 @@ static bool add_label(writer *w, LLVMBasicBlockRef block) {
     return true;
 }
 
-/* Gives labels to the blocks that can be reached, and lists them with each before its dominators.
- */
+/* Labels the blocks that can be reached, and lists them with each before its dominators. */
 static LLVMBasicBlockRef *post_order(writer *w, LLVMValueRef function) {
     struct visit {
         LLVMBasicBlockRef block;
