@@ -21,7 +21,8 @@ typedef struct function {
     kernel_facts facts;
     void *native; /* a cpu_entry, a CUfunction, or the like */
     uint32_t max_group_size;
-    void *wide; /* CUDA: its wide entry point, or null */
+    void *wide;         /* CUDA: its wide entry point, or null */
+    const void *module; /* CUDA: null for one that the application loaded, and may unload */
 } function;
 
 typedef struct launch_command {

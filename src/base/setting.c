@@ -19,3 +19,10 @@ bool setting_number(const char *name, uint32_t least, uint32_t most, uint32_t *v
     *value = (uint32_t)number;
     return true;
 }
+
+bool setting_optimizes(bool *wanted, falx_error **err) {
+    uint32_t setting = 1;
+    bool ok = setting_number("FALX_OPTIMIZE", 0, 1, &setting, err);
+    *wanted = setting;
+    return ok;
+}

@@ -8,3 +8,6 @@ const char *setting_text(const char *name);
 /* Leaves `value` as it is if the setting is unset, or is refused as FALX_INVALID. */
 bool setting_number(const char *name, uint32_t least, uint32_t most, uint32_t *value,
                     falx_error **err);
+
+/* Reads FALX_OPTIMIZE, which several layers heed. */
+bool setting_optimizes(bool *wanted, falx_error **err);

@@ -48,6 +48,9 @@ typedef enum address_space {
  *
  * For PTX only, in the kernels that fuse/ makes:
  *     void team_barrier(i32 team, i32 items)   among whole sub-groups of a group; teams 0 to 14
+ *     void warp_barrier()        of a whole sub-group
+ *     i64  block_x()             which group of the cluster this is; see CLUSTER_METADATA
+ *     void cluster_barrier()     like barrier, among all the groups of the cluster
  *     void await_previous()      lets the next kernel start, and waits for the one before
  *
  * On the CPU only, and pure:
@@ -60,3 +63,9 @@ typedef enum address_space {
  *     i1 has_avx512()
  */
 #define PRIMITIVE_PREFIX "__falx_"
+
+/* On a kernel for PTX: it is launched with exactly so many groups, which all run at once. */
+#define CLUSTER_METADATA "falx.cluster"
+/* On a kernel for PTX: it has too few items to hide the time of a load, and no two of its pointer
+ * parameters lead to the same memory. */
+#define BRIEF_METADATA "falx.brief"

@@ -49,12 +49,6 @@ static bool describe_parameters(LLVMValueRef kernel, LLVMTargetDataRef layout, k
     return true;
 }
 
-/* Zero if the kernel has no such metadata. */
-static uint32_t metadata_number(LLVMValueRef kernel, const char *kind, unsigned index) {
-    LLVMValueRef node = global_metadata(kernel, kind);
-    return node ? (uint32_t)LLVMConstIntGetZExtValue(LLVMGetOperand(node, index)) : 0;
-}
-
 static bool describe_requirements(LLVMValueRef kernel, target goal, kernel_facts *facts,
                                   falx_error **err) {
     for (unsigned i = 0; i < 3; i++)

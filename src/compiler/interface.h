@@ -63,7 +63,8 @@ enum {
     KERNEL_IGNORES_Z = 1 << 17,
     KERNEL_TAKES_TWO = 1 << 18, /* PTX: it has a wide entry point, with so many groups to a block */
     KERNEL_TAKES_FOUR = 1 << 19,
-    KERNEL_ORDERLESS = 1 << 5, /* CPU: no group can tell whether another has run */
+    KERNEL_IS_CLUSTER = 1 << 8, /* PTX: all its groups run at once, and share barriers */
+    KERNEL_ORDERLESS = 1 << 5,  /* CPU: no group can tell whether another has run */
     KERNEL_IN_WAVE = 1 << 7, /* CPU: it runs in pieces, whose data is in the cache and is to stay */
     KERNEL_AWAITS = 1 << 6, /* PTX: it may start early, and itself waits for the kernel before it */
 };

@@ -84,6 +84,11 @@ LLVMValueRef global_metadata(LLVMValueRef global, const char *kind) {
     return node;
 }
 
+uint32_t metadata_number(LLVMValueRef global, const char *kind, unsigned index) {
+    LLVMValueRef node = global_metadata(global, kind);
+    return node ? (uint32_t)LLVMConstIntGetZExtValue(LLVMGetOperand(node, index)) : 0;
+}
+
 /* ---- Replacing variables --------------------------------------------------------------------- */
 
 typedef struct replacer {

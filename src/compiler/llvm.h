@@ -75,6 +75,8 @@ void mark_pure(LLVMValueRef function);
 
 /* The node of this kind on a function or variable, or null. */
 LLVMValueRef global_metadata(LLVMValueRef global, const char *kind);
+/* One of its operands, or zero if there is none of that kind. */
+uint32_t metadata_number(LLVMValueRef global, const char *kind, unsigned index);
 
 /* Replaces the global variables that a function mentions, also inside constants, which then become
  * instructions at the builder. `replace` is asked once about each, and may return it as it is. */

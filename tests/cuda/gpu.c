@@ -285,3 +285,30 @@ TEST(the_bits_of_quotients_can_be_multiplied_as_integers) {
             assert_int_equal(x[i].whole, (union bits){(float)i}.whole * 3125);
     }
 }
+
+/* By then each queue launches through a graph, and those must not wait for each other. */
+TEST(frequent_launches_keep_their_arguments_and_their_queues_apart) {
+    need_gpu();
+    enum { LAUNCHES = 600 };
+    falx_kernel *kernel = test_kernel(
+        "kernel void k(volatile global int *x, int own, int awaited) {"
+        "  for (int tries = 0; !x[awaited] && !x[0]; tries++) if (tries > 20000000) x[0] = own;"
+        "  x[own] = own;"
+        "}",
+        "k");
+    int *x = test_alloc(FALX_MEMORY_DEVICE, 2 * LAUNCHES + 2, sizeof *x);
+    falx_fill(fixture.queue, x + 1, &(int){1}, sizeof *x, 1, NULL, &err);
+    falx_queue_wait(fixture.queue, &err);
+    falx_queue *queues[] = {fixture.queue, test_queue(0)};
+    /* From the middle on, a launch waits for the other queue's, which is issued after it. */
+    for (int own = 2; own < 2 * LAUNCHES + 2; own++) {
+        int awaited = own > LAUNCHES && own % 2 == 0 ? own + 1 : 1;
+        falx_launch(queues[own % 2],
+                    FALX_DESC(falx_launch_desc, .kernel = kernel, .global = {1},
+                              FALX_ARGS(falx_ptr(x), falx_i32(own), falx_i32(awaited))),
+                    NULL, &err);
+    }
+    falx_queue_wait(queues[1], &err);
+    const int *got = test_download(x, (2 * LAUNCHES + 2) * sizeof *x);
+    for (int i = 0; i < 2 * LAUNCHES + 2; i++) assert_int_equal(got[i], i);
+}

@@ -6,6 +6,8 @@ falx_add_test_programs(fusion_support ipc_support)
 # Without a GPU, this still checks what is fused for one, and that its PTX can be written.
 add_dependencies(fusion_legality cuda_stand_in)
 add_stand_in_test(fusion_legality)
+add_stand_in_test(fusion_legality HOPPER)
+add_stand_in_test(fusion_legality HOPPER CRAMPED)
 
 if(ONEAPI_ROOT)
   add_sycl_program(fusion_sycl_program sycl.cpp ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/fusion_sycl -O2

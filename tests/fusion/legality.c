@@ -40,6 +40,17 @@ static const char source[] =
     "  ID; if (i >= n) return;\n"
     "  t[get_local_id(0)] = in[i]; barrier(CLK_LOCAL_MEM_FENCE); out[i] = t[0];\n"
     "}\n"
+    "KERNEL(tree) {\n"
+    "  local float t[128];\n"
+    "  int own = get_local_id(0);\n"
+    "  t[own] = in[get_global_id(0)]; barrier(CLK_LOCAL_MEM_FENCE);\n"
+    "  for (int width = get_local_size(0) / 2; width; width /= 2) {\n"
+    "    if (own < width) t[own] += t[own + width];\n"
+    "    barrier(CLK_LOCAL_MEM_FENCE);\n"
+    "  }\n"
+    "  if (own < n) out[get_global_id(0)] = t[0];\n"
+    "}\n"
+    "KERNEL(probe) { *out += *in; }\n"
     "global uchar bias[4] = {2};\n"
     "KERNEL(biased) { ID; out[i] = in[i] + bias[0]; }\n"
     "KERNEL(signals) { ID; ((volatile global float *)out)[i] = in[i] + 1; }\n"
@@ -270,10 +281,48 @@ TEST(graph_37_a_ragged_range_writes_nothing_beyond_its_end) {
     finish(graph, "s.");
 }
 
+static bool is_hopper_or_later(void) {
+    return !device_is_cpu() && strtol(fixture.info->architecture + strlen("sm_"), NULL, 10) >= 90;
+}
+
+OPTIMISED_TEST(graph_37_a_node_of_one_item_runs_on_the_item_that_it_meets) {
+    enum { ITEMS = 256 };
+    falx_graph *graph = begin(ITEMS);
+    add_launch(program, "plane", .global = {32, ITEMS / 32},
+               FALX_ARGS(falx_ptr(b), falx_ptr(a), falx_i32(ITEMS)));
+    add_sized("probe", b + 77, d, 1, 0);
+    add_sized("probe", b + 200, d, 1, 0);
+    add("scale", c, b);
+    add_sized("probe", b + 5, b + 6, 1, 0); /* meets two items */
+    finish(graph, "siii.");
+}
+
+/* The first tree's sum is read by its first item alone, and the second's by all. */
+TEST(graph_37_reductions_and_their_uses_run_in_one_block_or_cluster) {
+    if (!device_optimises() || device_is_cpu() || getenv("STAND_IN_CRAMPED")) return;
+    for (size_t items = 1024; items <= (is_hopper_or_later() ? 8192 : 1024); items *= 2) {
+        falx_graph *graph = begin(items);
+        add_launch(program, "tree", .global = {items}, .local = {128},
+                   FALX_ARGS(falx_ptr(b), falx_ptr(a), falx_i32(1)));
+        add("smooth", c, b);
+        add_sized("probe", d + 9, c + 130, 1, 0);
+        add("smooth", a, d);
+        add_sized("tree", b, a + 64, items - 128, 128);
+        finish(graph, "slill");
+    }
+}
+
+TEST(graph_39_nodes_run_as_given_where_their_cluster_has_no_room) {
+    if (!getenv("STAND_IN_CRAMPED")) return;
+    falx_graph *graph = begin(8192);
+    add("smooth", b, a);
+    add("smooth", c, b);
+    assert_reason(finish(graph, "--"), 1, "too large for the device");
+}
+
 TEST(graph_37_stencil_steps_run_in_waves_or_in_one_group_or_overlap) {
     if (!device_optimises()) return;
     bool cpu = device_is_cpu();
-    bool has_overlap = !cpu && strtol(fixture.info->architecture + strlen("sm_"), NULL, 10) >= 90;
     for (int large = 0; large < 2; large++) {
         falx_graph *graph = begin(!large ? N : cpu ? 1 << 20 : 1 << 16);
         /* An array's first and last items must be seen to stay inside it. */
@@ -282,7 +331,7 @@ TEST(graph_37_stencil_steps_run_in_waves_or_in_one_group_or_overlap) {
             add((const char *[]){"smooth", "inner", "diffuse", "inner"}[i], ends[i % 2],
                 ends[!(i % 2)]);
         finish(graph, cpu     ? (large ? "swww" : "ssss")
-                      : large ? (has_overlap ? "sooo" : "ssss")
+                      : large ? (is_hopper_or_later() ? "sooo" : "ssss")
                               : "slll");
     }
 }

@@ -7,7 +7,7 @@
 #include "fusion/support/kernels.h"
 #include "ipc/support/peer.h"
 
-enum { DEFAULT_SEEDS = 2, GRAPHS_PER_SEED = 8, MAX_NODES = 14, PROGRAMS = 2 };
+enum { DEFAULT_SEEDS = 2, GRAPHS_PER_SEED = 9, MAX_NODES = 14, PROGRAMS = 2 };
 enum { ARRAYS = 6, HOST_ARRAY = 0, FIRST_MAPPING = 4 };
 
 /* The last two arrays may be mappings of another process's block. */
@@ -287,7 +287,7 @@ static void check_graph(world *w, int items) {
 }
 
 static void check_seed(world *w, uint64_t seed) {
-    static const int sizes[GRAPHS_PER_SEED] = {1, 40, 256, 1000, 1024, 2048, 20480, 1 << 18};
+    static const int sizes[GRAPHS_PER_SEED] = {1, 40, 256, 1000, 1024, 2048, 6144, 20480, 1 << 18};
     print_message("seed %llu\n", (unsigned long long)seed);
     w->seed = seed;
     for (int i = 0; i < PROGRAMS; i++) {

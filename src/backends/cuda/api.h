@@ -72,6 +72,7 @@
     X(cuModuleGetGlobal_v2, CUdeviceptr *, size_t *, CUmodule, const char *)                       \
     X(cuFuncGetAttribute, int *, unsigned, CUfunction)                                             \
     X(cuFuncSetAttribute, CUfunction, unsigned, int)                                               \
+    X(cuOccupancyMaxActiveClusters, int *, CUfunction, const CUlaunchConfig *)                     \
     X(cuGraphCreate, CUgraph *, unsigned)                                                          \
     X(cuGraphClone, CUgraph *, CUgraph)                                                            \
     X(cuGraphDestroy, CUgraph)                                                                     \
@@ -149,6 +150,8 @@
     X(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                    \
     X(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, 3)                     \
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)        \
+    X(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, 11)              \
+    X(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 14)   \
     X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                       \
     X(CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                        \
     X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                    \
@@ -199,6 +202,7 @@
 #define CUDA_STRUCTS(X)        \
     X(CUmemLocation)           \
     X(CUgraphEdgeData)         \
+    X(CUlaunchConfig)          \
     X(CUipcMemHandle)          \
     X(CUDA_KERNEL_NODE_PARAMS) \
     X(CUDA_MEMSET_NODE_PARAMS) \
@@ -214,6 +218,18 @@
     X(S, unsigned char, to_port)     \
     X(S, unsigned char, type)        \
     X(S, __typeof__(unsigned char[5]), reserved)
+
+#define CUlaunchConfig_FIELDS(X, S)            \
+    X(S, unsigned, gridDimX)                   \
+    X(S, unsigned, gridDimY)                   \
+    X(S, unsigned, gridDimZ)                   \
+    X(S, unsigned, blockDimX)                  \
+    X(S, unsigned, blockDimY)                  \
+    X(S, unsigned, blockDimZ)                  \
+    X(S, unsigned, sharedMemBytes)             \
+    X(S, CUstream, hStream)                    \
+    X(S, struct CUlaunchAttribute_st *, attrs) \
+    X(S, unsigned, numAttrs)
 
 #define CUipcMemHandle_FIELDS(X, S) X(S, __typeof__(char[64]), reserved)
 

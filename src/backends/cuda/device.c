@@ -4,6 +4,7 @@
 
 #include "backends/cuda/internal.h"
 #include "base/host.h"
+#include "base/setting.h"
 
 enum { NVIDIA_VENDOR_ID = 0x10de };
 
@@ -123,6 +124,7 @@ cuda_context *context_around(cuda_device *device, CUcontext handle, falx_error *
     cuda_context *context = malloc(sizeof *context);
     if (!context) return fail_memory(err), NULL;
     *context = (cuda_context){.handle = handle, .origin = ORIGIN_KEPT, .device = device};
+    setting_optimizes(&context->uses_launchers, NULL);
     if (context_enter(context, err) && context_leave(fill_open(context, err))) return context;
     free(context);
     return NULL;

@@ -9,6 +9,7 @@
 
 #include "backends/backend.h"
 #include "backends/cuda/driver.h"
+#include "base/digest.h"
 #include "base/sync.h"
 #include "base/util.h"
 
@@ -68,6 +69,20 @@ typedef struct ring {
     cuda_fence *fences[RING_SLOTS]; /* for the slots that the device may be using */
 } ring;
 
+enum { LAUNCHER_COUNT = 128 };
+
+/* A graph of one kernel, for launcher.c. It changes under its lock. */
+typedef struct launcher {
+    lock lock;
+    uint32_t heat;
+    _Atomic uint64_t tag;                       /* half of `shape`, to look at without the lock */
+    _Atomic(const struct cuda_module *) module; /* null while the place is empty */
+    digest shape, arguments;
+    CUgraphExec executable; /* null until it is warm */
+    CUgraph source;
+    CUgraphNode node;
+} launcher;
+
 typedef struct cuda_context {
     CUcontext handle;
     origin origin;
@@ -79,6 +94,9 @@ typedef struct cuda_context {
     size_t idle_count;
     timeline timeline;
     ring rings[2]; /* for an upload and a download at once */
+    bool uses_launchers;
+    atomic_uint launcher_misses;
+    launcher launchers[LAUNCHER_COUNT];
 } cuda_context;
 
 typedef struct cuda_stream {
@@ -110,6 +128,12 @@ static inline bool context_leave(bool result) {
     CUcontext left;
     driver.cuCtxPopCurrent_v2(&left);
     return result;
+}
+
+static inline bool is_capturing(CUstream stream) {
+    unsigned status = 0;
+    driver.cuStreamIsCapturing(stream, &status);
+    return status != 0;
 }
 
 static inline CUdeviceptr device_address(const void *pointer) { return (uintptr_t)pointer; }
@@ -148,6 +172,11 @@ void memory_unimport(native_context *native, void *memory);
 
 /* Says that, from now on, work on a stream may write ordinary memory after it has been issued. */
 void expect_late_host_writes(void);
+
+/* ---- launcher.c ------------------------------------------------------------------------------ */
+
+/* Comes before the module is unloaded. */
+void launchers_forget(cuda_context *context, const cuda_module *module);
 
 /* ---- staging.c ------------------------------------------------------------------------------- */
 

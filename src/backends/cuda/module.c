@@ -143,8 +143,10 @@ static native_module *load(native_context *native, const code_span *pieces, size
 
 static void unload(native_module *native) {
     cuda_module *module = (cuda_module *)native;
-    if (module->origin != ORIGIN_KEPT && context_enter(module->context, NULL))
+    if (module->origin != ORIGIN_KEPT && context_enter(module->context, NULL)) {
+        launchers_forget(module->context, module);
         context_leave(CU(NULL, cuModuleUnload, module->handle));
+    }
     reflection_free(module->kernels, module->kernel_count);
     free(module);
 }
@@ -169,14 +171,30 @@ static bool entry_load(const cuda_module *module, const char *symbol, entry_poin
               (int)module->context->device->local_bytes - entry->shared);
 }
 
+/* Not every GPU, or part of one, has room for a large cluster. The kernel then takes no group. */
+static bool admit_cluster(function *kernel, falx_error **err) {
+    int blocks = 0, clusters = 0;
+    if (!CU(err, cuFuncGetAttribute, &blocks, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
+            kernel->native))
+        return false;
+    CUlaunchConfig launch = {(unsigned)blocks, 1, 1, kernel->facts.required_group_size[0], 1, 1};
+    if (!CU(NULL, cuFuncSetAttribute, kernel->native,
+            CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1) ||
+        !CU(NULL, cuOccupancyMaxActiveClusters, &clusters, kernel->native, &launch) || !clusters)
+        kernel->max_group_size = 0;
+    return true;
+}
+
 static bool bind_function(const cuda_module *module, function *kernel, falx_error **err) {
     entry_point plain, wide;
     if (!entry_load(module, kernel->facts.symbol, &plain, err)) return false;
     kernel->native = plain.handle;
     kernel->wide = NULL;
+    kernel->module = module->origin == ORIGIN_KEPT ? NULL : module;
     kernel->max_group_size = (uint32_t)plain.threads;
     kernel->facts.local_bytes = (uint64_t)plain.shared;
     kernel->facts.private_bytes = (uint64_t)plain.stack;
+    if (kernel->facts.flags & KERNEL_IS_CLUSTER) return admit_cluster(kernel, err);
     if (!(kernel->facts.flags & (KERNEL_TAKES_TWO | KERNEL_TAKES_FOUR))) return true;
 
     char *symbol = NULL;

@@ -8,6 +8,7 @@ bool emit_kernel(sink *to, CUfunction kernel, const uint32_t groups[3], const ui
                      (void *)CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, &parameters.bytes, NULL};
     operation op; /* An initializer would clear the whole union. */
     op.kind = OPERATION_KERNEL;
+    op.parameters = parameters;
     op.kernel = (CUDA_KERNEL_NODE_PARAMS){kernel,
                                           groups[0],
                                           groups[1],

@@ -19,7 +19,10 @@ typedef struct cuda_graph cuda_graph;
 typedef struct operation {
     operation_kind kind;
     union {
-        CUDA_KERNEL_NODE_PARAMS kernel;
+        struct {
+            CUDA_KERNEL_NODE_PARAMS kernel;
+            code_span parameters; /* which its `extra` names */
+        };
         CUDA_MEMCPY3D copy;
         CUDA_MEMSET_NODE_PARAMS set; /* of one row */
         CUDA_HOST_NODE_PARAMS call;
@@ -56,6 +59,10 @@ typedef enum host_part {
 } host_part;
 
 host_part host_part_in(const command *cmd);
+
+/* Launches one of the module's kernels the quick way, or returns false and does nothing. */
+bool launcher_launch(const cuda_stream *stream, const cuda_module *module, const operation *op,
+                     CUresult *result);
 
 /* A ring through which to stage a copy from or to ordinary memory, or null if the driver should
  * take it. ring_copy gives the ring back, and has finished with that memory when it returns. */

@@ -25,14 +25,9 @@ static void destroy(native_stream *native) {
 
 typedef struct stream_sink {
     sink base;
-    CUstream handle;
+    const cuda_stream *stream;
+    const cuda_module *module; /* of the kernel, if that may have a launcher */
 } stream_sink;
-
-static bool is_capturing(CUstream stream) {
-    unsigned status = 0;
-    driver.cuStreamIsCapturing(stream, &status);
-    return status != 0;
-}
 
 static bool submit_set(const CUDA_MEMSET_NODE_PARAMS *set, CUstream stream, falx_error **err) {
     switch (set->elementSize) {
@@ -42,14 +37,20 @@ static bool submit_set(const CUDA_MEMSET_NODE_PARAMS *set, CUstream stream, falx
     }
 }
 
-static bool submit(sink *to, const operation *op, falx_error **err) {
-    CUstream stream = ((stream_sink *)to)->handle;
+static bool submit_kernel(const stream_sink *to, const operation *op, falx_error **err) {
     const CUDA_KERNEL_NODE_PARAMS *k = &op->kernel;
+    CUresult result;
+    if (to->module && launcher_launch(to->stream, to->module, op, &result))
+        return driver_check(err, "cuGraphLaunch", result);
+    return CU(err, cuLaunchKernel, k->func, k->gridDimX, k->gridDimY, k->gridDimZ, k->blockDimX,
+              k->blockDimY, k->blockDimZ, k->sharedMemBytes, to->stream->handle, NULL, k->extra);
+}
+
+static bool submit(sink *to, const operation *op, falx_error **err) {
+    CUstream stream = ((stream_sink *)to)->stream->handle;
     const CUDA_MEMCPY3D *box = &op->copy;
     switch (op->kind) {
-    case OPERATION_KERNEL:
-        return CU(err, cuLaunchKernel, k->func, k->gridDimX, k->gridDimY, k->gridDimZ, k->blockDimX,
-                  k->blockDimY, k->blockDimZ, k->sharedMemBytes, stream, NULL, k->extra);
+    case OPERATION_KERNEL: return submit_kernel((stream_sink *)to, op, err);
     case OPERATION_COPY:
         if (box->Height > 1 || box->Depth > 1) return CU(err, cuMemcpy3DAsync_v2, box, stream);
         return CU(err, cuMemcpyAsync, box->dstDevice, box->srcDevice, box->WidthInBytes, stream);
@@ -93,7 +94,9 @@ void expect_late_host_writes(void) { has_late_host_writes = true; }
 static bool issue_in_order(const cuda_stream *stream, const command *cmd, falx_error **err) {
     if (cmd->kind == COMMAND_PREFETCH || cmd->kind == COMMAND_ADVISE)
         return issue_hint(stream, cmd, err);
-    stream_sink to = {{stream->context, submit}, stream->handle};
+    stream_sink to = {{stream->context, submit}, stream};
+    if (cmd->kind == COMMAND_LAUNCH && stream->context->uses_launchers)
+        to.module = cmd->launch.function->module;
     host_part part = host_part_in(cmd);
     if (part == HOST_NO_PART) return translate(&to.base, cmd, err);
 

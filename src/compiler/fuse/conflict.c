@@ -34,7 +34,8 @@ static bool place_axis(touch *t, unsigned d, axis item, const frame *in) {
     return !__builtin_mul_overflow(item.scale, local, &t->groups[d].scale);
 }
 
-static bool place_ids(touch *t, const member *m, const memory_access *a, const frame *in) {
+static bool place_ids(touch *t, const member *m, const memory_access *a, const frame *in,
+                      const seat *at) {
     bool fits = true;
     int64_t stride = 1;
     for (unsigned d = 0; d < 3; stride *= (int64_t)in->size[d++]) {
@@ -44,7 +45,9 @@ static bool place_ids(touch *t, const member *m, const memory_access *a, const f
             continue;
         }
         axis item = {scale_of(m, a, MEMBER_ITEM + d), a->ids[MEMBER_ITEM + d]};
-        if (is_flat_in(m, in)) {
+        if (is_lone(m)) {
+            item = (axis){0, {(int64_t)at->ids[d], (int64_t)at->ids[d]}};
+        } else if (is_flat_in(m, in)) {
             item.range =
                 (interval){0, MIN((int64_t)in->size[d] - 1, a->ids[MEMBER_ITEM].high / stride)};
             fits &= !__builtin_mul_overflow(scale_of(m, a, MEMBER_ITEM), stride, &item.scale);
@@ -54,10 +57,11 @@ static bool place_ids(touch *t, const member *m, const memory_access *a, const f
     return fits;
 }
 
-touch touch_place(const fuser *f, uint32_t node, const memory_access *a, const frame *in) {
+touch touch_place(const fuser *f, uint32_t node, const memory_access *a, const frame *in,
+                  const seat *at) {
     const member *m = f->members[node];
     touch t = {REGION_UNKNOWN, OBSTACLE_UNKNOWN_ACCESS, a->writes};
-    if (!place_ids(&t, m, a, in) || a->slot == ANYWHERE) return t;
+    if (!place_ids(&t, m, a, in, at) || a->slot == ANYWHERE) return t;
     slot_value address = f->graph->nodes[node].values[a->slot];
     if (address.region < 0) {
         t.doubt = OBSTACLE_UNKNOWN_MEMORY;
@@ -153,6 +157,7 @@ static bool meet_ahead(const touch *a, const touch *b, unsigned along, int64_t d
     for (unsigned i = 0; i < AXES; i++) {
         axis first = *axis_of(a, i), second = *axis_of(b, i);
         if (i == along) {
+            first.range.high = MIN(first.range.high, second.range.high - distance - 1);
             second.range = (interval){MAX(ahead.low, distance + 1), ahead.high};
             q.too_large |= __builtin_sub_overflow(first.scale, second.scale, &first.scale);
         }
@@ -199,4 +204,26 @@ meeting touches_meet(const sketch *graph, const touch *a, const touch *b, obstac
 bool touches_stay_within(const sketch *graph, const touch *a, const touch *b, unsigned along,
                          int64_t distance) {
     return !meet_beyond(a, b, along, distance, compare(graph, a, b));
+}
+
+/* Takes the address apart as if the axes were its digits, from the last dimension down. */
+bool touch_find_item(const sketch *graph, const touch *many, const touch *one, const frame *in,
+                     seat *found) {
+    if (compare(graph, many, one) != OBSTACLE_CROSSES_ITEMS || !is_modest(many->start) ||
+        !is_modest(one->start))
+        return false;
+    int64_t left = one->start - many->start;
+    for (unsigned d = 3; d-- > 0;) {
+        const axis *digits[] = {&many->groups[d], &many->lanes[d]};
+        int64_t values[2];
+        for (int i = 0; i < 2; i++) {
+            const axis *x = digits[i];
+            values[i] = x->scale > 0 ? divide_down(left, x->scale) : x->range.low;
+            if (values[i] < x->range.low || values[i] > x->range.high) return false;
+            if (x->scale > 0) left -= values[i] * x->scale;
+        }
+        found->ids[d] = (uint64_t)(values[0] * MAX(in->local_size[d], 1) + values[1]);
+        if (found->ids[d] >= in->size[d]) return false;
+    }
+    return true;
 }

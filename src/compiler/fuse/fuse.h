@@ -4,9 +4,9 @@
  * arguments are constants. With those known, each of its accesses is a sum of ids, and two
  * accesses tell whether only one item can meet itself there, or only one group, or anything.
  * Consecutive members that never meet beyond a group form a *stage*. A pass runs one stage, or on a
- * GPU several small ones in a single group.
+ * GPU several small ones in a single block or cluster.
  *
- *     member.c -> survey.c -> conflict.c -> gather.c -> weave.c
+ *     member.c -> survey.c -> conflict.c -> gather.c -> route.c -> weave.c
  */
 #pragma once
 
@@ -73,6 +73,11 @@ typedef struct member {
 static inline bool is_grouped(const uint32_t local_size[3]) { return local_size[0]; }
 static inline uint64_t item_count(const uint64_t size[3]) { return size[0] * size[1] * size[2]; }
 
+/* Any item of a stage can stand in for its only one. */
+static inline bool is_lone(const member *m) {
+    return item_count(m->shape.size) == 1 && !is_grouped(m->shape.local_size);
+}
+
 static inline bool is_about_sub_groups(primitive_kind kind) {
     return kind >= PRIMITIVE_SUB_GROUP_WIDTH && kind <= PRIMITIVE_BALLOT;
 }
@@ -105,8 +110,17 @@ typedef struct fuser {
     uint32_t *last_users; /* of each region: the latest node in a stage, counted from one */
 } fuser;
 
+static inline bool on_gpu(const fuser *f) { return f->goal.kind == TARGET_PTX; }
+
 bool members_create(fuser *f, falx_error **err);
+/* Knows the member's ids. */
+estimator member_estimator(const member *m);
 void member_survey(member *m);
+
+/* ---- barriers.c ------------------------------------------------------------------------------ */
+
+/* For a GPU: where only the first warp has work on both sides of a barrier, no other waits. */
+void barriers_narrow(const fuser *f, const member *m);
 
 /* ---- ir.c: all is built at the fuser's builder ------------------------------------------------
  */
@@ -132,7 +146,8 @@ uint32_t function_length(LLVMValueRef function);
 /* With no arguments or two. */
 LLVMValueRef call_primitive(const fuser *f, const char *name, LLVMTypeRef result,
                             LLVMValueRef *args, unsigned count);
-LLVMValueRef group_barrier(const fuser *f);
+/* One that takes and gives nothing. */
+void call_effect(const fuser *f, const char *name);
 LLVMValueRef team_barrier(const fuser *f, LLVMValueRef team, const uint32_t local_size[3]);
 bool is_team_barrier(LLVMValueRef instruction);
 
@@ -157,6 +172,11 @@ static inline bool is_flat_in(const member *m, const frame *in) {
     return rank_of(m->shape.size) == 1 && in->dimensions > 1 && !is_grouped(m->shape.local_size);
 }
 
+/* An item of a frame. */
+typedef struct seat {
+    uint64_t ids[3];
+} seat;
+
 /* An access of one node, by the groups and local ids of a frame. Without groups, each item is one.
  * It can be compared by its bytes. */
 typedef struct touch {
@@ -170,7 +190,12 @@ typedef struct touch {
     } groups[3], lanes[3], others[MAX_TERMS];
 } touch;
 
-touch touch_place(const fuser *f, uint32_t node, const memory_access *a, const frame *in);
+/* `at` runs the node, if that is lone. */
+touch touch_place(const fuser *f, uint32_t node, const memory_access *a, const frame *in,
+                  const seat *at);
+/* Guesses an item of `many` that meets `one`. False if there is none to meet. */
+bool touch_find_item(const sketch *graph, const touch *many, const touch *one, const frame *in,
+                     seat *found);
 
 /* The furthest that two items can be apart, if one writes what the other touches. */
 typedef enum meeting { MEET_IN_ITEM, MEET_IN_GROUP, MEET_ANYWHERE } meeting;
@@ -179,12 +204,13 @@ meeting touches_meet(const sketch *graph, const touch *a, const touch *b, obstac
 bool touches_stay_within(const sketch *graph, const touch *a, const touch *b, unsigned along,
                          int64_t distance);
 
-/* ---- gather.c and weave.c -------------------------------------------------------------------- */
+/* ---- gather.c -------------------------------------------------------------------------------- */
 
 typedef struct stage {
     uint32_t first_node, node_count;
     frame frame;
     struct trace *traces;
+    seat *seats; /* for each node: the item that runs it, if it is lone */
     uint64_t local_bytes;
     uint32_t sub_group_size;
     uint32_t fenced; /* the nodes before this one are behind a barrier */
@@ -202,13 +228,31 @@ typedef struct trace {
     uint32_t node;
 } trace;
 
-/* A pass to be. With more than one stage it is a single group, which loops over each. */
+static inline uint32_t end_of(const stage *s) { return s->first_node + s->node_count; }
+
+static inline const seat *seat_of(const stage *s, uint32_t node) {
+    return &s->seats[node - s->first_node];
+}
+
+/* An array, in order. Sets the verdicts. */
+stage *stages_gather(fuser *f);
+/* Whether that is too much for one kernel. */
+bool is_overfull(uint32_t nodes, uint32_t length, uint32_t argument_bytes);
+
+/* ---- route.c and weave.c --------------------------------------------------------------------- */
+
+/* A pass to be. With more than one stage it is a *loop*: a single block, or a cluster of blocks,
+ * that runs each in turn. */
 typedef struct route {
     struct pass_shape shape;
     stage *stages;
 } route;
 
-/* An array, in order. Sets the verdicts. */
+static inline uint32_t block_count(const struct pass_shape *loop) {
+    return (uint32_t)(loop->size[0] / loop->local_size[0]);
+}
+
+/* An array, in order. Amends the verdicts. */
 route *routes_gather(fuser *f);
 
 /* Adds a kernel for each distinct route, and an array of the passes. */

@@ -78,9 +78,8 @@ LLVMValueRef call_primitive(const fuser *f, const char *name, LLVMTypeRef result
     return call;
 }
 
-LLVMValueRef group_barrier(const fuser *f) {
-    return call_primitive(f, PRIMITIVE_PREFIX "barrier", LLVMVoidTypeInContext(f->context), NULL,
-                          0);
+void call_effect(const fuser *f, const char *name) {
+    call_primitive(f, name, LLVMVoidTypeInContext(f->context), NULL, 0);
 }
 
 LLVMValueRef team_barrier(const fuser *f, LLVMValueRef team, const uint32_t local_size[3]) {

@@ -211,7 +211,7 @@ static LLVMValueRef answer_primitive(const fuser *f, member *m, LLVMValueRef cal
     case PRIMITIVE_GLOBAL_OFFSET: return wide(f, shape->offset[axis]);
     case PRIMITIVE_DIMENSIONS: return LLVMConstInt(LLVMTypeOf(call), shape->dimensions, false);
     case PRIMITIVE_SUB_GROUP_WIDTH: return LLVMConstInt(LLVMTypeOf(call), m->sub_group_size, false);
-    case PRIMITIVE_SUB_GROUP_ID: return f->goal.kind == TARGET_PTX ? sub_group_id(f, m) : NULL;
+    case PRIMITIVE_SUB_GROUP_ID: return on_gpu(f) ? sub_group_id(f, m) : NULL;
     case PRIMITIVE_BARRIER:
         return team_barrier(f, LLVMGetParam(m->function, MEMBER_TEAM), shape->local_size);
     default: return NULL;
@@ -305,5 +305,9 @@ bool members_create(fuser *f, falx_error **err) {
     for (ptrdiff_t i = 0; i < hmlen(distinct); i++) detach(f, distinct[i].value);
     if (!run_passes(f->module, PROPAGATE, NULL, err)) return false;
     for (ptrdiff_t i = 0; i < hmlen(distinct); i++) member_survey(distinct[i].value);
-    return infer_address_spaces(f->module, err) && run_passes(f->module, SPECIALISE, NULL, err);
+    if (!infer_address_spaces(f->module, err) || !run_passes(f->module, SPECIALISE, NULL, err))
+        return false;
+    for (ptrdiff_t i = 0; on_gpu(f) && i < hmlen(distinct); i++)
+        barriers_narrow(f, distinct[i].value);
+    return true;
 }

@@ -10,7 +10,8 @@ static estimate id_estimate(const member *m, unsigned id) {
 }
 
 /* Where there are groups, an item's id is not a number of its own. */
-static void give_ids(const member *m, estimator *e) {
+estimator member_estimator(const member *m) {
+    estimator e = estimator_create(m->function);
     for (unsigned id = 0; id < MEMBER_IDS; id++) {
         estimate x = id_estimate(m, id);
         if (id < MEMBER_LOCAL_ID && is_grouped(m->shape.local_size)) {
@@ -18,8 +19,9 @@ static void give_ids(const member *m, estimator *e) {
             x = id_estimate(m, MEMBER_LOCAL_ID + id);
             estimate_add(&x, &group, m->shape.local_size[id]);
         }
-        hmput(e->given, LLVMGetParam(m->function, id), x);
+        hmput(e.given, LLVMGetParam(m->function, id), x);
     }
+    return e;
 }
 
 /* Other nodes cannot write it, or it is gone before they run. */
@@ -145,8 +147,7 @@ static uint64_t count_trips(void *user, LLVMBasicBlockRef header) {
 }
 
 void member_survey(member *m) {
-    estimator e = estimator_create(m->function);
-    give_ids(m, &e);
+    estimator e = member_estimator(m);
     find_accesses(m, &e);
     find_active_items(m);
     if (m->has_barrier && has_ragged_barrier(m, e.blocks)) m->obstacle = OBSTACLE_RAGGED_BARRIER;

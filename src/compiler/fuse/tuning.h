@@ -34,14 +34,26 @@
 #define CPU_MAX_STREAMS 24
 #define SAFE_STREAMS 8
 
-/* ---- One group that loops over stages, on a GPU ---------------------------------------------- */
+/* ---- One block or cluster that loops over stages, on a GPU ----------------------------------- */
 
 /* One multiprocessor gets through this much while the next launch would start. */
 #define LOOP_MAX_ROUNDS 4
 #define LOOP_MAX_WORK 400000
+/* With more, overlapping launches on all multiprocessors are as quick. */
+#define LOOP_MAX_ITEMS (8 * KIB)
 #define LOOP_LOCAL_BYTES (48 * KIB)
 /* A block has 16 barriers, of which the first is for all its threads. */
 #define MAX_TEAMS 15
+
+/* A loop's time is counted in trips to the second cache, of about 0.15 us. A round takes one, or
+ * more if it has barriers. A cluster's barrier waits for the stores before it. */
+#define SYNCHRONISED_ROUND_TRIPS 3
+#define CLUSTER_BARRIER_TRIPS 2
+/* Any GPU with clusters has the first, and those for data centres have the second. */
+#define CLUSTER_PORTABLE_BLOCKS 8
+#define CLUSTER_MAX_BLOCKS 16
+/* A warp for each of a multiprocessor's schedulers. */
+#define CLUSTER_MIN_THREADS 128
 
 /* ---- Launches that overlap, on a GPU --------------------------------------------------------- */
 

@@ -4,6 +4,8 @@
 #include "compiler/fuse/fuse.h"
 #include "compiler/fuse/tuning.h"
 
+#define GROUP_BARRIER PRIMITIVE_PREFIX "barrier"
+
 #define COMBINE "instcombine<no-verify-fixpoint>"
 /* Jump threading would hide consecutive addresses from the vectoriser, behind phis. */
 #define JOIN                                                                           \
@@ -28,6 +30,7 @@ typedef struct signature {
             uint64_t distance; /* of an address from that */
         } value;
     } *lookups;
+    bool are_apart;     /* every access is known, and no two parameters lead to the same memory */
     bool *is_exclusive; /* nothing else reaches that memory while the function runs */
 } signature;
 
@@ -56,10 +59,11 @@ static void find_exclusive(const fuser *f, signature *sig, const stage *list, si
         int64_t region = value_of(f, sig->firsts[i]).region;
         shared += region >= 0 && f->graph->regions[region].is_shared;
     }
+    sig->are_apart = known && shared < 2;
     for (ptrdiff_t i = 0; i < arrlen(sig->firsts); i++) {
         int64_t region = value_of(f, sig->firsts[i]).region;
         arrput(sig->is_exclusive,
-               known && shared < 2 && region >= 0 && !(orders && hmget(written, region)));
+               sig->are_apart && region >= 0 && !(orders && hmget(written, region)));
     }
     hmfree(written);
 }
@@ -153,11 +157,24 @@ static void end_if(const weaver *w, LLVMBasicBlockRef after) {
 
 /* ---- Stages ---------------------------------------------------------------------------------- */
 
-/* Gives the member's ids within the frame, and the test for the items that are to run it. */
-static LLVMValueRef place_member(const weaver *w, const member *m, const frame *in,
-                                 LLVMValueRef leading[MEMBER_SLOTS]) {
+static LLVMValueRef place_on_seat(const fuser *f, const seat *at, LLVMValueRef *ids) {
+    LLVMValueRef is_seat = LLVMConstAllOnes(LLVMInt1TypeInContext(f->context));
+    for (unsigned d = 0; d < 3; d++) {
+        LLVMValueRef test = LLVMBuildICmp(f->builder, LLVMIntEQ, ids[d], wide(f, at->ids[d]), "");
+        is_seat = LLVMBuildAnd(f->builder, is_seat, test, "");
+        ids[d] = wide(f, 0);
+    }
+    return is_seat;
+}
+
+/* Gives the node's ids within the frame, and the test for the items that are to run it. */
+static LLVMValueRef place_node(const weaver *w, const stage *s, uint32_t node,
+                               LLVMValueRef leading[MEMBER_SLOTS]) {
     const fuser *f = w->fuser;
+    const member *m = f->members[node];
+    const frame *in = &s->frame;
     for (unsigned i = 0; i < MEMBER_SLOTS; i++) leading[i] = LLVMGetParam(w->function, i);
+    if (is_lone(m)) return place_on_seat(f, seat_of(s, node), leading + MEMBER_ITEM);
     uint64_t room[3] = {in->size[0], in->size[1], in->size[2]};
     for (unsigned d = 2; d > 0 && is_flat_in(m, in); d--) {
         leading[d - 1] = multiply_add(f, leading[d], in->size[d - 1], leading[d - 1]);
@@ -180,9 +197,11 @@ static LLVMValueRef place_member(const weaver *w, const member *m, const frame *
     return inside;
 }
 
-static bool have_same_items(const member *a, const member *b, const frame *in) {
+static bool has_items_of_last(const fuser *f, const stage *s, uint32_t node) {
+    const member *a = f->members[node], *b = f->members[node - 1];
     return memcmp(a->active, b->active, sizeof a->active) == 0 &&
-           is_flat_in(a, in) == is_flat_in(b, in);
+           is_flat_in(a, &s->frame) == is_flat_in(b, &s->frame) &&
+           memcmp(seat_of(s, node), seat_of(s, node - 1), sizeof(seat)) == 0;
 }
 
 /* Neighbours with the same items share a test, so that nothing parts their loads and stores. */
@@ -194,10 +213,10 @@ static void call_members(const weaver *w, const stage *s) {
         const member *m = f->members[node];
         bool waits = f->verdicts[node].fusion == FALX_FUSION_GROUP;
         if (!after || waits || m->has_barrier || m->sub_group_size ||
-            !have_same_items(m, f->members[node - 1], &s->frame)) {
+            !has_items_of_last(f, s, node)) {
             if (after) end_if(w, after);
             if (waits) team_barrier(f, LLVMGetParam(w->function, MEMBER_TEAM), s->frame.local_size);
-            after = begin_if(w, place_member(w, m, &s->frame, leading));
+            after = begin_if(w, place_node(w, s, node, leading));
         }
         slot_name *slots = NULL;
         for (uint32_t i = 0; i < arrlenu(m->slots); i++)
@@ -223,6 +242,17 @@ static void call_stage(const weaver *caller, const stage *s, const LLVMValueRef 
 }
 
 /* ---- Kernels --------------------------------------------------------------------------------- */
+
+static void require(const weaver *w, const char *kind, const uint32_t *numbers, size_t count) {
+    LLVMContextRef context = w->fuser->context;
+    LLVMMetadataRef operands[3];
+    for (size_t i = 0; i < count; i++)
+        operands[i] =
+            LLVMValueAsMetadata(LLVMConstInt(LLVMInt32TypeInContext(context), numbers[i], false));
+    if (*numbers)
+        LLVMGlobalSetMetadata(w->function, metadata_kind(context, kind),
+                              LLVMMDNodeInContext2(context, operands, count));
+}
 
 static LLVMValueRef ask_id(const fuser *f, const char *name, unsigned axis, uint64_t end) {
     if (end <= 1) return wide(f, 0);
@@ -265,8 +295,10 @@ static LLVMValueRef take_digit(const fuser *f, LLVMValueRef *number, uint64_t ba
 }
 
 /* The threads form teams, each as large as one of the stage's groups, which take those in turn. */
-static void loop_over_stage(const weaver *w, const stage *s, uint32_t threads, LLVMValueRef local) {
+static void loop_over_stage(const weaver *w, const stage *s, const struct pass_shape *loop,
+                            LLVMValueRef local) {
     const fuser *f = w->fuser;
+    uint32_t threads = loop->local_size[0], blocks = block_count(loop);
     uint64_t teams = team_count(s, threads);
     uint64_t groups = item_count(s->frame.size) / group_items(s->frame.local_size);
     LLVMValueRef leading[MEMBER_SLOTS], team = ask_id(f, "local_id", 0, threads);
@@ -276,11 +308,14 @@ static void loop_over_stage(const weaver *w, const stage *s, uint32_t threads, L
     leading[MEMBER_LOCAL_MEMORY] = pointer_moved(
         f, local, multiply_add(f, team, align_up(s->local_bytes, LOCAL_ALIGNMENT), wide(f, 0)));
 
+    LLVMValueRef rank = multiply_add(f, ask_id(f, "block", 0, blocks), teams, team);
+
     /* Spelled out, the rounds' loads can be under way together. */
-    for (uint64_t first = 0; first < groups; first += teams) {
-        LLVMBasicBlockRef after = begin_if(w, is_below(f, team, MIN(teams, groups - first)));
+    for (uint64_t first = 0; first < groups; first += teams * blocks) {
+        LLVMBasicBlockRef after = begin_if(w, LLVMBuildAnd(f->builder, is_below(f, team, teams),
+                                                           is_below(f, rank, groups - first), ""));
         if (first && s->local_bytes) team_barrier(f, leading[MEMBER_TEAM], s->frame.local_size);
-        LLVMValueRef group = multiply_add(f, team, 1, wide(f, first));
+        LLVMValueRef group = multiply_add(f, rank, 1, wide(f, first));
         for (unsigned d = 0; d < 3; d++) {
             uint64_t size = MAX(s->frame.local_size[d], 1);
             leading[MEMBER_GROUP_ID + d] = d + 1 == s->frame.dimensions
@@ -295,28 +330,19 @@ static void loop_over_stage(const weaver *w, const stage *s, uint32_t threads, L
 }
 
 static void loop_over_stages(const weaver *w, const route *r) {
-    uint32_t threads = r->shape.local_size[0];
+    uint32_t threads = r->shape.local_size[0], blocks = block_count(&r->shape);
     uint64_t local_bytes = 0;
     const stage *end = r->stages + arrlen(r->stages);
     for (const stage *s = r->stages; s < end; s++)
         local_bytes =
             MAX(local_bytes, team_count(s, threads) * align_up(s->local_bytes, LOCAL_ALIGNMENT));
     LLVMValueRef local = add_local_memory(w->fuser, local_bytes);
+    const char *barrier = blocks > 1 ? PRIMITIVE_PREFIX "cluster_barrier" : GROUP_BARRIER;
+    if (blocks > 1) require(w, CLUSTER_METADATA, &blocks, 1);
     for (const stage *s = r->stages; s < end; s++) {
-        if (s > r->stages) group_barrier(w->fuser);
-        loop_over_stage(w, s, threads, local);
+        if (s > r->stages) call_effect(w->fuser, barrier);
+        loop_over_stage(w, s, &r->shape, local);
     }
-}
-
-static void require(const weaver *w, const char *kind, const uint32_t *numbers, size_t count) {
-    LLVMContextRef context = w->fuser->context;
-    LLVMMetadataRef operands[3];
-    for (size_t i = 0; i < count; i++)
-        operands[i] =
-            LLVMValueAsMetadata(LLVMConstInt(LLVMInt32TypeInContext(context), numbers[i], false));
-    if (*numbers)
-        LLVMGlobalSetMetadata(w->function, metadata_kind(context, kind),
-                              LLVMMDNodeInContext2(context, operands, count));
 }
 
 /* Its last parameter is the zero for shields. */
@@ -331,10 +357,10 @@ static LLVMValueRef build_kernel(const fuser *f, const route *r, signature *sig)
                                    r->shape.node_count - 1));
     require(&w, "reqd_work_group_size", r->shape.local_size, 3);
     require(&w, "intel_reqd_sub_group_size", &r->stages->sub_group_size, 1);
+    if (on_gpu(f) && sig->are_apart && item_count(r->shape.size) <= GPU_FEW_ITEMS)
+        require(&w, BRIEF_METADATA, &(uint32_t){1}, 1);
     /* Until it has waited, the kernel before may still be writing what this one only reads. */
-    if (r->shape.awaits)
-        call_primitive(f, PRIMITIVE_PREFIX "await_previous", LLVMVoidTypeInContext(f->context),
-                       NULL, 0);
+    if (r->shape.awaits) call_effect(f, PRIMITIVE_PREFIX "await_previous");
     else mark_exclusive(&w);
     if (arrlen(r->stages) == 1) run_stage(&w, r->stages);
     else loop_over_stages(&w, r);
@@ -348,7 +374,7 @@ static void finish_kernel(const fuser *f, LLVMValueRef kernel) {
         LLVMValueRef team = is_team_barrier(instruction) ? LLVMGetOperand(instruction, 0) : NULL;
         if (!team || team != LLVMConstAllOnes(LLVMTypeOf(team))) continue;
         LLVMPositionBuilderBefore(f->builder, instruction);
-        group_barrier(f);
+        call_effect(f, GROUP_BARRIER);
         LLVMInstructionEraseFromParent(instruction);
     }
 }
@@ -361,8 +387,8 @@ static digest with(digest identity, const void *data, size_t bytes) {
 
 /* All that its kernel is built from. Steps that repeat, such as a solver's, come out the same. */
 static digest identity_of(const fuser *f, const route *r, const signature *sig) {
-    digest identity =
-        with((digest){r->shape.awaits}, sig->is_exclusive, arrlenu(sig->is_exclusive));
+    digest identity = with((digest){r->shape.awaits, sig->are_apart}, sig->is_exclusive,
+                           arrlenu(sig->is_exclusive));
     for (ptrdiff_t i = 0; i < hmlen(sig->lookups); i++)
         identity = with(identity, &sig->lookups[i].value, sizeof(struct found));
     for (const stage *s = r->stages; s < r->stages + arrlen(r->stages); s++) {
@@ -370,6 +396,7 @@ static digest identity_of(const fuser *f, const route *r, const signature *sig) 
         identity = with(with(identity, &s->frame, sizeof s->frame), own.is_exclusive,
                         arrlenu(own.is_exclusive));
         signature_free(&own);
+        identity = with(identity, s->seats, s->node_count * sizeof(seat));
         for (uint32_t node = s->first_node; node < s->first_node + s->node_count; node++)
             identity =
                 digest_join(identity, (digest){(uintptr_t)f->members[node],

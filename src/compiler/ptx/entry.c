@@ -170,6 +170,14 @@ static LLVMValueRef lower(const site *at, const char *name, LLVMValueRef use) {
     if (!strcmp(name, "is_local")) return call(at, "llvm.nvvm.isspacep.shared", &operand, 1);
     if (!strcmp(name, "is_private")) return call(at, "llvm.nvvm.isspacep.local", &operand, 1);
     if (!strcmp(name, "barrier")) return ptx_build_barrier(at->builder);
+    if (!strcmp(name, "block_x"))
+        return LLVMBuildZExt(at->builder, special_register(at, "ctaid", 0), at->i64, "");
+    if (!strcmp(name, "warp_barrier"))
+        return call(at, "llvm.nvvm.bar.warp.sync", &(LLVMValueRef){number(at, UINT32_MAX)}, 1);
+    if (!strcmp(name, "cluster_barrier")) {
+        call(at, "llvm.nvvm.barrier.cluster.arrive.aligned", NULL, 0);
+        return call(at, "llvm.nvvm.barrier.cluster.wait.aligned", NULL, 0);
+    }
     if (!strcmp(name, "team_barrier")) {
         LLVMValueRef args[] = {LLVMBuildAdd(at->builder, operand, number(at, 1), ""),
                                LLVMGetOperand(use, 1)};
@@ -334,7 +342,7 @@ static uint32_t find_unused(LLVMValueRef kernel, const kernel_facts *facts) {
         if (!name || ptx_is_warp_primitive(name)) continue;
         if (!has_stem(name, "global_id") && !has_stem(name, "local_id") &&
             !has_stem(name, "local_size") && !starts_with(name, "sub_group") &&
-            !strstr(name, "barrier"))
+            !has_stem(name, "block") && !strstr(name, "barrier"))
             unused &= ~KERNEL_SHORT_GRID;
         if (!strcmp(name, "global_id_y")) unused &= ~KERNEL_IGNORES_Y;
         if (!strcmp(name, "global_id_z")) unused &= ~KERNEL_IGNORES_Z;
@@ -386,6 +394,12 @@ entry_points ptx_add_entries(LLVMModuleRef module, kernel_facts *facts) {
     attribute_add(kernel, LLVMAttributeFunctionIndex, "alwaysinline", 0);
 
     entry_points made = {add_entry(kernel, facts->symbol, facts)};
+    uint32_t blocks = metadata_number(kernel, CLUSTER_METADATA, 0);
+    if (blocks) {
+        facts->flags |= KERNEL_IS_CLUSTER;
+        LLVMAddTargetDependentFunctionAttr(made.plain, "nvvm.cluster_dim",
+                                           text_format("%u,1,1", blocks));
+    }
     if (may_widen(kernel, facts))
         made.wide = add_entry(kernel, text_format(PTX_WIDE_PREFIX "%s", facts->symbol), facts);
     for (unsigned i = 0; i < facts->parameter_count; i++) attribute_remove(kernel, i + 1, "byval");

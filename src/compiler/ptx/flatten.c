@@ -56,7 +56,7 @@ static LLVMValueRef splat(LLVMBuilderRef builder, LLVMValueRef value, unsigned l
                                   "");
 }
 
-static void mask_access(LLVMBuilderRef builder, LLVMValueRef access, LLVMValueRef taken) {
+void ptx_mask_access(LLVMBuilderRef builder, LLVMValueRef access, LLVMValueRef taken) {
     bool loads = LLVMIsALoadInst(access);
     LLVMTypeRef type = accessed_type(access);
     LLVMValueRef pointer = LLVMGetOperand(access, !loads);
@@ -95,7 +95,7 @@ static bool may_trap(LLVMValueRef instruction) {
 
 static void move_up(LLVMBuilderRef builder, LLVMValueRef instruction, LLVMValueRef taken) {
     if (is_access(instruction)) {
-        mask_access(builder, instruction, taken);
+        ptx_mask_access(builder, instruction, taken);
         return;
     }
     if (ptx_calls(instruction, "llvm.masked.load"))

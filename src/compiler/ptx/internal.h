@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/build.h"
+#include "compiler/inspect.h"
 
 /* NVPTX's numbers. Its global and shared spaces have those of the dialect's global and local. */
 enum { NVPTX_GENERIC = 0, NVPTX_GLOBAL = 1, NVPTX_SHARED = 3 };
@@ -59,6 +60,9 @@ void ptx_hide_constants(LLVMValueRef entry, const kernel_facts *facts);
 /* Keeps the driver from converting a number of which only the low bits are stored. */
 void ptx_guard_narrow_stores(LLVMValueRef entry);
 
+/* Starts loads early, in a kernel with BRIEF_METADATA. */
+void ptx_hoist_loads(LLVMValueRef entry);
+
 /* Turns the masked loads that flattening left into PTX's own. */
 void ptx_predicate_loads(LLVMValueRef entry);
 
@@ -88,6 +92,8 @@ bool ptx_loads_parameter(LLVMValueRef instruction);
 /* Whether it reads which thread of its block or warp this is. */
 bool ptx_names_thread(LLVMValueRef instruction);
 bool ptx_is_convergent(LLVMValueRef instruction);
+/* Cheap, and harmless to run where it would not have run. */
+bool ptx_is_index_arithmetic(LLVMValueRef instruction);
 /* Whether doing it twice is more than doing it once. */
 bool ptx_has_effect(LLVMValueRef instruction);
 /* As in "ld.global". */

@@ -42,7 +42,25 @@ bool ptx_calls(LLVMValueRef instruction, const char *name_prefix) {
 bool ptx_is_convergent(LLVMValueRef instruction) {
     LLVMValueRef callee = called_function(instruction);
     return callee && (ptx_is_warp_primitive(primitive_name(callee)) ||
-                      ptx_calls(instruction, "llvm.nvvm.barrier"));
+                      ptx_calls(instruction, "llvm.nvvm.bar"));
+}
+
+bool ptx_is_index_arithmetic(LLVMValueRef instruction) {
+    switch (LLVMGetInstructionOpcode(instruction)) {
+    case LLVMAdd:
+    case LLVMSub:
+    case LLVMMul:
+    case LLVMShl:
+    case LLVMAShr:
+    case LLVMLShr:
+    case LLVMAnd:
+    case LLVMICmp:
+    case LLVMOr:
+    case LLVMXor:
+    case LLVMSelect:
+    case LLVMGetElementPtr: return true;
+    default: return LLVMIsACastInst(instruction);
+    }
 }
 
 bool ptx_has_effect(LLVMValueRef instruction) {

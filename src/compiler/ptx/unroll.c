@@ -30,28 +30,12 @@ static bool is_within(const loop *l, LLVMValueRef value) {
     return LLVMIsAInstruction(value) && LLVMGetInstructionParent(value) == l->body;
 }
 
-static bool may_run_early(LLVMValueRef instruction) {
-    switch (LLVMGetInstructionOpcode(instruction)) {
-    case LLVMAdd:
-    case LLVMSub:
-    case LLVMMul:
-    case LLVMShl:
-    case LLVMAShr:
-    case LLVMLShr:
-    case LLVMAnd:
-    case LLVMICmp:
-    case LLVMGetElementPtr:
-    case LLVMPHI: return true;
-    default: return LLVMIsACastInst(instruction);
-    }
-}
-
 static bool find_control(loop *l) {
     if (is_within(l, LLVMGetCondition(l->latch)))
         value_set_add(&l->control, LLVMGetCondition(l->latch));
     for (ptrdiff_t next = 0; next < hmlen(l->control); next++) {
         LLVMValueRef instruction = l->control[next].key;
-        if (!may_run_early(instruction)) return false;
+        if (!LLVMIsAPHINode(instruction) && !ptx_is_index_arithmetic(instruction)) return false;
         for (int i = 0; i < LLVMGetNumOperands(instruction); i++)
             if (is_within(l, LLVMGetOperand(instruction, i)))
                 value_set_add(&l->control, LLVMGetOperand(instruction, i));

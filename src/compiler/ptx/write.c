@@ -68,7 +68,7 @@ static void add_record(LLVMModuleRef module, const kernel_facts *facts) {
 /* A kernel on its way to being one or two entry points. */
 typedef struct lowering {
     kernel_facts *facts;
-    bool awaits;
+    bool awaits, is_brief;
     entry_points entries;
 } lowering;
 
@@ -91,6 +91,7 @@ static void after_optimising(const lowering *k, LLVMValueRef entry, LLVMTargetMa
     ptx_unroll_strides(entry, machine);
     ptx_lower_warps(entry, machine);
     ptx_lower_sub_group_id(entry, k->facts);
+    if (k->is_brief) ptx_hoist_loads(entry);
     ptx_hide_constants(entry, k->facts);
     ptx_guard_narrow_stores(entry);
     ptx_predicate_loads(entry);
@@ -148,7 +149,8 @@ bool ptx_write(LLVMModuleRef module, target goal, kernel_facts *kernels, size_t 
     lowering *lowered = NULL;
     for (size_t i = 0; i < kernel_count; i++) {
         LLVMValueRef kernel = LLVMGetNamedFunction(module, kernels[i].symbol);
-        arrput(lowered, ((lowering){&kernels[i], ptx_take_await(kernel)}));
+        arrput(lowered, ((lowering){&kernels[i], ptx_take_await(kernel),
+                                    metadata_number(kernel, BRIEF_METADATA, 0)}));
         /* The driver would be free to move a read-only load above the wait. */
         if (!lowered[i].awaits) ptx_mark_read_only(kernel);
     }

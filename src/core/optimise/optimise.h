@@ -125,8 +125,6 @@ struct optimiser {
     trial trial;
 };
 
-/* Reads FALX_OPTIMIZE. */
-bool optimiser_is_wanted(bool *wanted, falx_error **err);
 /* On the crew's thread: lets the application's threads go before it, and before its compiler. */
 void optimiser_step_back(void);
 

@@ -19,13 +19,6 @@ enum {
     NICENESS = 5, /* a quarter of a core that the application wants too */
 };
 
-bool optimiser_is_wanted(bool *wanted, falx_error **err) {
-    uint32_t setting = 1;
-    bool ok = setting_number("FALX_OPTIMIZE", 0, 1, &setting, err);
-    *wanted = setting;
-    return ok;
-}
-
 /* On Linux niceness is a thread's own, and its children inherit it. */
 void optimiser_step_back(void) {
     static _Thread_local bool done;
@@ -35,7 +28,7 @@ void optimiser_step_back(void) {
 
 bool optimiser_create(falx_plan *plan, falx_error **err) {
     bool wanted = false;
-    if (!optimiser_is_wanted(&wanted, err)) return false;
+    if (!setting_optimizes(&wanted, err)) return false;
     if (plan->native || plan->place->device->target.kind == TARGET_DRIVER)
         plan->obstacle = OBSTACLE_DRIVER;
     if (!wanted || (plan->flags & FALX_PLAN_PLAIN)) plan->obstacle = OBSTACLE_OFF;

@@ -74,7 +74,7 @@ static variants *variants_of(falx_kernel *kernel) {
     if (!added) return known;
     bool wanted = false;
     added->patience_ms = PATIENCE_MS;
-    added->is_off = !optimiser_is_wanted(&wanted, NULL) || !wanted ||
+    added->is_off = !setting_optimizes(&wanted, NULL) || !wanted ||
                     !setting_number("FALX_SPECIALIZE_MS", 0, INT32_MAX, &added->patience_ms, NULL);
     if (!atomic_compare_exchange_strong(&kernel->variants, &known, added))
         return free(added), known;

@@ -12,6 +12,7 @@
  *     STAND_IN_VERSION=11080   an older driver       STAND_IN_INTEGRATED=1   integrated devices
  *     STAND_IN_DEVICES=0       fewer devices         STAND_IN_NO_IMPORT=1    registers no memory
  *     STAND_IN_MEMORY=64       MiB on each device    STAND_IN_NO_PEERS=1     no peer access
+ *     STAND_IN_HOPPER=1        sm_90, not sm_80      STAND_IN_CRAMPED=1      no large clusters
  *     STAND_IN_PAGEABLE=1      kernels can reach ordinary memory
  */
 #pragma once
@@ -48,6 +49,8 @@ bool stand_in_is_alive(const void *handle);
 bool stand_in_has_access(const void *context, const void *peer);
 /* How many events have been created. */
 size_t stand_in_event_count(void);
+/* How many executable graphs there are now. */
+size_t stand_in_graph_count(void);
 /* How many bytes have been copied between a device and ordinary memory. */
 size_t stand_in_ordinary_bytes(void);
 /* How much host memory is allocated and pinned now. */

@@ -136,6 +136,14 @@ CUresult cuGraphExecDestroy(CUgraphExec executable) {
     return cuEventDestroy_v2(((CUgraph)executable)->last_run);
 }
 
+size_t stand_in_graph_count(void) {
+    size_t count = 0;
+    pthread_mutex_lock(&mutex);
+    for (object *it = newest[EXECUTABLE]; it; it = it->older) count += it->alive;
+    pthread_mutex_unlock(&mutex);
+    return count;
+}
+
 /* Each run follows the one before it. */
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
     ENTER();

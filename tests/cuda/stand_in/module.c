@@ -6,12 +6,15 @@
 #include "internal.h"
 
 enum { MAX_SYMBOLS = 64, MAX_PARAMETERS = 16, MAX_NAME = 128, DEFAULT_SHARED_BYTES = 48 << 10 };
+enum { PORTABLE_CLUSTER = 8 };
 
 struct CUfunc_st {
     CUmodule module;
     char name[MAX_NAME];
     size_t offsets[MAX_PARAMETERS], sizes[MAX_PARAMETERS], parameter_count, parameter_bytes;
     int shared_limit;
+    int cluster_blocks;
+    bool may_be_large_cluster;
     bool loaded;
 };
 
@@ -47,6 +50,8 @@ static void read_kernel(CUmodule module, const char *text) {
     *kernel = (struct CUfunc_st){.module = module, .shared_limit = DEFAULT_SHARED_BYTES};
     sscanf(text, ".entry %127[^( \n]", kernel->name);
     const char *close = text + strcspn(text, ")");
+    kernel->cluster_blocks =
+        (int)number_after(close, close + strcspn(close, "{"), ".reqnctapercluster ", 0);
     while ((text = strstr(text + 1, ".param ")) && text < close) {
         REQUIRE(kernel->parameter_count < MAX_PARAMETERS, "too many parameters");
         const char *end = text + strcspn(text, ",)");
@@ -206,15 +211,31 @@ CUresult cuFuncGetAttribute(int *value, unsigned name, CUfunction kernel) {
     ENTER();
     CHECK(kernel->module, MODULE);
     *value = name == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? 1024 : 0;
+    if (name == CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH) *value = kernel->cluster_blocks;
+    return CUDA_SUCCESS;
+}
+
+static bool cluster_fits(CUfunction kernel) {
+    return kernel->cluster_blocks <= PORTABLE_CLUSTER ||
+           (kernel->may_be_large_cluster && !setting("STAND_IN_CRAMPED", 0));
+}
+
+CUresult cuOccupancyMaxActiveClusters(int *count, CUfunction kernel, const CUlaunchConfig *launch) {
+    ENTER();
+    CHECK(kernel->module, MODULE);
+    REQUIRE(kernel->cluster_blocks && !launch->numAttrs, "only a kernel's own size is modelled");
+    *count = cluster_fits(kernel);
     return CUDA_SUCCESS;
 }
 
 CUresult cuFuncSetAttribute(CUfunction kernel, unsigned name, int value) {
     ENTER();
     CHECK(kernel->module, MODULE);
-    if (name != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || value > MAX_SHARED_BYTES)
-        return CUDA_ERROR_INVALID_VALUE;
-    kernel->shared_limit = value;
+    if (name == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)
+        kernel->may_be_large_cluster = value;
+    else if (name == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value <= MAX_SHARED_BYTES)
+        kernel->shared_limit = value;
+    else return CUDA_ERROR_INVALID_VALUE;
     return CUDA_SUCCESS;
 }
 
@@ -255,7 +276,8 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, uns
     }
     if (!grid_x || !grid_y || !grid_z || grid_x > INT32_MAX || grid_y > 65535 || grid_z > 65535 ||
         block_z > 64 || block_x * block_y * block_z > 1024 ||
-        shared_bytes > (unsigned)kernel->shared_limit ||
+        shared_bytes > (unsigned)kernel->shared_limit || !cluster_fits(kernel) ||
+        (kernel->cluster_blocks && grid_x % (unsigned)kernel->cluster_blocks) ||
         launch.parameter_bytes != kernel->parameter_bytes)
         return CUDA_ERROR_INVALID_VALUE;
     if (!launch_watcher && strcmp(kernel->name, FILL_KERNEL) != 0) return CUDA_ERROR_NOT_SUPPORTED;
