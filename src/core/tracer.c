@@ -219,7 +219,8 @@ __attribute__((destructor)) static void write_the_rest(void) {
 static bool prepare_for(falx_backend id, falx_error **err) {
     static uint32_t prepared;
     if (prepared & 1U << id) return true;
-    if (atexit(leave_drivers)) return fail_memory(err);
+    /* After the last one, atexit refuses. */
+    if (!ended && atexit(leave_drivers)) return fail_memory(err);
     if (!prepared && !thread_start("falx-trace", 0, be_writer, NULL, err)) return false;
     prepared |= 1U << id;
     return true;
