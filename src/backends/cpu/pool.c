@@ -1,10 +1,14 @@
 /* The threads that share a command's tiles.
  *
  * A command runs in a slot. Its tiles are dealt out in equal shares, one to each seat, so that a
- * core meets the same data from launch to launch; a thread that has finished its share takes from
- * the others. Slots are never freed, so a thread may look at one at any time, but it may use the
- * work there only after entering. The first to find no tile left closes the slot, and the last to
- * leave a closed slot finishes the work. None of that takes a lock or allocates.
+ * core meets the same data from launch to launch. Slots are never freed, so a thread may look at
+ * one at any time. It may use the work there only while it *holds* the slot: by a tile that it has
+ * taken and not yet reported, or by a pin. Whoever lets go last finishes the work. None of that
+ * takes a lock or allocates.
+ *
+ * A cache line takes a tenth of a microsecond to change cores, and those that all threads write
+ * change one core at a time. So a thread writes only its own share, and reports its tiles once. It
+ * looks at other shares only if the command is still running a little later.
  *
  * Large commands go through their shares forwards and backwards by turns. Each then starts where
  * the last one ended, in what the caches still hold.
@@ -18,39 +22,37 @@
 #include "backends/cpu/tuning.h"
 #include "base/trace.h"
 
-enum { SLOT_COUNT = 64, SPINS_PER_LOOK = 16, SPINS_OF_PATIENCE = 2 * SPINS_PER_LOOK };
-
-/* A slot's gate: these bits, above the count of threads inside. It changes by additions, which many
- * threads can make at once without retrying. So one may come in just after the slot has closed, and
- * then leaves again like any other. */
-enum { OPEN = 1 << 30, VACANT = 1 << 29, BEGUN = 1 << 28, INSIDE = BEGUN - 1 };
+enum { SLOT_COUNT = 64, SPINS_PER_LOOK = 16 };
 
 typedef struct share {
-    _Alignas(CACHE_LINE) atomic_uint taken;
+    _Alignas(CACHE_LINE) atomic_uint left; /* tiles that nobody has taken */
 } share;
 
 typedef struct slot {
-    _Alignas(CACHE_LINE) atomic_uint gate;
-    atomic_uint seats;
-    uint32_t tiles_per_seat;
-    bool backwards;
-    work *work;
+    _Alignas(CACHE_LINE) work *work;
+    share *shares; /* one for each seat */
+    uint32_t first_seat, tiles_per_seat;
     uint64_t units_per_tile;
     uint64_t longer_tiles; /* so many of the first have one unit more */
+    atomic_bool backwards;
+    uint32_t uses;
+
+    _Alignas(CACHE_LINE) atomic_uint holds; /* zero while there is no work */
+    atomic_bool has_begun;
     _Atomic(falx_error *) error;
-    share *shares;
 } slot;
 
 struct pool {
-    _Alignas(CACHE_LINE) _Atomic uint64_t open; /* a bit for each slot that may have tiles left */
-    _Atomic uint64_t occupied;
-    atomic_uint posts;
-    atomic_int caller_core;     /* of the last to assist, or -1 */
-    atomic_bool went_backwards; /* the last command that was large */
+    /* Changes with each post, and is the slot's index modulo SLOT_COUNT. Idle threads watch it. */
+    _Alignas(CACHE_LINE) atomic_uint news;
+
+    _Alignas(CACHE_LINE) _Atomic uint64_t occupied; /* a bit for each slot */
+    atomic_bool went_backwards;                     /* the last command that was large */
 
     _Alignas(CACHE_LINE) atomic_uint callers; /* that are assisting */
     atomic_uint sleeping_callers;
     atomic_uint visits;
+    atomic_int caller_core; /* of the last to assist, or -1 */
 
     _Alignas(CACHE_LINE) atomic_uint sleepers;
     atomic_uint alarm;
@@ -77,6 +79,9 @@ typedef struct hand {
     bool stands_in;
 } hand;
 
+/* This thread's, while it is at work. */
+static _Thread_local const hand *own_hand;
+
 static uint64_t bit_of(const pool *p, const slot *s) { return (uint64_t)1 << (s - p->slots); }
 
 /* ---- Posting --------------------------------------------------------------------------------- */
@@ -86,26 +91,38 @@ static void rouse_stand_in(pool *p) {
         futex_wake(&p->stand_in_dormant, 1);
 }
 
+/* Which seats get a share. Where one command follows another, the thread that posts it knows that
+ * it is free itself, and whether the caller is elsewhere. */
+static uint32_t choose_seats(const pool *p, uint64_t tiles, uint32_t *first) {
+    const hand *poster = own_hand && own_hand->pool == p ? own_hand : NULL;
+    *first = poster && poster->seat && p->assisted && !p->callers && !p->sleeping_callers;
+    uint32_t seats = (uint32_t)MIN(tiles, p->threads - *first);
+    if (seats == 1) *first = poster ? poster->seat : p->assisted;
+    return seats;
+}
+
 static void post(pool *p, slot *s, work *w) {
     division d = command_divide(&w->command);
     uint64_t tiles = MAX(1, MIN(d.units, d.worthwhile_tiles));
-    uint32_t seats = (uint32_t)MIN(tiles, p->threads);
-    atomic_store_explicit(&s->seats, seats, memory_order_relaxed);
-    s->tiles_per_seat = (uint32_t)MIN(tiles / seats, TILES_PER_THREAD);
-    tiles = (uint64_t)seats * s->tiles_per_seat;
+    uint32_t seats = choose_seats(p, tiles, &s->first_seat);
+    uint32_t each = s->tiles_per_seat = (uint32_t)MIN(tiles / seats, TILES_PER_THREAD);
+    tiles = (uint64_t)seats * each;
     s->units_per_tile = d.units / tiles;
     s->longer_tiles = d.units % tiles;
     s->work = w;
-    bool large = s->tiles_per_seat == TILES_PER_THREAD;
-    s->backwards =
+    bool large = each == TILES_PER_THREAD;
+    bool backwards =
         large && d.orderless && !atomic_load_explicit(&p->went_backwards, memory_order_relaxed);
-    if (large) atomic_store_explicit(&p->went_backwards, s->backwards, memory_order_relaxed);
-    for (uint32_t i = 0; i < seats; i++)
-        atomic_store_explicit(&s->shares[i].taken, 0, memory_order_relaxed);
-    /* The bit first: once the gate is open, a thread may finish and clear it. */
-    p->open |= bit_of(p, s);
-    p->posts++;
-    s->gate ^= OPEN | VACANT;
+    atomic_store_explicit(&s->backwards, backwards, memory_order_relaxed);
+    if (large) atomic_store_explicit(&p->went_backwards, backwards, memory_order_relaxed);
+    atomic_store_explicit(&s->has_begun, false, memory_order_relaxed);
+    unsigned news = ++s->uses * SLOT_COUNT + (unsigned)(s - p->slots);
+
+    /* After the last share, the work may finish and the slot be used again at any moment. */
+    atomic_store_explicit(&s->holds, (unsigned)tiles, memory_order_release);
+    for (share *own = s->shares + s->first_seat, *end = own + seats; own < end; own++)
+        atomic_store_explicit(&own->left, each, memory_order_release);
+    p->news = news;
 
     if (p->sleepers) {
         p->alarm++;
@@ -144,16 +161,14 @@ static void work_off_backlog(pool *p, work *w) {
 
 /* ---- Working --------------------------------------------------------------------------------- */
 
-static void leave(pool *p, slot *s, bool exhausted) {
-    if (exhausted && (s->gate & OPEN)) {
-        p->open &= ~bit_of(p, s);
-        s->gate &= ~(unsigned)OPEN;
-    }
-    unsigned gate = --s->gate;
-    if ((gate & (OPEN | VACANT | INSIDE)) ||
-        !atomic_compare_exchange_strong(&s->gate, &gate, VACANT))
-        return;
+static bool pin(slot *s) {
+    unsigned holds = s->holds;
+    while (holds && !atomic_compare_exchange_weak(&s->holds, &holds, holds + 1)) continue;
+    return holds;
+}
 
+static void let_go(pool *p, slot *s, uint32_t holds) {
+    if (!holds || atomic_fetch_sub(&s->holds, holds) > holds) return;
     work *w = s->work;
     falx_error *error = s->error ? atomic_exchange(&s->error, NULL) : NULL;
     p->occupied &= ~bit_of(p, s);
@@ -165,10 +180,13 @@ static uint64_t first_unit(const slot *s, uint64_t tile) {
     return tile * s->units_per_tile + MIN(tile, s->longer_tiles);
 }
 
-/* Runs `count` tiles of a seat's share, of which `taken` went before. */
-static void run_part(slot *s, uint32_t seat, uint32_t taken, uint32_t count) {
-    uint64_t tile = (uint64_t)seat * s->tiles_per_seat +
-                    (s->backwards ? s->tiles_per_seat - taken - count : taken);
+/* Runs `count` tiles of a seat's share, which had so many left. */
+static void run_part(slot *s, uint32_t seat, uint32_t left, uint32_t count) {
+    if (s->work->begin && !s->has_begun && !atomic_exchange(&s->has_begun, true))
+        s->work->begin(s->work);
+    TRACE_SPAN(command_name(&s->work->command));
+    uint64_t tile = (uint64_t)(seat - s->first_seat) * s->tiles_per_seat +
+                    (s->backwards ? left - count : s->tiles_per_seat - left);
     uint64_t first = first_unit(s, tile), end = first_unit(s, tile + count);
     falx_error *error = NULL;
     falx_error *none = NULL;
@@ -182,47 +200,63 @@ static bool must_stop(const hand *h) {
     return h->stands_in && h->pool->callers;
 }
 
-/* True if no tile is left. */
-static bool run_tiles(const hand *h, slot *s) {
-    if (s->work->begin && !(atomic_fetch_or(&s->gate, BEGUN) & BEGUN)) s->work->begin(s->work);
-    TRACE_SPAN(command_name(&s->work->command));
-    uint32_t seats = s->seats;
-    for (uint32_t i = 0, seat = h->seat % seats; i < seats && (!i || (s->gate & OPEN)); i++) {
-        atomic_uint *taken = &s->shares[seat].taken;
-        for (uint32_t at;
-             (at = atomic_load_explicit(taken, memory_order_relaxed)) < s->tiles_per_seat;) {
-            if (h->stands_in && must_stop(h)) return false;
-            /* Large parts first, and small ones for the end. A part itself runs forwards. */
-            uint32_t count =
-                s->backwards || h->stands_in ? 1 : MAX(1, (s->tiles_per_seat - at) / PARTS_OF_REST);
-            at = atomic_fetch_add_explicit(taken, count, memory_order_relaxed);
-            if (at < s->tiles_per_seat) run_part(s, seat, at, MIN(count, s->tiles_per_seat - at));
-        }
-        if (++seat == seats) seat = 0;
+/* Returns how many tiles it ran. */
+static uint32_t run_share(const hand *h, slot *s, uint32_t seat) {
+    atomic_uint *untaken = &s->shares[seat].left;
+    uint32_t done = 0;
+    for (unsigned left = *untaken; left && !(h->stands_in && must_stop(h));) {
+        /* Large parts first, and small ones for the end. A part itself runs forwards. */
+        uint32_t count = s->backwards || h->stands_in ? 1 : MAX(1, left / PARTS_OF_REST);
+        if (!atomic_compare_exchange_weak(untaken, &left, left - count)) continue;
+        run_part(s, seat, left, count);
+        done += count;
+        left = *untaken;
     }
-    return true;
+    return done;
 }
 
-static bool may_run(const hand *h, const work *w) {
-    if (!h->waiter) return true;
+static bool is_for_caller(const hand *h, const work *w) {
     bool deep = w->command.kind == COMMAND_LAUNCH &&
                 w->command.launch.function->facts.stack_bytes > CALLER_STACK_BYTES;
     return !deep && h->waiter->awaits(h->waiter, w);
 }
 
-/* Visits every open slot once. True if there was something for this thread. A crowd at a small
- * command only delays it, so a thread that has no seat there holds back while it has patience. */
-static bool make_round(const hand *h, bool patient) {
+/* Works on so many shares, from the thread's own on. True if there was something for it. */
+static bool visit(const hand *h, slot *s, uint32_t shares) {
+    pool *p = h->pool;
+    if (h->waiter && !pin(s)) return false;
+    uint32_t done = 0;
+    if (!h->waiter || is_for_caller(h, s->work))
+        for (uint32_t i = 0, seat = h->seat; i < shares; i++, seat = (seat + 1) % p->threads)
+            done += run_share(h, s, seat);
+    let_go(p, s, done + (h->waiter != NULL));
+    return done;
+}
+
+/* A bit for each slot with tiles that nobody has taken. */
+static uint64_t open_slots(const pool *p) {
+    uint64_t open = 0;
+    (void)p->news; /* Either this sees a post's shares, or the post sees that a thread sleeps. */
+    for (uint64_t rest = p->occupied; rest; rest &= rest - 1) {
+        const slot *s = &p->slots[__builtin_ctzll(rest)];
+        unsigned left = 0;
+        for (uint32_t seat = 0; seat < p->threads; seat++) left |= s->shares[seat].left;
+        if (left) open |= bit_of(p, s);
+    }
+    return open;
+}
+
+static bool make_round(const hand *h) {
     pool *p = h->pool;
     bool worked = false;
-    for (uint64_t open = p->open; open; open &= open - 1) {
-        slot *s = &p->slots[__builtin_ctzll(open)];
-        if (!(s->gate & OPEN) || (patient && h->seat > s->seats)) continue;
-        bool allowed = (s->gate++ & OPEN) && may_run(h, s->work);
-        leave(p, s, allowed && run_tiles(h, s));
-        worked |= allowed;
-    }
+    for (uint64_t open = open_slots(p); open; open &= open - 1)
+        worked |= visit(h, &p->slots[__builtin_ctzll(open)], p->threads);
     return worked;
+}
+
+/* For how many spins other shares are left to their own threads: none if some are asleep. */
+static unsigned patience(const pool *p) {
+    return p->sleepers ? 0 : MIN(PATIENT_SPINS_PER_THREAD * p->threads, MOST_PATIENT_SPINS);
 }
 
 /* When no core is idle, the kernel wakes a worker on the core of the caller that woke it, and may
@@ -241,26 +275,36 @@ static bool step_aside(const pool *p) {
 /* Works until the thread must stop, or has found nothing for a while. */
 static void work_until_idle(const hand *h) {
     pool *p = h->pool;
+    const hand *outer = own_hand;
+    own_hand = h;
     uint64_t idle_since = 0;
-    unsigned posts = p->posts;
     bool may_move = !h->waiter && !h->stands_in;
-    for (unsigned spins = 1; !must_stop(h); spins++) {
-        /* After a post, others may have been quicker to the work, but more is coming. */
-        unsigned now_posted = h->waiter ? posts : p->posts;
-        if (now_posted != posts) idle_since = spins = 0;
-        if (may_move && spins <= 1 && step_aside(p)) may_move = false;
-        posts = now_posted;
-        if (make_round(h, spins < SPINS_OF_PATIENCE)) idle_since = spins = 0;
-        if (!spins) continue;
-        spin_pause();
-        if (spins % SPINS_PER_LOOK) continue;
+    for (unsigned seen = ~p->news, spins = 0, next_round = 0, posts = 0; !must_stop(h);) {
+        unsigned news = p->news;
+        bool worked = false;
+        if (news != seen) {
+            seen = news;
+            if (may_move && step_aside(p)) may_move = false;
+            /* Even if others were quicker to the work, more is coming. */
+            worked = visit(h, &p->slots[news % SLOT_COUNT], 1) || !h->waiter;
+            /* A run of quick commands must not keep the threads from another's tiles. */
+            next_round = spins + (++posts % POSTS_PER_ROUND ? patience(p) : 0);
+        }
+        if (spins == next_round && !must_stop(h)) {
+            worked |= make_round(h);
+            next_round = spins + SPINS_PER_LOOK;
+        }
+        if (worked) idle_since = 0;
+        else spin_pause();
+        if (++spins % SPINS_PER_LOOK) continue;
 
         uint64_t now = clock_now();
         if (!idle_since) idle_since = now;
         uint64_t idle = now - idle_since;
-        if (idle > (p->occupied & ~p->open ? SPIN_BUSY_NS : SPIN_NS)) return;
+        if (idle > SPIN_BUSY_NS || (idle > SPIN_NS && !(p->occupied & ~open_slots(p)))) break;
         if (idle > YIELD_AFTER_NS) sched_yield();
     }
+    own_hand = outer;
 }
 
 void pool_assist(pool *p, const waiter *w) {
@@ -274,7 +318,7 @@ void pool_assist(pool *p, const waiter *w) {
     }
     bool sleeps = !w->is_over(w);
     if (sleeps) p->sleeping_callers++;
-    if (p->open) rouse_stand_in(p);
+    if (p->occupied) rouse_stand_in(p);
     if (!sleeps) return;
     w->sleep(w);
     p->sleeping_callers--;
@@ -288,7 +332,7 @@ static _Noreturn void be_worker(const hand *h) {
         work_until_idle(h);
         unsigned alarm = p->alarm;
         p->sleepers++;
-        if (!p->open) futex_wait(&p->alarm, alarm, FOREVER);
+        if (!open_slots(p)) futex_wait(&p->alarm, alarm, FOREVER);
         p->sleepers--;
     }
 }
@@ -300,9 +344,9 @@ static _Noreturn void be_stand_in(const hand *h) {
     for (;;) {
         unsigned visits = p->visits;
         if (!p->sleeping_callers) thread_sleep(NEGLECT_NS);
-        if (p->sleeping_callers || (p->open && visits == p->visits)) work_until_idle(h);
+        if (p->sleeping_callers || (open_slots(p) && visits == p->visits)) work_until_idle(h);
         p->stand_in_dormant = 1;
-        if (p->open && !p->callers) p->stand_in_dormant = 0;
+        if (open_slots(p) && !p->callers) p->stand_in_dormant = 0;
         while (p->stand_in_dormant) futex_wait(&p->stand_in_dormant, 1, FOREVER);
     }
 }
@@ -343,7 +387,7 @@ pool *pool_create(uint32_t threads, const cpu_set_t *cores, bool assisted, falx_
                 .assisted = assisted && threads > 1,
                 .cores = *cores,
                 .caller_core = -1};
-    for (size_t i = 0; i < SLOT_COUNT; i++)
-        p->slots[i] = (slot){VACANT, .shares = (share *)(p + 1) + i * threads};
+    share *shares = memset(p + 1, 0, sizeof(share) * threads * SLOT_COUNT);
+    for (size_t i = 0; i < SLOT_COUNT; i++) p->slots[i] = (slot){.shares = shares + i * threads};
     return p;
 }

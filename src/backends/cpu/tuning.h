@@ -29,6 +29,12 @@
 #define SPIN_BUSY_NS MILLISECOND
 /* From then on it lets other threads have the core between looks. */
 #define YIELD_AFTER_NS (10 * MICROSECOND)
+/* A thread that has finished its share waits a few microseconds before it takes from the others. A
+ * tile that changes cores runs several times slower, and again when it comes back. */
+#define PATIENT_SPINS_PER_THREAD 20
+#define MOST_PATIENT_SPINS 320
+/* After every so many posts it does not wait. */
+#define POSTS_PER_ROUND 64
 /* How long work goes without a waiting caller before a thread takes the caller's seat. */
 #define NEGLECT_NS (2 * MILLISECOND)
 

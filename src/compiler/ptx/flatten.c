@@ -56,7 +56,7 @@ static LLVMValueRef splat(LLVMBuilderRef builder, LLVMValueRef value, unsigned l
                                   "");
 }
 
-void ptx_mask_access(LLVMBuilderRef builder, LLVMValueRef access, LLVMValueRef taken) {
+LLVMValueRef ptx_mask_access(LLVMBuilderRef builder, LLVMValueRef access, LLVMValueRef taken) {
     bool loads = LLVMIsALoadInst(access);
     LLVMTypeRef type = accessed_type(access);
     LLVMValueRef pointer = LLVMGetOperand(access, !loads);
@@ -73,6 +73,7 @@ void ptx_mask_access(LLVMBuilderRef builder, LLVMValueRef access, LLVMValueRef t
     }
     attribute_add(masked, loads ? 1 : 2, "align", LLVMGetAlignment(access));
     LLVMInstructionEraseFromParent(access);
+    return masked;
 }
 
 /* The operand takes a harmless value where the way is not taken. */

@@ -33,7 +33,8 @@ typedef struct climb {
     LLVMValueRef *carried; /* those of them that it has passed, the latest first */
     guard *guards;         /* likewise */
     LLVMValueRef place;    /* before which it can stand */
-    bool gains, crossed_barrier;
+    bool gains;            /* it has passed a store or a barrier */
+    bool crossed_barrier;
 } climb;
 
 /* The parameter that an address comes from, or null. */
@@ -72,7 +73,7 @@ static bool passes(const hoister *h, climb *c, LLVMValueRef it) {
             value_set_add(&c->needed, LLVMGetOperand(it, i));
         arrput(c->carried, it);
     }
-    c->gains |= ptx_has_effect(it) || LLVMIsATerminatorInst(it);
+    c->gains |= ptx_has_effect(it);
     c->crossed_barrier |= is_barrier(it);
     return true;
 }
@@ -122,7 +123,6 @@ static bool leave_block(const hoister *h, climb *c, int block) {
         return false;
     }
     c->place = end;
-    c->gains = true;
     return true;
 }
 
@@ -155,8 +155,14 @@ static void move_load(const hoister *h, climb *c) {
         taken = taken ? LLVMBuildSelect(h->builder, taken, own, LLVMConstNull(LLVMTypeOf(own)), "")
                       : own;
     }
-    if (taken) ptx_mask_access(h->builder, c->load, taken);
-    else move_here(h->builder, c->load);
+    if (!taken) {
+        move_here(h->builder, c->load);
+        return;
+    }
+    /* Left undefined where the mask is off, its register would be in use from the kernel's start.
+     */
+    LLVMValueRef masked = ptx_mask_access(h->builder, c->load, taken);
+    LLVMSetOperand(masked, 2, LLVMConstNull(LLVMTypeOf(masked)));
 }
 
 static void hoist(hoister *h, LLVMValueRef load) {

@@ -49,7 +49,7 @@ bool ptx_flatten(LLVMBuilderRef builder, LLVMValueRef branch, bool with_stores);
 
 /* Replaces a load or store by one, at the builder's place, that is made only where `taken` holds.
  */
-void ptx_mask_access(LLVMBuilderRef builder, LLVMValueRef access, LLVMValueRef taken);
+LLVMValueRef ptx_mask_access(LLVMBuilderRef builder, LLVMValueRef access, LLVMValueRef taken);
 
 static inline LLVMValueRef end_of(LLVMValueRef block) {
     return LLVMGetBasicBlockTerminator(LLVMValueAsBasicBlock(block));
