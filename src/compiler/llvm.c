@@ -65,6 +65,15 @@ LLVMAttributeRef attribute_find(LLVMValueRef holder, LLVMAttributeIndex index, c
                : LLVMGetCallSiteEnumAttribute(holder, index, attribute_kind(name));
 }
 
+LLVMValueRef build_disguise(LLVMBuilderRef builder, LLVMValueRef value, LLVMValueRef zero) {
+    LLVMTypeRef type = LLVMTypeOf(value);
+    LLVMTypeRef bits =
+        LLVMIntTypeInContext(LLVMGetTypeContext(type), lanes_of(type) * bits_of(type));
+    LLVMValueRef same = LLVMBuildXor(builder, LLVMBuildBitCast(builder, value, bits, ""),
+                                     LLVMBuildIntCast2(builder, zero, bits, true, ""), "");
+    return LLVMBuildBitCast(builder, same, type, "");
+}
+
 void mark_pure(LLVMValueRef function) {
     static const char *const pure[] = {"memory", "nounwind", "willreturn", "speculatable"};
     for (size_t i = 0; i < COUNT_OF(pure); i++)

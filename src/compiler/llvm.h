@@ -64,6 +64,8 @@ LLVMValueRef function_declare(LLVMModuleRef module, const char *name, LLVMTypeRe
 /* Calls an intrinsic such as "llvm.fma", overloaded on `types`. */
 LLVMValueRef build_intrinsic(LLVMBuilderRef builder, const char *name, LLVMTypeRef *types,
                              size_t type_count, LLVMValueRef *args, unsigned arg_count);
+/* The same number or vector, but mixed with an integer zero that no compiler can know to be one. */
+LLVMValueRef build_disguise(LLVMBuilderRef builder, LLVMValueRef value, LLVMValueRef zero);
 
 /* Attributes go by their names in IR. `index` is LLVMAttributeFunctionIndex,
  * LLVMAttributeReturnIndex or a parameter's number from 1; `holder` is a function or a call. */

@@ -104,8 +104,10 @@ bool event_land(falx_event *event, falx_error **err) {
     if (!event->stream || event->progress == PROGRESS_DONE) return true;
     if (event->lazy && !event_is_in_flight(event)) return true;
     TRACE_SPAN("wait");
-    native_fence *fence = event_fence(event, err);
-    bool landed = fence && event->queue->stream_ops->await(fence, err);
+    /* Without a fence the command is still running, and whoever waits takes it to be over. */
+    const stream_ops *ops = event->queue->stream_ops;
+    native_fence *fence = event_fence(event, NULL);
+    bool landed = fence ? ops->await(fence, err) : ops->drain(event->stream, err);
     note_progress(event, landed ? PROGRESS_DONE : PROGRESS_FAILED);
     return landed;
 }

@@ -63,6 +63,7 @@ static bool open_streams(falx_queue *queue, falx_error **err) {
 falx_queue *queue_new(place *p, const falx_queue_desc *desc, native_stream *stream,
                       falx_error **err) {
     falx_queue *queue = aligned_alloc(_Alignof(falx_queue), sizeof *queue);
+    if (!queue && stream) p->backend->streams->destroy(stream);
     if (!queue) return fail_memory(err), NULL;
     *queue = (falx_queue){
         .info = {p->device, object_retain(p->context, OBJECT_CONTEXT), desc->flags},

@@ -49,7 +49,8 @@ static bool link_objects(const objects *made, FILE *out, falx_error **err) {
         if (!i) continue;
         int fd = memory_file("object", LLVMGetBufferStart(object), LLVMGetBufferSize(object), err);
         if (fd < 0) return false;
-        fcntl(fd, F_SETFD, 0); /* for the linker to inherit */
+        if (fcntl(fd, F_SETFD, 0))
+            return fail_errno(err, FALX_RUNTIME, "cannot pass an object on to the linker");
         arrput(argv, text_format("/proc/self/fd/%d", fd));
     }
     const char *search = getenv("LD_LIBRARY_PATH");

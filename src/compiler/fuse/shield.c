@@ -55,22 +55,13 @@ static bool offers_constant(LLVMValueRef value) {
     return LLVMIsConstant(value);
 }
 
-static LLVMValueRef disguise(LLVMBuilderRef builder, LLVMValueRef value, LLVMValueRef zero) {
-    LLVMTypeRef type = LLVMTypeOf(value);
-    LLVMTypeRef bits =
-        LLVMIntTypeInContext(LLVMGetTypeContext(type), lanes_of(type) * bits_of(type));
-    LLVMValueRef same = LLVMBuildXor(builder, LLVMBuildBitCast(builder, value, bits, ""),
-                                     LLVMBuildIntCast2(builder, zero, bits, true, ""), "");
-    return LLVMBuildBitCast(builder, same, type, "");
-}
-
 void shields_lower(LLVMValueRef function, LLVMValueRef zero, LLVMBuilderRef builder) {
     FOR_EACH_INSTRUCTION(instruction, function) {
         if (!is_shield(instruction)) continue;
         LLVMValueRef value = LLVMGetOperand(instruction, 0);
         LLVMPositionBuilderBefore(builder, instruction);
-        LLVMReplaceAllUsesWith(instruction,
-                               offers_constant(value) ? disguise(builder, value, zero) : value);
+        LLVMReplaceAllUsesWith(
+            instruction, offers_constant(value) ? build_disguise(builder, value, zero) : value);
         LLVMInstructionEraseFromParent(instruction);
     }
 }

@@ -142,9 +142,7 @@ void ptx_hide_constants(LLVMValueRef entry, const kernel_facts *facts) {
             if (!is_in(knowable, operand)) continue;
             if (!zero) zero = ptx_unknown_zero(entry, facts);
             LLVMPositionBuilderBefore(builder, uses[u]);
-            LLVMValueRef bits = LLVMBuildBitCast(builder, operand, LLVMTypeOf(zero), "");
-            bits = LLVMBuildXor(builder, bits, zero, "");
-            LLVMSetOperand(uses[u], i, LLVMBuildBitCast(builder, bits, LLVMTypeOf(operand), ""));
+            LLVMSetOperand(uses[u], i, build_disguise(builder, operand, zero));
         }
     }
     LLVMDisposeBuilder(builder);
