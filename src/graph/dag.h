@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 
-enum { MAX_VERTICES = 1 << 28 };
+enum { MAX_VERTICES = 1 << 24 };
 
 typedef ARRAY_OF(uint32_t) index_list;
 

@@ -9,9 +9,8 @@ static bool add_item(listing *l, action *a, falx_error **err) {
     const item *last = l->items.count ? &l->items.at[l->items.count - 1] : NULL;
     uint32_t first_edge = last ? last->first_edge + last->edge_count : 0;
     if (!a) return false;
-    if (l->items.count == MAX_VERTICES || l->edges.count > UINT32_MAX)
-        error_format(err, FALX_INVALID, "with its sub-graphs, a graph can have %d nodes",
-                     MAX_VERTICES);
+    if (l->edges.count > UINT32_MAX)
+        error_format(err, FALX_INVALID, "a graph can have %u edges", UINT32_MAX);
     else if (array_append(&l->items, err,
                           (item){&a->command, first_edge, (uint32_t)l->edges.count - first_edge}))
         return true;
@@ -45,9 +44,19 @@ static bool add_subgraph(listing *l, const listing *child, falx_error **err) {
     return ok && (!child->items.count || add_item(l, action_hold(&empty_action), err));
 }
 
+static bool check_size(const falx_graph *graph, falx_error **err) {
+    size_t count = graph->nodes.count;
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const listing *child = graph->nodes.at[i]->subgraph;
+        if (child && child->items.count) count += child->items.count + 1;
+    }
+    return count <= MAX_VERTICES ||
+           fail(err, FALX_INVALID, "with its sub-graphs, a graph can have %d nodes", MAX_VERTICES);
+}
+
 bool listing_from_graph(listing *l, const falx_graph *graph, uint32_t *item_of, falx_error **err) {
     if (graph->flags & FALX_GRAPH_NATIVE) return add_item(l, capture_instantiate(graph, err), err);
-    uint32_t *order = dag_sort(&graph->dag, err);
+    uint32_t *order = check_size(graph, err) ? dag_sort(&graph->dag, err) : NULL;
     bool ok = order && array_reserve(&l->items, graph->nodes.count, err);
     for (size_t i = 0; ok && i < graph->nodes.count; i++) {
         const falx_node *node = graph->nodes.at[order[i]];
