@@ -141,3 +141,35 @@ CPU_TEST(additions_are_seen_by_whoever_may_look) {
     for (int i = 0; i < 3; i++) assert_int_equal(totals[i], -((int64_t)ITEMS << 31));
     guarded_free(totals, 3 * sizeof *totals);
 }
+
+/* The arrays start and end at guard pages, and some vectors have idle lanes. */
+static void check_stencil(const char *type, size_t size) {
+    enum { BYTES = 8192 };
+    int n = (int)(BYTES / size);
+    char *in = guarded_alloc(BYTES), *out = guarded_alloc(BYTES);
+    for (int i = 0; i < n; i++) in[i * size] = (char)(i * i % 11);
+    falx_kernel *kernel = test_kernel(
+        test_format("kernel void k(global %s *out, global const %s *in, int n, int busy) {\n"
+                    "    int i = get_global_id(0);\n"
+                    "    if (i < 1 || i >= n - 1) return;\n"
+                    "    if (i %% 128 < busy) out[i] = in[i - 1] + 3 * in[i] + 7 * in[i + 1];\n"
+                    "}\n",
+                    type, type),
+        "k");
+    for (int busy = 8; busy <= 128; busy += 40) {
+        test_run(.kernel = kernel, .global = {(size_t)n},
+                 FALX_ARGS(falx_ptr(out), falx_ptr(in), falx_i32(n), falx_i32(busy)));
+        for (int i = 0; i < n; i++) {
+            const char *own = in + i * size;
+            bool runs = i > 0 && i < n - 1 && i % 128 < busy;
+            assert_int_equal(out[i * size], runs ? *(own - size) + 3 * *own + 7 * own[size] : 0);
+        }
+    }
+    guarded_free(in, BYTES);
+    guarded_free(out, BYTES);
+}
+
+CPU_TEST(a_stencils_sides_are_right_when_made_of_its_centre) {
+    check_stencil("int", 4);
+    check_stencil("long", 8);
+}

@@ -34,11 +34,36 @@ static const node *leader_of(emitter *e, const bundle *b) {
     return plan_node(e->plan, b->members[0].instruction);
 }
 
+/* Of a stencil's three neighbouring vectors at least two span cache lines, and load at half the
+ * speed. So a side is made of the centre, whose load LLVM shares, and one more element. */
+static LLVMValueRef load_beside(emitter *e, const bundle *b, LLVMTypeRef type, LLVMValueRef start,
+                                int to_centre) {
+    int indices[CPU_STATE_LANES], lanes = (int)e->lanes;
+    for (int lane = 0; lane < lanes; lane++)
+        indices[lane] = to_centre > 0 ? lanes - 1 + lane : lane + 1;
+    LLVMValueRef centre = unaligned(
+        LLVMBuildLoad2(e->builder, type, add_bytes(e, start, int64(e, to_centre * b->size)), ""));
+    LLVMValueRef end = add_bytes(e, start, int64(e, to_centre > 0 ? 0 : (lanes - 1) * b->size));
+    end = unaligned(LLVMBuildLoad2(e->builder, LLVMGetElementType(type), end, ""));
+    LLVMSetVolatile(end, true); /* or LLVM makes one load of the two again */
+    end = splat(e, end);
+    return to_centre > 0 ? permute(e, end, centre, indices, e->lanes)
+                         : permute(e, centre, end, indices, e->lanes);
+}
+
 static LLVMValueRef load_masked(emitter *e, const bundle *b, LLVMTypeRef type, LLVMValueRef start,
                                 LLVMValueRef mask) {
     prefetch_after(e, leader_of(e, b), start, type);
-    return is_full(mask) ? unaligned(LLVMBuildLoad2(e->builder, type, start, ""))
-                         : masked_access(e, "llvm.masked.load", type, start, mask, NULL);
+    int to_centre = e->level == CPU_AVX512 ? leader_of(e, b)->to_centre : 0;
+    if (is_full(mask))
+        return to_centre ? load_beside(e, b, type, start, to_centre)
+                         : unaligned(LLVMBuildLoad2(e->builder, type, start, ""));
+    if (!to_centre || !e->is_bare)
+        return masked_access(e, "llvm.masked.load", type, start, mask, NULL);
+    /* There, LLVM mostly finds the mask to be full. */
+    choice c = choice_begin(e, all_lanes(e, mask));
+    choice_otherwise(e, &c, load_beside(e, b, type, start, to_centre));
+    return choice_end(e, &c, masked_access(e, "llvm.masked.load", type, start, mask, NULL));
 }
 
 static void store_cached(emitter *e, const bundle *b, LLVMValueRef run, LLVMValueRef start,

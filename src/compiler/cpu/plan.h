@@ -59,10 +59,12 @@ typedef struct node {
     bool recomputed; /* a later segment computes it again */
     bool streamed;   /* a store that bypasses the cache when the launch is too large for it */
     const struct guard
-        *guard;      /* if it is a condition that has the same value in all items that run */
-    bool prefetched; /* an access that asks for the lines which later vectors will need */
-    bool leaps;      /* a prefetched one, in a loop that a vector runs by itself */
-    bool tallied;    /* an atomic addition that can wait until the thread has run its groups */
+        *guard; /* if it is a condition that has the same value in all items that run */
+    bool is_centre;
+    int8_t to_centre; /* 1 or -1, if it loads one side of three neighbouring elements */
+    bool prefetched;  /* an access that asks for the lines which later vectors will need */
+    bool leaps;       /* a prefetched one, in a loop that a vector runs by itself */
+    bool tallied;     /* an atomic addition that can wait until the thread has run its groups */
 } node;
 
 /* ---- Blocks ---------------------------------------------------------------------------------- */

@@ -122,6 +122,42 @@ static void find_prefetches(plan *p) {
     p->has_prefetches = count;
 }
 
+/* ---- Stencils -------------------------------------------------------------------------------- */
+
+static bool loads_run(plan *p, const node *n) {
+    return LLVMIsALoadInst(n->instruction) && is_stream(p, n->instruction) &&
+           access_bytes(p, n->instruction) >= 4 &&
+           (uint64_t)shape_of(p, access_pointer(n->instruction)).stride ==
+               access_bytes(p, n->instruction);
+}
+
+/* Marks the loads on either side of one, in its block. */
+static void find_sides(plan *p, const node *centre) {
+    enum { REACH = 48 };
+    const block *own = &p->blocks[centre->block];
+    size_t at = (size_t)(centre - p->nodes);
+    int64_t size = (int64_t)access_bytes(p, centre->instruction);
+    node *sides[2] = {0};
+    for (node *n = p->nodes + MAX(own->first_node, at - MIN(at, REACH));
+         n < p->nodes + MIN(own->end_node, at + REACH); n++) {
+        int64_t bytes = 0;
+        if (loads_run(p, n) && access_type(n->instruction) == access_type(centre->instruction) &&
+            pointer_distance(p->source->layout, access_pointer(centre->instruction),
+                             access_pointer(n->instruction), &bytes) &&
+            llabs(bytes) == size && !n->is_centre && !n->to_centre)
+            sides[bytes > 0] = n;
+    }
+    if (!sides[0] || !sides[1]) return;
+    sides[0]->to_centre = 1;
+    sides[1]->to_centre = -1;
+    p->nodes[at].is_centre = true;
+}
+
+static void find_stencils(plan *p) {
+    for (const node *n = p->nodes; n < p->nodes + arrlenu(p->nodes); n++)
+        if (loads_run(p, n) && !n->to_centre) find_sides(p, n);
+}
+
 /* ---- Tallies --------------------------------------------------------------------------------- */
 
 static bool is_unobserved_addition(LLVMValueRef instruction) {
@@ -176,6 +212,7 @@ void plan_traffic(plan *p) {
     if (p->variant.lanes > 1) {
         find_streams(p);
         find_prefetches(p);
+        find_stencils(p);
     }
     if (p->source->has_atomics && !p->source->synchronises) find_tallies(p);
 }
