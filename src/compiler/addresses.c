@@ -36,7 +36,7 @@ LLVMValueRef pointer_root(LLVMTargetDataRef layout, LLVMValueRef pointer, int64_
 
 /* ---- Origins --------------------------------------------------------------------------------- */
 
-static LLVMValueRef strip_steps(LLVMValueRef pointer) {
+LLVMValueRef pointer_base(LLVMValueRef pointer) {
     while (LLVMIsAGetElementPtrInst(pointer) || LLVMIsAAddrSpaceCastInst(pointer))
         pointer = LLVMGetOperand(pointer, 0);
     return pointer;
@@ -44,10 +44,10 @@ static LLVMValueRef strip_steps(LLVMValueRef pointer) {
 
 /* Sees through a choice between pointers of one origin, or a pointer that a loop advances. */
 LLVMValueRef pointer_origin(LLVMValueRef pointer) {
-    LLVMValueRef choice = strip_steps(pointer), origin = NULL;
+    LLVMValueRef choice = pointer_base(pointer), origin = NULL;
     if (!LLVMIsAPHINode(choice) && !LLVMIsASelectInst(choice)) return choice;
     for (unsigned i = LLVMIsASelectInst(choice) != NULL; i < operand_count(choice); i++) {
-        LLVMValueRef one = strip_steps(LLVMGetOperand(choice, i));
+        LLVMValueRef one = pointer_base(LLVMGetOperand(choice, i));
         if (one == choice) continue;
         if (origin && one != origin) return choice;
         origin = one;
@@ -56,11 +56,7 @@ LLVMValueRef pointer_origin(LLVMValueRef pointer) {
 }
 
 bool is_restricted(LLVMValueRef origin) {
-    if (!LLVMIsAArgument(origin)) return false;
-    LLVMValueRef function = LLVMGetParamParent(origin);
-    unsigned index = 0;
-    while (LLVMGetParam(function, index) != origin) index++;
-    return attribute_find(function, index + 1, "noalias") != NULL;
+    return LLVMIsAArgument(origin) && parameter_has(origin, "noalias");
 }
 
 bool are_apart(LLVMValueRef access, LLVMValueRef other) {
@@ -158,8 +154,9 @@ static bool subtract(sum *s, LLVMValueRef to, LLVMValueRef from) {
     to = pointer_root(s->layout, to, &end);
     s->constant = (uint64_t)end - (uint64_t)start;
     s->steps_left = MAX_STEPS;
-    return from == to || (strip_steps(from) == strip_steps(to) && add_value(s, to, EXTEND_NOT, 1) &&
-                          add_value(s, from, EXTEND_NOT, UINT64_MAX));
+    return from == to ||
+           (pointer_base(from) == pointer_base(to) && add_value(s, to, EXTEND_NOT, 1) &&
+            add_value(s, from, EXTEND_NOT, UINT64_MAX));
 }
 
 bool pointer_distance(LLVMTargetDataRef layout, LLVMValueRef from, LLVMValueRef to,

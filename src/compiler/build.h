@@ -6,10 +6,6 @@
 #include "compiler/llvm.h"
 #include "compiler/stages.h"
 
-typedef struct value_set {
-    LLVMValueRef key;
-} value_set;
-
 /* ---- link.c ---------------------------------------------------------------------------------- */
 
 /* Links one module for each unit, and consumes them. */

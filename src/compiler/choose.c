@@ -13,9 +13,9 @@ static const char **kernel_names(LLVMModuleRef module) {
 static void keep_only(LLVMModuleRef module, const char **names, size_t count) {
     value_set *chosen = NULL;
     for (size_t i = 0; i < count; i++)
-        hmputs(chosen, (value_set){LLVMGetNamedFunction(module, names[i])});
+        value_set_add(&chosen, LLVMGetNamedFunction(module, names[i]));
     FOR_EACH_FUNCTION(function, module) {
-        if (LLVMIsDeclaration(function) || hmgeti(chosen, function) >= 0) continue;
+        if (LLVMIsDeclaration(function) || value_set_has(chosen, function)) continue;
         LLVMSetLinkage(function, LLVMInternalLinkage);
         if (is_kernel(function)) LLVMSetFunctionCallConv(function, LLVMSPIRFUNCCallConv);
     }

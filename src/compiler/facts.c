@@ -81,8 +81,7 @@ static uint64_t place_after(uint64_t end, LLVMValueRef memory, uint64_t bytes) {
 
 static void add_local_variables(LLVMValueRef value, LLVMTargetDataRef layout, value_set **seen,
                                 kernel_facts *facts) {
-    if (!LLVMIsAConstant(value) || LLVMIsAConstantInt(value) || hmgeti(*seen, value) >= 0) return;
-    hmputs(*seen, (value_set){value});
+    if (!LLVMIsAConstant(value) || LLVMIsAConstantInt(value) || !value_set_add(seen, value)) return;
     if (!LLVMIsAGlobalValue(value)) {
         for (int i = 0; i < LLVMGetNumOperands(value); i++)
             add_local_variables(LLVMGetOperand(value, i), layout, seen, facts);

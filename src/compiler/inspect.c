@@ -13,6 +13,16 @@ LLVMValueRef first_after_phis(LLVMBasicBlockRef block) {
     return first;
 }
 
+unsigned incoming_index(LLVMValueRef phi, LLVMBasicBlockRef from) {
+    unsigned i = 0;
+    while (LLVMGetIncomingBlock(phi, i) != from) i++;
+    return i;
+}
+
+LLVMValueRef incoming_value(LLVMValueRef phi, LLVMBasicBlockRef from) {
+    return LLVMGetIncomingValue(phi, incoming_index(phi, from));
+}
+
 unsigned operand_count(LLVMValueRef instruction) {
     return LLVMIsACallInst(instruction) ? LLVMGetNumArgOperands(instruction)
                                         : (unsigned)LLVMGetNumOperands(instruction);
@@ -66,6 +76,11 @@ bool reads_signed(LLVMValueRef instruction) {
         return calls_intrinsic(instruction, "llvm.smin") ||
                calls_intrinsic(instruction, "llvm.smax");
     }
+}
+
+bool is_division(LLVMValueRef instruction) {
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
+    return opcode == LLVMUDiv || opcode == LLVMSDiv || opcode == LLVMURem || opcode == LLVMSRem;
 }
 
 bool is_only_read(LLVMValueRef pointer) {

@@ -4,13 +4,12 @@
 #include "compiler/dialect.h"
 #include "compiler/llvm.h"
 
-static inline unsigned metadata_kind(LLVMContextRef context, const char *name) {
-    return LLVMGetMDKindIDInContext(context, name, (unsigned)strlen(name));
-}
-
 /* Whether `value` calls the intrinsic of this name, such as "llvm.smin". */
 bool calls_intrinsic(LLVMValueRef value, const char *name);
 LLVMValueRef first_after_phis(LLVMBasicBlockRef block);
+/* Which of a phi's values comes from this block, and that value. */
+unsigned incoming_index(LLVMValueRef phi, LLVMBasicBlockRef from);
+LLVMValueRef incoming_value(LLVMValueRef phi, LLVMBasicBlockRef from);
 /* An instruction's operands, less the callee of a call. */
 unsigned operand_count(LLVMValueRef instruction);
 bool integer_constant(LLVMValueRef value, int64_t *result);
@@ -22,6 +21,8 @@ bool is_scalar_type(LLVMTypeRef type);
 
 /* Whether an operation reads its operands as signed. */
 bool reads_signed(LLVMValueRef instruction);
+/* Whether it gives the quotient or the remainder of integers. */
+bool is_division(LLVMValueRef instruction);
 
 /* Whether all that is done with a pointer is to read through it. */
 bool is_only_read(LLVMValueRef pointer);
@@ -42,6 +43,8 @@ static inline address_space access_space(LLVMValueRef access) {
 int64_t index_scale(LLVMTargetDataRef layout, LLVMValueRef gep, unsigned operand, int64_t *offset);
 /* Strips constant getelementptrs from a pointer, and adds what they move it by to `*offset`. */
 LLVMValueRef pointer_root(LLVMTargetDataRef layout, LLVMValueRef pointer, int64_t *offset);
+/* Strips all getelementptrs and casts between address spaces. */
+LLVMValueRef pointer_base(LLVMValueRef pointer);
 /* What a pointer is derived from, as far as is plain to see: mostly a parameter. */
 LLVMValueRef pointer_origin(LLVMValueRef pointer);
 /* Whether it is a parameter that shares no memory with another, unless both only read. */

@@ -1,6 +1,7 @@
 #include "compiler/llvm.h"
 
 #include <llvm-c/Analysis.h>
+#include <llvm-c/DebugInfo.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <stdio.h>
 
@@ -41,6 +42,26 @@ LLVMValueRef build_intrinsic(LLVMBuilderRef builder, const char *name, LLVMTypeR
     return LLVMBuildCall2(builder, LLVMGlobalGetValueType(function), function, args, arg_count, "");
 }
 
+LLVMValueRef build_disguise(LLVMBuilderRef builder, LLVMValueRef value, LLVMValueRef zero) {
+    LLVMTypeRef type = LLVMTypeOf(value);
+    LLVMTypeRef bits =
+        LLVMIntTypeInContext(LLVMGetTypeContext(type), lanes_of(type) * bits_of(type));
+    LLVMValueRef same = LLVMBuildXor(builder, LLVMBuildBitCast(builder, value, bits, ""),
+                                     LLVMBuildIntCast2(builder, zero, bits, true, ""), "");
+    return LLVMBuildBitCast(builder, same, type, "");
+}
+
+void position_at_start(LLVMBuilderRef builder, LLVMValueRef function) {
+    LLVMPositionBuilderBefore(builder, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function)));
+}
+
+void move_to_builder(LLVMBuilderRef builder, LLVMValueRef instruction) {
+    LLVMInstructionRemoveFromParent(instruction);
+    LLVMInsertIntoBuilder(builder, instruction);
+}
+
+/* ---- Attributes ------------------------------------------------------------------------------ */
+
 static unsigned attribute_kind(const char *name) {
     return LLVMGetEnumAttributeKindForName(name, strlen(name));
 }
@@ -65,13 +86,11 @@ LLVMAttributeRef attribute_find(LLVMValueRef holder, LLVMAttributeIndex index, c
                : LLVMGetCallSiteEnumAttribute(holder, index, attribute_kind(name));
 }
 
-LLVMValueRef build_disguise(LLVMBuilderRef builder, LLVMValueRef value, LLVMValueRef zero) {
-    LLVMTypeRef type = LLVMTypeOf(value);
-    LLVMTypeRef bits =
-        LLVMIntTypeInContext(LLVMGetTypeContext(type), lanes_of(type) * bits_of(type));
-    LLVMValueRef same = LLVMBuildXor(builder, LLVMBuildBitCast(builder, value, bits, ""),
-                                     LLVMBuildIntCast2(builder, zero, bits, true, ""), "");
-    return LLVMBuildBitCast(builder, same, type, "");
+bool parameter_has(LLVMValueRef parameter, const char *attribute) {
+    LLVMValueRef function = LLVMGetParamParent(parameter);
+    unsigned index = 0;
+    while (LLVMGetParam(function, index) != parameter) index++;
+    return attribute_find(function, index + 1, attribute) != NULL;
 }
 
 void mark_pure(LLVMValueRef function) {
@@ -80,9 +99,41 @@ void mark_pure(LLVMValueRef function) {
         attribute_add(function, LLVMAttributeFunctionIndex, pure[i], 0);
 }
 
+/* ---- Metadata -------------------------------------------------------------------------------- */
+
+unsigned metadata_kind(LLVMContextRef context, const char *name) {
+    return LLVMGetMDKindIDInContext(context, name, (unsigned)strlen(name));
+}
+
+LLVMValueRef metadata_get(LLVMValueRef instruction, const char *kind) {
+    return LLVMGetMetadata(instruction, metadata_kind(LLVMGetValueContext(instruction), kind));
+}
+
+void metadata_set(LLVMValueRef instruction, const char *kind, LLVMMetadataRef node) {
+    LLVMContextRef context = LLVMGetValueContext(instruction);
+    LLVMSetMetadata(instruction, metadata_kind(context, kind),
+                    node ? LLVMMetadataAsValue(context, node) : NULL);
+}
+
+void mark_invariant(LLVMValueRef load) {
+    metadata_set(load, "invariant.load", LLVMMDNodeInContext2(LLVMGetValueContext(load), NULL, 0));
+}
+
+/* A loop's node has itself as its first operand. */
+LLVMMetadataRef loop_hint(LLVMContextRef context, const char *name, uint32_t number) {
+    LLVMMetadataRef hint[] = {
+        LLVMMDStringInContext2(context, name, strlen(name)),
+        LLVMValueAsMetadata(LLVMConstInt(LLVMInt32TypeInContext(context), number, false))};
+    LLVMMetadataRef itself = LLVMTemporaryMDNode(context, NULL, 0);
+    LLVMMetadataRef operands[] = {itself, LLVMMDNodeInContext2(context, hint, number ? 2 : 1)};
+    LLVMMetadataRef loop = LLVMMDNodeInContext2(context, operands, COUNT_OF(operands));
+    LLVMMetadataReplaceAllUsesWith(itself, loop);
+    return loop;
+}
+
 LLVMValueRef global_metadata(LLVMValueRef global, const char *kind) {
     LLVMContextRef context = LLVMGetValueContext(global);
-    unsigned wanted = LLVMGetMDKindIDInContext(context, kind, (unsigned)strlen(kind));
+    unsigned wanted = metadata_kind(context, kind);
     size_t count = 0;
     LLVMValueMetadataEntry *entries = LLVMGlobalCopyAllMetadata(global, &count);
     LLVMValueRef node = NULL;

@@ -27,6 +27,26 @@
 #define FOR_EACH_INSTRUCTION(it, function) \
     FOR_EACH_BLOCK(it##_block, function) FOR_EACH_IN_BLOCK(it, it##_block)
 
+/* stb_ds's maps. A set is also an array of its values, in the order of adding. */
+typedef struct value_map {
+    LLVMValueRef key, value;
+} value_map;
+
+typedef struct value_set {
+    LLVMValueRef key;
+} value_set;
+
+static inline bool value_set_has(value_set *set, LLVMValueRef value) {
+    return set && hmgeti(set, value) >= 0;
+}
+
+/* False if it was there already. */
+static inline bool value_set_add(value_set **set, LLVMValueRef value) {
+    if (value_set_has(*set, value)) return false;
+    hmputs(*set, (value_set){value});
+    return true;
+}
+
 static inline unsigned lanes_of(LLVMTypeRef type) {
     return LLVMGetTypeKind(type) == LLVMVectorTypeKind ? LLVMGetVectorSize(type) : 1;
 }
@@ -67,13 +87,26 @@ LLVMValueRef build_intrinsic(LLVMBuilderRef builder, const char *name, LLVMTypeR
 /* The same number or vector, but mixed with an integer zero that no compiler can know to be one. */
 LLVMValueRef build_disguise(LLVMBuilderRef builder, LLVMValueRef value, LLVMValueRef zero);
 
+void position_at_start(LLVMBuilderRef builder, LLVMValueRef function);
+void move_to_builder(LLVMBuilderRef builder, LLVMValueRef instruction);
+
 /* Attributes go by their names in IR. `index` is LLVMAttributeFunctionIndex,
  * LLVMAttributeReturnIndex or a parameter's number from 1; `holder` is a function or a call. */
 void attribute_add(LLVMValueRef holder, LLVMAttributeIndex index, const char *name, uint64_t value);
 void attribute_remove(LLVMValueRef holder, LLVMAttributeIndex index, const char *name);
 LLVMAttributeRef attribute_find(LLVMValueRef holder, LLVMAttributeIndex index, const char *name);
+bool parameter_has(LLVMValueRef parameter, const char *attribute);
 /* Lets LLVM move, merge and drop calls to the function. */
 void mark_pure(LLVMValueRef function);
+
+unsigned metadata_kind(LLVMContextRef context, const char *name);
+/* The node of this kind on an instruction, or null. Setting it to null removes it. */
+LLVMValueRef metadata_get(LLVMValueRef instruction, const char *kind);
+void metadata_set(LLVMValueRef instruction, const char *kind, LLVMMetadataRef node);
+/* Says that a load reads memory which does not change while the kernel runs. */
+void mark_invariant(LLVMValueRef load);
+/* An "llvm.loop" node with one hint, such as "llvm.loop.unroll.count". A zero is left out. */
+LLVMMetadataRef loop_hint(LLVMContextRef context, const char *name, uint32_t number);
 
 /* The node of this kind on a function or variable, or null. */
 LLVMValueRef global_metadata(LLVMValueRef global, const char *kind);

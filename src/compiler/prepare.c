@@ -65,8 +65,7 @@ static void limit_restrict_in_callees(LLVMModuleRef module) {
     }
     while (arrlen(pending)) {
         LLVMValueRef function = arrpop(pending);
-        if (hmgeti(seen, function) >= 0) continue;
-        hmputs(seen, (value_set){function});
+        if (!value_set_add(&seen, function)) continue;
         if (LLVMGetFirstUse(function)) drop_restrict(function);
         FOR_EACH_USE(use, function) {
             LLVMValueRef call = LLVMIsACallInst(LLVMGetUser(use));

@@ -8,11 +8,6 @@
 /* Metadata that carries a variable's symbol through linking, which renames and reorders. */
 #define STORAGE_MARK "falx.storage"
 
-typedef struct value_map {
-    LLVMValueRef key;
-    LLVMValueRef value;
-} value_map;
-
 /* Adds each variable whose initializer holds the address of `constant`. */
 static void find_holders(LLVMValueRef constant, LLVMValueRef **holders) {
     FOR_EACH_USE(use, constant) {
@@ -47,16 +42,10 @@ static bool find_stored(LLVMModuleRef module, bool shares_constants, value_set *
     }
     while (arrlen(pending)) {
         LLVMValueRef variable = arrpop(pending);
-        if (!is_program_scope(variable) || hmgeti(*stored, variable) >= 0) continue;
-        hmputs(*stored, (value_set){variable});
+        if (!is_program_scope(variable) || !value_set_add(stored, variable)) continue;
         find_holders(variable, &pending);
     }
     return true;
-}
-
-static unsigned mark_kind(LLVMModuleRef module) {
-    return LLVMGetMDKindIDInContext(LLVMGetModuleContext(module), STORAGE_MARK,
-                                    strlen(STORAGE_MARK));
 }
 
 static void give_storage(LLVMModuleRef module, LLVMValueRef variable, size_t number,
@@ -66,7 +55,8 @@ static void give_storage(LLVMModuleRef module, LLVMValueRef variable, size_t num
     LLVMContextRef context = LLVMGetModuleContext(module);
     LLVMMetadataRef symbol =
         LLVMMDStringInContext2(context, facts->storage, strlen(facts->storage));
-    LLVMGlobalSetMetadata(variable, mark_kind(module), LLVMMDNodeInContext2(context, &symbol, 1));
+    LLVMGlobalSetMetadata(variable, metadata_kind(context, STORAGE_MARK),
+                          LLVMMDNodeInContext2(context, &symbol, 1));
 }
 
 bool variables_collect(LLVMModuleRef module, uint32_t part_index, bool shares_constants,
@@ -127,10 +117,8 @@ typedef struct redirection {
 } redirection;
 
 static LLVMValueRef load_slot(LLVMBuilderRef builder, LLVMValueRef variable, LLVMValueRef slot) {
-    LLVMContextRef context = LLVMGetValueContext(slot);
     LLVMValueRef address = LLVMBuildLoad2(builder, LLVMTypeOf(variable), slot, "");
-    LLVMSetMetadata(address, LLVMGetMDKindIDInContext(context, "invariant.load", 14),
-                    LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, NULL, 0)));
+    mark_invariant(address);
     return address;
 }
 

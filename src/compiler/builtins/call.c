@@ -56,8 +56,7 @@ LLVMValueRef build_generic(call *c, LLVMValueRef pointer) {
 
 LLVMValueRef build_temporary(call *c, LLVMTypeRef type) {
     LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInstructionParent(c->instruction));
-    LLVMPositionBuilderBefore(c->builder,
-                              LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function)));
+    position_at_start(c->builder, function);
     LLVMValueRef room = LLVMBuildAlloca(c->builder, type, "");
     LLVMPositionBuilderBefore(c->builder, c->instruction);
     return room;

@@ -38,20 +38,11 @@ LLVMValueRef expand_collective(call *c) {
 
 static unsigned narrowest_sub_group(const call *c) {
     unsigned narrowest = MIN(CPU_SUB_GROUP_SIZE, PTX_SUB_GROUP_SIZE);
-    static const char name[] = "intel_reqd_sub_group_size";
-    unsigned kind = LLVMGetMDKindIDInContext(c->context, name, sizeof name - 1);
     FOR_EACH_FUNCTION(function, c->module) {
-        size_t count;
-        LLVMValueMetadataEntry *entries = LLVMGlobalCopyAllMetadata(function, &count);
-        for (unsigned i = 0; i < count; i++) {
-            if (LLVMValueMetadataEntriesGetKind(entries, i) != kind) continue;
-            LLVMValueRef node =
-                LLVMMetadataAsValue(c->context, LLVMValueMetadataEntriesGetMetadata(entries, i));
-            narrowest = MIN(narrowest, LLVMConstIntGetZExtValue(LLVMGetOperand(node, 0)));
-        }
-        LLVMDisposeValueMetadataEntries(entries);
+        uint32_t required = metadata_number(function, "intel_reqd_sub_group_size", 0);
+        if (required) narrowest = MIN(narrowest, required);
     }
-    return MAX(narrowest, 1);
+    return narrowest;
 }
 
 /* OpenCL C can declare local memory only within a kernel, so the library asks for it by a call. */

@@ -79,8 +79,7 @@ static LLVMValueRef derive(call *c, LLVMValueRef function, derivation steps) {
 
 /* A square root that need not be exact. A call to the library would lose that when inlined. */
 static LLVMValueRef expand_loose_root(call *c) {
-    unsigned kind = LLVMGetMDKindIDInContext(c->context, "fpmath", strlen("fpmath"));
-    LLVMValueRef accuracy = LLVMGetMetadata(c->instruction, kind), roots[MAX_LANES];
+    LLVMValueRef accuracy = metadata_get(c->instruction, "fpmath"), roots[MAX_LANES];
     if (!accuracy || strcmp(c->signature.name, "sqrt") != 0 || c->signature.count != 1 ||
         LLVMTypeOf(c->arguments[0]) != c->result_type || lanes_of(c->result_type) > MAX_LANES)
         return NULL;
@@ -88,7 +87,7 @@ static LLVMValueRef expand_loose_root(call *c) {
     for (unsigned lane = 0; lane < lanes_of(c->result_type); lane++) {
         roots[lane] = build_intrinsic(c->builder, "llvm.sqrt", &type, 1,
                                       VALUES(get_lane(c, c->arguments[0], lane)));
-        LLVMSetMetadata(roots[lane], kind, accuracy);
+        metadata_set(roots[lane], "fpmath", LLVMValueAsMetadata(accuracy));
     }
     return join_lanes(c, roots, lanes_of(c->result_type));
 }

@@ -115,6 +115,5 @@ void store_streaming(emitter *e, LLVMValueRef run, LLVMValueRef start) {
     LLVMValueRef store = LLVMBuildStore(e->builder, run, start);
     LLVMMetadataRef one = LLVMValueAsMetadata(LLVMConstInt(e->i32, 1, false));
     LLVMSetAlignment(store, CACHE_LINE);
-    LLVMSetMetadata(store, metadata_kind(e->context, "nontemporal"),
-                    LLVMMetadataAsValue(e->context, LLVMMDNodeInContext2(e->context, &one, 1)));
+    metadata_set(store, "nontemporal", LLVMMDNodeInContext2(e->context, &one, 1));
 }

@@ -4,10 +4,6 @@
 
 #include "compiler/cpu/emit.h"
 
-static bool is_division(LLVMOpcode opcode) {
-    return opcode == LLVMUDiv || opcode == LLVMSDiv || opcode == LLVMURem || opcode == LLVMSRem;
-}
-
 /* x86 traps on a divisor of zero, and on the lowest number over -1; OpenCL C raises nothing. */
 static bool may_trap(LLVMValueRef division) {
     int64_t divisor = 0;
@@ -27,7 +23,7 @@ static LLVMValueRef divide_safely(emitter *e, LLVMValueRef division, LLVMValueRe
 }
 
 LLVMValueRef copy_instruction(emitter *e, LLVMValueRef instruction, LLVMValueRef *operands) {
-    if (is_division(LLVMGetInstructionOpcode(instruction)) && may_trap(instruction))
+    if (is_division(instruction) && may_trap(instruction))
         return divide_safely(e, instruction, operands[0], operands[1]);
     LLVMValueRef copy = LLVMInstructionClone(instruction);
     for (unsigned i = 0; i < operand_count(instruction); i++) LLVMSetOperand(copy, i, operands[i]);
@@ -156,7 +152,7 @@ static LLVMValueRef widen_elementwise(emitter *e, LLVMValueRef instruction) {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
     if (opcode == LLVMCall) return emit_vector_intrinsic(e, instruction);
     if (opcode == LLVMGetElementPtr) return widen_address(e, instruction);
-    if (is_division(opcode) && may_trap(instruction)) return divide_lanes(e, instruction);
+    if (is_division(instruction) && may_trap(instruction)) return divide_lanes(e, instruction);
     if (opcode == LLVMFRem) return NULL;
     LLVMValueRef a = operand_vector(e, instruction, 0);
     if (LLVMIsACastInst(instruction)) {

@@ -198,8 +198,7 @@ choice choice_begin(emitter *e, LLVMValueRef condition) {
         LLVMValueAsMetadata(LLVMConstInt(e->i32, 1000, false)),
         LLVMValueAsMetadata(LLVMConstInt(e->i32, 1, false)),
     };
-    LLVMSetMetadata(branch, metadata_kind(e->context, "prof"),
-                    LLVMMetadataAsValue(e->context, LLVMMDNodeInContext2(e->context, weights, 3)));
+    metadata_set(branch, "prof", LLVMMDNodeInContext2(e->context, weights, 3));
     continue_in(e, likely);
     return c;
 }

@@ -1,6 +1,5 @@
 #include "compiler/cpu/loops.h"
 
-#include <llvm-c/DebugInfo.h>
 #include <stdlib.h>
 
 #include "compiler/cpu/traits.h"
@@ -162,18 +161,9 @@ static unsigned rounds_to_unroll(plan *p, uint32_t header) {
 }
 
 static void ask_to_unroll(LLVMBasicBlockRef latch, unsigned rounds) {
-    static const char key[] = "llvm.loop.unroll.count";
     LLVMValueRef branch = LLVMGetBasicBlockTerminator(latch);
-    LLVMContextRef context = LLVMGetValueContext(branch);
-    LLVMMetadataRef hint[] = {
-        LLVMMDStringInContext2(context, key, strlen(key)),
-        LLVMValueAsMetadata(LLVMConstInt(LLVMInt32TypeInContext(context), rounds, false))};
-    LLVMMetadataRef members[] = {LLVMTemporaryMDNode(context, NULL, 0),
-                                 LLVMMDNodeInContext2(context, hint, 2)};
-    LLVMMetadataRef loop = LLVMMDNodeInContext2(context, members, 2);
-    LLVMMetadataReplaceAllUsesWith(members[0], loop);
-    LLVMSetMetadata(branch, metadata_kind(context, "llvm.loop"),
-                    LLVMMetadataAsValue(context, loop));
+    metadata_set(branch, "llvm.loop",
+                 loop_hint(LLVMGetValueContext(branch), "llvm.loop.unroll.count", rounds));
 }
 
 bool unroll_walks(plan *p, source *s, falx_error **err) {

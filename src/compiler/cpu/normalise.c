@@ -6,8 +6,7 @@
 
 #define NORMALISE                                                                               \
     "function(speculative-execution,simplifycfg,expand-reductions,scalarizer<load-store>,sroa," \
-    "loop-mssa(licm),early-cse<memssa>,"                                                        \
-    "adce,"                                                                                     \
+    "loop-mssa(licm),early-cse<memssa>,adce,"                                                   \
     "lower-switch,unreachableblockelim,fix-irreducible,loop-simplify,lcssa)"
 
 enum { MAX_MERGED_EDGES = 8, MAX_MERGED_DEPTH = 3 };
@@ -49,8 +48,7 @@ static void hoist_query(const source *s, LLVMBuilderRef builder, LLVMValueRef ca
     LLVMValueRef first = LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(s->function));
     if (call == first) return;
     LLVMPositionBuilderBefore(builder, first);
-    LLVMInstructionRemoveFromParent(call);
-    LLVMInsertIntoBuilder(builder, call);
+    move_to_builder(builder, call);
 }
 
 /* The 32-bit number that `value` has in its top half, if its bottom half is plainly zero. */
@@ -149,22 +147,18 @@ static void set_alias_scopes(LLVMValueRef instruction) {
     LLVMContextRef context = LLVMGetValueContext(instruction);
     address_space space = is_plain_access(instruction) ? access_space(instruction) : SPACE_GENERIC;
     LLVMMetadataRef local = text_node(context, "local", text_node(context, "spaces", NULL));
-    LLVMValueRef list = LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, &local, 1));
-    LLVMSetMetadata(instruction, metadata_kind(context, "alias.scope"),
-                    space == SPACE_LOCAL ? list : NULL);
-    LLVMSetMetadata(instruction, metadata_kind(context, "noalias"),
-                    space == SPACE_GLOBAL || space == SPACE_CONSTANT ? list : NULL);
+    LLVMMetadataRef list = LLVMMDNodeInContext2(context, &local, 1);
+    metadata_set(instruction, "alias.scope", space == SPACE_LOCAL ? list : NULL);
+    metadata_set(instruction, "noalias",
+                 space == SPACE_GLOBAL || space == SPACE_CONSTANT ? list : NULL);
 }
 
 /* What is read through `restrict` and never written can be read once for all items. */
 static void mark_invariant_loads(LLVMValueRef pointer) {
-    LLVMContextRef context = LLVMGetValueContext(pointer);
     FOR_EACH_USE(use, pointer) {
         LLVMValueRef user = LLVMGetUser(use);
         if (LLVMIsAGetElementPtrInst(user)) mark_invariant_loads(user);
-        else if (is_plain_access(user))
-            LLVMSetMetadata(user, metadata_kind(context, "invariant.load"),
-                            LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, NULL, 0)));
+        else if (is_plain_access(user)) mark_invariant(user);
     }
 }
 
@@ -213,8 +207,7 @@ static void split_before(LLVMBuilderRef builder, LLVMValueRef instruction) {
     }
     LLVMPositionBuilderAtEnd(builder, head);
     for (LLVMValueRef moved; (moved = LLVMGetFirstInstruction(tail)) != instruction;) {
-        LLVMInstructionRemoveFromParent(moved);
-        LLVMInsertIntoBuilder(builder, moved);
+        move_to_builder(builder, moved);
     }
     LLVMBuildBr(builder, tail);
 }
@@ -230,8 +223,7 @@ static void lead_with_barrier(LLVMBuilderRef builder, LLVMValueRef barrier) {
     }
     if (first == barrier) return;
     LLVMPositionBuilderBefore(builder, first);
-    LLVMInstructionRemoveFromParent(barrier);
-    LLVMInsertIntoBuilder(builder, barrier);
+    move_to_builder(builder, barrier);
 }
 
 static bool survey(source *s, LLVMBuilderRef builder, falx_error **err) {

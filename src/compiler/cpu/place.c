@@ -18,11 +18,6 @@ static LLVMValueRef advance(LLVMBuilderRef builder, LLVMValueRef pointer, LLVMVa
                          &bytes, 1, "");
 }
 
-static void position_at_start(LLVMBuilderRef builder, const source *s) {
-    LLVMPositionBuilderBefore(builder,
-                              LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(s->function)));
-}
-
 /* ---- Copies ---------------------------------------------------------------------------------- */
 
 /* All items read a struct argument in place, unless they might change it. */
@@ -30,7 +25,7 @@ static void copy_struct_argument(source *s, LLVMBuilderRef builder, unsigned ind
     LLVMValueRef parameter = LLVMGetParam(s->function, index);
     LLVMAttributeRef byval = attribute_find(s->function, index + 1, "byval");
     if (!byval || is_only_read(parameter)) return;
-    position_at_start(builder, s);
+    position_at_start(builder, s->function);
     LLVMTypeRef type = LLVMGetTypeAttributeValue(byval);
     LLVMValueRef copy = LLVMBuildAlloca(builder, type, "");
     LLVMAttributeRef alignment = attribute_find(s->function, index + 1, "align");
@@ -208,7 +203,7 @@ static LLVMValueRef place_local(void *user, LLVMValueRef variable) {
 bool place_memory(source *s, LLVMBuilderRef builder, falx_error **err) {
     LLVMValueRef *variables = NULL;
     local_placer p = {.source = s, .builder = builder};
-    position_at_start(builder, s);
+    position_at_start(builder, s->function);
     replace_variables(s->function, builder, place_local, &p);
     FOR_EACH_INSTRUCTION(instruction, s->function) {
         if (LLVMIsAAllocaInst(instruction)) arrput(variables, instruction);

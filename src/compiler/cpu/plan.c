@@ -159,12 +159,6 @@ static void find_idle_items(plan *p, uint32_t index) {
     if (b->limit) use_in_block(p, b->limit, index);
 }
 
-LLVMValueRef incoming_value(LLVMValueRef phi, LLVMBasicBlockRef from) {
-    unsigned i = 0;
-    while (LLVMGetIncomingBlock(phi, i) != from) i++;
-    return LLVMGetIncomingValue(phi, i);
-}
-
 /* ---- Plans ----------------------------------------------------------------------------------- */
 
 bool plan_create(plan *p, const source *s, variant v, falx_error **err) {

@@ -183,8 +183,6 @@ static inline bool is_uniform(plan *p, LLVMValueRef value) {
          it < (p)->nodes + (p)->blocks[index].end_node && LLVMIsAPHINode(it->instruction); it++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-LLVMValueRef incoming_value(LLVMValueRef phi, LLVMBasicBlockRef from);
-
 /* Whether rows are cut so that global ids are unbroken. Barriers and sub-groups fix the vectors. */
 static inline bool cuts_rows(const plan *p) {
     return !p->source->has_barrier && !p->source->has_sub_groups && !p->variant.whole &&

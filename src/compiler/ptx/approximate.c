@@ -16,7 +16,7 @@
 
 /* OpenCL C allows 2.5 and 3 ULP unless the build asks for more. The instructions stay within 2. */
 static bool is_loose(LLVMValueRef instruction) {
-    return ptx_metadata(instruction, "fpmath") ||
+    return metadata_get(instruction, "fpmath") ||
            (LLVMGetFastMathFlags(instruction) & LLVMFastMathApproxFunc);
 }
 
@@ -91,7 +91,7 @@ static bool is_in(value_set *set, LLVMValueRef value) {
 /* Whether unrolling, peeling or promoting private memory could make it a constant somewhere. */
 static bool is_knowable(value_set *knowable, LLVMValueRef instruction) {
     if (LLVMIsALoadInst(instruction))
-        return LLVMIsAAllocaInst(ptx_base_of(LLVMGetOperand(instruction, 0)));
+        return LLVMIsAAllocaInst(pointer_base(LLVMGetOperand(instruction, 0)));
     unsigned count = operand_count(instruction), known = 0;
     for (unsigned i = 0; i < count; i++) known += is_in(knowable, LLVMGetOperand(instruction, i));
     if (LLVMIsASelectInst(instruction))

@@ -220,7 +220,7 @@ void ptx_lower_sub_group_id(LLVMValueRef entry, const kernel_facts *facts) {
 
 LLVMValueRef ptx_unknown_zero(LLVMValueRef entry, const kernel_facts *facts) {
     site at = site_open(entry, facts);
-    LLVMPositionBuilderBefore(at.builder, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(entry)));
+    position_at_start(at.builder, entry);
     LLVMValueRef zero =
         LLVMBuildLShr(at.builder, LOAD_PIECE(&at, at.i32, items, 0), number(&at, 31), "");
     LLVMDisposeBuilder(at.builder);
@@ -243,7 +243,7 @@ bool ptx_take_await(LLVMValueRef kernel) {
 void ptx_add_await(LLVMValueRef entry) {
     LLVMContextRef context = LLVMGetValueContext(entry);
     LLVMBuilderRef builder = LLVMCreateBuilderInContext(context);
-    LLVMPositionBuilderBefore(builder, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(entry)));
+    position_at_start(builder, entry);
     ptx_build_assembly(builder, LLVMVoidTypeInContext(context),
                        "griddepcontrol.launch_dependents; griddepcontrol.wait;", "", NULL, 0);
     LLVMDisposeBuilder(builder);

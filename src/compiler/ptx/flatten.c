@@ -14,14 +14,10 @@ static bool is_access(LLVMValueRef instruction) {
     return LLVMIsALoadInst(instruction) || LLVMIsAStoreInst(instruction);
 }
 
-static LLVMTypeRef accessed_type(LLVMValueRef access) {
-    return LLVMTypeOf(LLVMIsALoadInst(access) ? access : LLVMGetOperand(access, 0));
-}
-
 static bool can_run_regardless(LLVMValueRef instruction) {
     if (LLVMIsAtomic(instruction) || LLVMIsAPHINode(instruction)) return false;
     if (is_access(instruction)) {
-        LLVMTypeRef type = scalar_of(accessed_type(instruction));
+        LLVMTypeRef type = scalar_of(access_type(instruction));
         return !LLVMGetVolatile(instruction) &&
                (bits_of(type) >= 8 || LLVMGetTypeKind(type) == LLVMPointerTypeKind);
     }
@@ -58,8 +54,8 @@ static LLVMValueRef splat(LLVMBuilderRef builder, LLVMValueRef value, unsigned l
 
 LLVMValueRef ptx_mask_access(LLVMBuilderRef builder, LLVMValueRef access, LLVMValueRef taken) {
     bool loads = LLVMIsALoadInst(access);
-    LLVMTypeRef type = accessed_type(access);
-    LLVMValueRef pointer = LLVMGetOperand(access, !loads);
+    LLVMTypeRef type = access_type(access);
+    LLVMValueRef pointer = access_pointer(access);
     LLVMValueRef mask = splat(builder, taken, lanes_of(type)), masked;
     LLVMTypeRef types[] = {LLVMVectorType(scalar_of(type), lanes_of(type)), LLVMTypeOf(pointer)};
     if (loads) {
@@ -87,9 +83,7 @@ static void guard_operand(LLVMBuilderRef builder, LLVMValueRef instruction, unsi
 }
 
 static bool may_trap(LLVMValueRef instruction) {
-    LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
-    if (opcode != LLVMUDiv && opcode != LLVMSDiv && opcode != LLVMURem && opcode != LLVMSRem)
-        return false;
+    if (!is_division(instruction)) return false;
     LLVMValueRef divisor = LLVMIsAConstantInt(LLVMGetOperand(instruction, 1));
     return !divisor || LLVMConstIntGetSExtValue(divisor) <= 0;
 }
@@ -108,8 +102,7 @@ static void move_up(LLVMBuilderRef builder, LLVMValueRef instruction, LLVMValueR
     /* Off its way, it may well be given poison. */
     for (int i = 0; LLVMIsACallInst(instruction) && i < LLVMGetNumOperands(instruction); i++)
         attribute_remove(instruction, (unsigned)i, "noundef");
-    LLVMInstructionRemoveFromParent(instruction);
-    LLVMInsertIntoBuilder(builder, instruction);
+    move_to_builder(builder, instruction);
 }
 
 static void move_way_up(LLVMBuilderRef builder, LLVMBasicBlockRef way, LLVMValueRef taken) {
@@ -122,7 +115,7 @@ static void move_way_up(LLVMBuilderRef builder, LLVMBasicBlockRef way, LLVMValue
 static void merge_ways(LLVMBuilderRef builder, LLVMBasicBlockRef join, LLVMValueRef first_taken,
                        LLVMBasicBlockRef first, LLVMBasicBlockRef second) {
     FOR_EACH_PHI(phi, join) {
-        unsigned one = ptx_incoming_index(phi, first), other = ptx_incoming_index(phi, second);
+        unsigned one = incoming_index(phi, first), other = incoming_index(phi, second);
         LLVMValueRef merged = LLVMBuildSelect(builder, first_taken, LLVMGetOperand(phi, one),
                                               LLVMGetOperand(phi, other), "");
         LLVMSetOperand(phi, one, merged);

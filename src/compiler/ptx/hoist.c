@@ -139,14 +139,9 @@ static void find_place(const hoister *h, climb *c) {
     }
 }
 
-static void move_here(LLVMBuilderRef builder, LLVMValueRef instruction) {
-    LLVMInstructionRemoveFromParent(instruction);
-    LLVMInsertIntoBuilder(builder, instruction);
-}
-
 static void move_load(const hoister *h, climb *c) {
     LLVMPositionBuilderBefore(h->builder, c->place);
-    while (arrlen(c->carried)) move_here(h->builder, arrpop(c->carried));
+    while (arrlen(c->carried)) move_to_builder(h->builder, arrpop(c->carried));
     LLVMValueRef taken = NULL;
     while (arrlen(c->guards)) {
         guard g = arrpop(c->guards);
@@ -156,7 +151,7 @@ static void move_load(const hoister *h, climb *c) {
                       : own;
     }
     if (!taken) {
-        move_here(h->builder, c->load);
+        move_to_builder(h->builder, c->load);
         return;
     }
     /* Left undefined where the mask is off, its register would be in use from the kernel's start.

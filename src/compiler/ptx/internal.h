@@ -81,11 +81,7 @@ LLVMValueRef ptx_unknown_zero(LLVMValueRef entry, const kernel_facts *facts);
 /* ---- tools.c --------------------------------------------------------------------------------- */
 
 void ptx_run_passes(LLVMValueRef entry, const char *pipeline, LLVMTargetMachineRef machine);
-LLVMValueRef ptx_metadata(LLVMValueRef instruction, const char *kind);
-void ptx_set_metadata(LLVMValueRef instruction, const char *kind, LLVMMetadataRef node);
 bool ptx_calls(LLVMValueRef instruction, const char *name_prefix);
-/* Looks through offsets and casts. */
-LLVMValueRef ptx_base_of(LLVMValueRef pointer);
 /* Within an entry point. True also if the memory may be global. */
 bool ptx_loads_global(LLVMValueRef instruction);
 bool ptx_loads_parameter(LLVMValueRef instruction);
@@ -106,21 +102,9 @@ LLVMValueRef ptx_build_barrier(LLVMBuilderRef builder);
 #define FOR_EACH_PHI(it, block)                                                \
     for (LLVMValueRef it = LLVMGetFirstInstruction(block); LLVMIsAPHINode(it); \
          (it) = LLVMGetNextInstruction(it))
-unsigned ptx_incoming_index(LLVMValueRef phi, LLVMBasicBlockRef from);
 void ptx_add_incoming(LLVMValueRef phi, LLVMValueRef value, LLVMBasicBlockRef from);
 /* For the driver's compiler too. */
 void ptx_forbid_unrolling(LLVMValueRef latch);
-
-static inline bool value_set_has(value_set *set, LLVMValueRef value) {
-    return set && hmgeti(set, value) >= 0;
-}
-
-/* False if it was there already. A set is also an array of its values, in the order of adding. */
-static inline bool value_set_add(value_set **set, LLVMValueRef value) {
-    if (value_set_has(*set, value)) return false;
-    hmputs(*set, (value_set){value});
-    return true;
-}
 
 /* Adds an instruction, and all that is computed from it. */
 void ptx_spread(value_set **set, LLVMValueRef seed);

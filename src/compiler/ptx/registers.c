@@ -47,8 +47,9 @@ static bool loads_in_loop(const listing *code) {
 /* The parameter and the special registers are read where they are needed. */
 static int words_of(LLVMValueRef instruction, LLVMTargetDataRef layout) {
     LLVMTypeRef type = LLVMTypeOf(instruction);
-    if (!LLVMTypeIsSized(type) || bits_of(type) == 1 || LLVMIsAArgument(ptx_base_of(instruction)) ||
-        ptx_loads_parameter(instruction) || ptx_calls(instruction, "llvm.nvvm.read.ptx.sreg"))
+    if (!LLVMTypeIsSized(type) || bits_of(type) == 1 ||
+        LLVMIsAArgument(pointer_base(instruction)) || ptx_loads_parameter(instruction) ||
+        ptx_calls(instruction, "llvm.nvvm.read.ptx.sreg"))
         return 0;
     return (int)divide_up(LLVMABISizeOfType(layout, type), 4);
 }

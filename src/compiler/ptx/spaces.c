@@ -126,29 +126,21 @@ void ptx_narrow_generic(LLVMValueRef entry) {
 
 /* ---- Read-only loads ------------------------------------------------------------------------- */
 
-static unsigned index_of(LLVMValueRef kernel, LLVMValueRef parameter) {
-    unsigned i = 0;
-    while (LLVMGetParam(kernel, i) != parameter) i++;
-    return i + 1;
-}
-
 /* Constant memory, or a restrict argument that the kernel never writes through. */
-static bool is_read_only(LLVMValueRef kernel, LLVMValueRef pointer) {
+static bool is_read_only(LLVMValueRef pointer) {
     unsigned space = LLVMGetPointerAddressSpace(LLVMTypeOf(pointer));
     if (space == SPACE_CONSTANT) return true;
-    pointer = ptx_base_of(pointer);
+    pointer = pointer_base(pointer);
     if (!LLVMIsAArgument(pointer) ||
         LLVMGetPointerAddressSpace(LLVMTypeOf(pointer)) != SPACE_GLOBAL)
         return false;
-    unsigned index = index_of(kernel, pointer);
-    return attribute_find(kernel, index, "noalias") && attribute_find(kernel, index, "readonly");
+    return is_restricted(pointer) && parameter_has(pointer, "readonly");
 }
 
 void ptx_mark_read_only(LLVMValueRef kernel) {
-    LLVMMetadataRef mark = LLVMMDNodeInContext2(LLVMGetValueContext(kernel), NULL, 0);
     FOR_EACH_INSTRUCTION(load, kernel) {
         if (LLVMIsALoadInst(load) && !LLVMGetVolatile(load) && !LLVMIsAtomic(load) &&
-            is_read_only(kernel, LLVMGetOperand(load, 0)))
-            ptx_set_metadata(load, "invariant.load", mark);
+            is_read_only(LLVMGetOperand(load, 0)))
+            mark_invariant(load);
     }
 }

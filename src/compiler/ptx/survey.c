@@ -58,7 +58,7 @@ static uint64_t weight_of(LLVMValueRef weights, int way) {
 
 /* The only successor that items in step go to, or EITHER_WAY. */
 static unsigned likely_way(const survey *s, LLVMValueRef end) {
-    LLVMValueRef weights = ptx_metadata(end, "prof");
+    LLVMValueRef weights = metadata_get(end, "prof");
     if (!weights || !LLVMIsABranchInst(end) || !LLVMIsConditional(end) ||
         !value_set_has(s->varying, end))
         return EITHER_WAY;
@@ -214,7 +214,7 @@ static bool scatters(const survey *s) {
     bool found = false;
     for (ptrdiff_t i = 0; i < hmlen(across); i++) {
         LLVMValueRef address = LLVMIsAGetElementPtrInst(across[i].key);
-        found |= address && space_of(ptx_base_of(address)) != SPACE_LOCAL;
+        found |= address && space_of(pointer_base(address)) != SPACE_LOCAL;
     }
     hmfree(along);
     hmfree(across);

@@ -1,5 +1,4 @@
 /* What several of the writer's steps need of LLVM. */
-#include <llvm-c/DebugInfo.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 
 #include "compiler/ptx/internal.h"
@@ -10,28 +9,9 @@ void ptx_run_passes(LLVMValueRef entry, const char *pipeline, LLVMTargetMachineR
     LLVMDisposePassBuilderOptions(options);
 }
 
-static unsigned kind_of(LLVMValueRef within, const char *kind) {
-    return LLVMGetMDKindIDInContext(LLVMGetValueContext(within), kind, (unsigned)strlen(kind));
-}
-
-LLVMValueRef ptx_metadata(LLVMValueRef instruction, const char *kind) {
-    return LLVMGetMetadata(instruction, kind_of(instruction, kind));
-}
-
-void ptx_set_metadata(LLVMValueRef instruction, const char *kind, LLVMMetadataRef node) {
-    LLVMSetMetadata(instruction, kind_of(instruction, kind),
-                    LLVMMetadataAsValue(LLVMGetValueContext(instruction), node));
-}
-
 void ptx_forbid_unrolling(LLVMValueRef latch) {
-    static const char name[] = "llvm.loop.unroll.disable";
-    LLVMContextRef context = LLVMGetValueContext(latch);
-    LLVMMetadataRef text = LLVMMDStringInContext2(context, name, sizeof name - 1);
-    LLVMMetadataRef parts[] = {LLVMTemporaryMDNode(context, NULL, 0),
-                               LLVMMDNodeInContext2(context, &text, 1)};
-    LLVMMetadataRef loop = LLVMMDNodeInContext2(context, parts, 2);
-    LLVMMetadataReplaceAllUsesWith(parts[0], loop);
-    ptx_set_metadata(latch, "llvm.loop", loop);
+    metadata_set(latch, "llvm.loop",
+                 loop_hint(LLVMGetValueContext(latch), "llvm.loop.unroll.disable", 0));
 }
 
 bool ptx_calls(LLVMValueRef instruction, const char *name_prefix) {
@@ -78,25 +58,13 @@ LLVMValueRef ptx_build_barrier(LLVMBuilderRef builder) {
     return build_intrinsic(builder, "llvm.nvvm.barrier.cta.sync.aligned.all", NULL, 0, &first, 1);
 }
 
-unsigned ptx_incoming_index(LLVMValueRef phi, LLVMBasicBlockRef from) {
-    unsigned i = 0;
-    while (LLVMGetIncomingBlock(phi, i) != from) i++;
-    return i;
-}
-
 void ptx_add_incoming(LLVMValueRef phi, LLVMValueRef value, LLVMBasicBlockRef from) {
     LLVMAddIncoming(phi, &value, &from, 1);
 }
 
-LLVMValueRef ptx_base_of(LLVMValueRef pointer) {
-    while (LLVMIsAGetElementPtrInst(pointer) || LLVMIsAAddrSpaceCastInst(pointer))
-        pointer = LLVMGetOperand(pointer, 0);
-    return pointer;
-}
-
 bool ptx_loads_global(LLVMValueRef instruction) {
     if (!LLVMIsALoadInst(instruction) && !ptx_calls(instruction, "llvm.masked.load")) return false;
-    LLVMValueRef base = ptx_base_of(LLVMGetOperand(instruction, 0));
+    LLVMValueRef base = pointer_base(LLVMGetOperand(instruction, 0));
     return space_of(base) != SPACE_LOCAL && !LLVMIsAArgument(base) && !LLVMIsAAllocaInst(base);
 }
 
@@ -115,7 +83,7 @@ bool ptx_names_thread(LLVMValueRef instruction) {
 
 bool ptx_loads_parameter(LLVMValueRef instruction) {
     return LLVMIsALoadInst(instruction) &&
-           LLVMIsAArgument(ptx_base_of(LLVMGetOperand(instruction, 0)));
+           LLVMIsAArgument(pointer_base(LLVMGetOperand(instruction, 0)));
 }
 
 const char *ptx_space_suffix(LLVMValueRef pointer) {

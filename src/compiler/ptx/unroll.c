@@ -11,10 +11,6 @@
 
 enum { ROUNDS = 4, MAX_INSTRUCTIONS = 48 };
 
-typedef struct value_map {
-    LLVMValueRef key, value;
-} value_map;
-
 typedef struct loop {
     LLVMBuilderRef builder;
     LLVMBasicBlockRef body;
@@ -45,7 +41,7 @@ static bool find_control(loop *l) {
 
 /* A loop that LLVM has unrolled, or that must not be, says so in a hint. */
 static bool has_unroll_hint(LLVMValueRef latch) {
-    LLVMValueRef hints = ptx_metadata(latch, "llvm.loop");
+    LLVMValueRef hints = metadata_get(latch, "llvm.loop");
     for (int i = 1; hints && i < LLVMGetNumOperands(hints); i++) {
         LLVMValueRef hint = LLVMGetOperand(hints, i);
         unsigned length = 0;
@@ -73,16 +69,12 @@ static LLVMValueRef in_round(loop *l, LLVMValueRef value) {
     return is_within(l, value) ? hmget(l->round, value) : value;
 }
 
-static LLVMValueRef incoming(LLVMValueRef phi, LLVMBasicBlockRef from) {
-    return LLVMGetIncomingValue(phi, ptx_incoming_index(phi, from));
-}
-
 /* Gives the phis their values: from `first`, or else from the round just built. */
 static void start_round(loop *l, LLVMBasicBlockRef first) {
     value_map *next = NULL;
     LLVMValueRef given = first ? LLVMGetFirstInstruction(first) : NULL;
     FOR_EACH_PHI(phi, l->body) {
-        LLVMValueRef value = given ? given : in_round(l, incoming(phi, l->body));
+        LLVMValueRef value = given ? given : in_round(l, incoming_value(phi, l->body));
         hmput(next, phi, value);
         if (given) given = LLVMGetNextInstruction(given);
     }
@@ -116,7 +108,8 @@ static void unroll(loop *l, LLVMBasicBlockRef before) {
 
     LLVMPositionBuilderAtEnd(l->builder, ahead);
     FOR_EACH_PHI(phi, l->body)
-    ptx_add_incoming(LLVMBuildPhi(l->builder, LLVMTypeOf(phi), ""), incoming(phi, before), before);
+    ptx_add_incoming(LLVMBuildPhi(l->builder, LLVMTypeOf(phi), ""), incoming_value(phi, before),
+                     before);
     LLVMValueRef all_run = NULL, no = LLVMConstNull(LLVMInt1TypeInContext(context));
     for (int round = 0; round < ROUNDS - 1; round++) {
         start_round(l, round ? NULL : ahead);
@@ -133,12 +126,13 @@ static void unroll(loop *l, LLVMBasicBlockRef before) {
         more = build_round(l, false);
     }
     LLVMBuildCondBr(l->builder, more, ahead, exit);
-    FOR_EACH_PHI(phi, exit) ptx_add_incoming(phi, in_round(l, incoming(phi, l->body)), several);
+    FOR_EACH_PHI(phi, exit)
+    ptx_add_incoming(phi, in_round(l, incoming_value(phi, l->body)), several);
 
     /* The C API cannot change where a phi's value comes from, so each is made anew. */
     LLVMValueRef early = LLVMGetFirstInstruction(ahead);
     FOR_EACH_PHI(phi, l->body) {
-        ptx_add_incoming(early, in_round(l, incoming(phi, l->body)), several);
+        ptx_add_incoming(early, in_round(l, incoming_value(phi, l->body)), several);
         early = LLVMGetNextInstruction(early);
     }
     early = LLVMGetFirstInstruction(ahead);
@@ -147,7 +141,7 @@ static void unroll(loop *l, LLVMBasicBlockRef before) {
         LLVMPositionBuilderBefore(l->builder, phi);
         LLVMValueRef late = LLVMBuildPhi(l->builder, LLVMTypeOf(phi), "");
         ptx_add_incoming(late, early, ahead);
-        ptx_add_incoming(late, incoming(phi, l->body), l->body);
+        ptx_add_incoming(late, incoming_value(phi, l->body), l->body);
         LLVMReplaceAllUsesWith(phi, late);
         LLVMInstructionEraseFromParent(phi);
         early = LLVMGetNextInstruction(early);

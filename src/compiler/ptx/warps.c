@@ -125,8 +125,7 @@ typedef struct masks {
 } masks;
 
 static LLVMValueRef variable_new(const masks *m, LLVMValueRef initial) {
-    LLVMPositionBuilderBefore(m->builder,
-                              LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(m->entry)));
+    position_at_start(m->builder, m->entry);
     LLVMValueRef variable = LLVMBuildAlloca(m->builder, m->i32, "");
     LLVMBuildStore(m->builder, initial, variable);
     return variable;
@@ -166,9 +165,7 @@ static LLVMValueRef saved_for(masks *m, LLVMBasicBlockRef join) {
     if (hmgeti(m->saved, join) >= 0) return hmget(m->saved, join);
     LLVMValueRef saved = variable_new(m, LLVMConstNull(m->i32));
     hmput(m->saved, join, saved);
-    LLVMValueRef first = LLVMGetFirstInstruction(join);
-    while (LLVMIsAPHINode(first)) first = LLVMGetNextInstruction(first);
-    LLVMPositionBuilderBefore(m->builder, first);
+    LLVMPositionBuilderBefore(m->builder, first_after_phis(join));
     add_to(m, m->current, value_of(m, saved));
     LLVMBuildStore(m->builder, LLVMConstNull(m->i32), saved);
     return saved;

@@ -4,7 +4,6 @@
  * met. A block is made when it is first named, and is complete once it has a terminator. The
  * operands of phis are read at the end of their function.
  */
-#include <llvm-c/DebugInfo.h>
 
 #include "compiler/spirv/read/reader.h"
 
@@ -149,16 +148,6 @@ static LLVMValueRef read_label(reader *r) {
     return NULL;
 }
 
-static LLVMMetadataRef loop_hint(reader *r, const char *name, uint32_t count) {
-    LLVMMetadataRef hint[] = {LLVMMDStringInContext2(r->context, name, strlen(name)),
-                              LLVMValueAsMetadata(uint_of(r, count))};
-    LLVMMetadataRef itself = LLVMTemporaryMDNode(r->context, NULL, 0);
-    LLVMMetadataRef operands[] = {itself, LLVMMDNodeInContext2(r->context, hint, count ? 2 : 1)};
-    LLVMMetadataRef loop = LLVMMDNodeInContext2(r->context, operands, COUNT_OF(operands));
-    LLVMMetadataReplaceAllUsesWith(itself, loop);
-    return loop;
-}
-
 /* LLVM wants the hints on the branch that goes back. That ends this block for Intel's instruction;
  * OpLoopMerge instead stands in the block that is gone back to. */
 static LLVMValueRef read_loop_control(reader *r) {
@@ -170,9 +159,11 @@ static LLVMValueRef read_loop_control(reader *r) {
         count = control & bit ? next_word(r) : 0;
     if (!require_block(r)) return NULL;
     LLVMMetadataRef *loop = r->op == SpvOpLoopMerge ? &r->block->label.loop : &r->loop;
-    if (control & SpvLoopControlDontUnrollMask) *loop = loop_hint(r, "llvm.loop.unroll.disable", 0);
-    else if (count) *loop = loop_hint(r, "llvm.loop.unroll.count", count);
-    else if (control & SpvLoopControlUnrollMask) *loop = loop_hint(r, "llvm.loop.unroll.enable", 0);
+    if (control & SpvLoopControlDontUnrollMask)
+        *loop = loop_hint(r->context, "llvm.loop.unroll.disable", 0);
+    else if (count) *loop = loop_hint(r->context, "llvm.loop.unroll.count", count);
+    else if (control & SpvLoopControlUnrollMask)
+        *loop = loop_hint(r->context, "llvm.loop.unroll.enable", 0);
     return NULL;
 }
 
@@ -225,10 +216,7 @@ static LLVMValueRef build_terminator(reader *r) {
 static LLVMValueRef read_terminator(reader *r) {
     if (!require_block(r)) return NULL;
     LLVMValueRef terminator = build_terminator(r);
-    if (terminator && r->loop) {
-        unsigned kind = LLVMGetMDKindIDInContext(r->context, "llvm.loop", strlen("llvm.loop"));
-        LLVMSetMetadata(terminator, kind, LLVMMetadataAsValue(r->context, r->loop));
-    }
+    if (terminator && r->loop) metadata_set(terminator, "llvm.loop", r->loop);
     r->block = NULL;
     return NULL;
 }

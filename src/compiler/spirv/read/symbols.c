@@ -36,7 +36,7 @@ static void add_sizes(reader *r, LLVMValueRef kernel, const char *kind, const ui
             return;
         operands[i] = LLVMValueAsMetadata(uint_of(r, size));
     }
-    LLVMGlobalSetMetadata(kernel, LLVMGetMDKindIDInContext(r->context, kind, strlen(kind)),
+    LLVMGlobalSetMetadata(kernel, metadata_kind(r->context, kind),
                           LLVMMDNodeInContext2(r->context, operands, count));
 }
 

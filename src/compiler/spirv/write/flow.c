@@ -113,8 +113,7 @@ static LLVMBasicBlockRef *post_order(writer *w, LLVMValueRef function) {
 }
 
 static void write_unroll_hint(writer *w, LLVMValueRef branch) {
-    unsigned kind = LLVMGetMDKindIDInContext(w->context, "llvm.loop", strlen("llvm.loop"));
-    LLVMValueRef loop = LLVMGetMetadata(branch, kind);
+    LLVMValueRef loop = metadata_get(branch, "llvm.loop");
     for (int i = 1; loop && i < LLVMGetNumOperands(loop); i++) {
         LLVMValueRef hint = LLVMGetOperand(loop, i);
         unsigned length = 0;
