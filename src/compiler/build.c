@@ -34,10 +34,11 @@ static LLVMModuleRef read_bitcode(job *j, blob bitcode, falx_error **err) {
 }
 
 static void allow_fast_math(LLVMModuleRef module, LLVMFastMathFlags flags) {
-    FOR_EACH_FUNCTION(function, module) FOR_EACH_INSTRUCTION(instruction, function) {
-        if (LLVMCanValueUseFastMathFlags(instruction))
-            LLVMSetFastMathFlags(instruction, LLVMGetFastMathFlags(instruction) | flags);
-    }
+    FOR_EACH_FUNCTION(function, module)
+        FOR_EACH_INSTRUCTION(instruction, function) {
+            if (LLVMCanValueUseFastMathFlags(instruction))
+                LLVMSetFastMathFlags(instruction, LLVMGetFastMathFlags(instruction) | flags);
+        }
 }
 
 static LLVMModuleRef read_spirv(job *j, const unit *u, const request *choice, falx_error **err) {

@@ -165,7 +165,7 @@ uint32_t cost_bound(LLVMValueRef kernel, trip_counter *more, void *user) {
     }
     for (size_t i = 0; i < hmlenu(blocks); i++) {
         FOR_EACH_IN_BLOCK(instruction, blocks[i].key)
-        cost += blocks[i].runs * instruction_cost(instruction);
+            cost += blocks[i].runs * instruction_cost(instruction);
         arrfree(blocks[i].predecessors);
     }
     hmfree(blocks);

@@ -25,7 +25,8 @@
 #define FOR_EACH_USE(it, value) FOR_EACH_(LLVMUseRef, it, LLVMGetFirstUse(value), LLVMGetNextUse)
 /* Two nested loops: `break` leaves only the block. */
 #define FOR_EACH_INSTRUCTION(it, function) \
-    FOR_EACH_BLOCK(it##_block, function) FOR_EACH_IN_BLOCK(it, it##_block)
+    FOR_EACH_BLOCK(it##_block, function)   \
+        FOR_EACH_IN_BLOCK(it, it##_block)
 
 /* stb_ds's maps. A set is also an array of its values, in the order of adding. */
 typedef struct value_map {

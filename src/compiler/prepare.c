@@ -88,14 +88,15 @@ static bool limit_restrict_in_kernels(LLVMModuleRef module, falx_error **err) {
 }
 
 static bool has_generic_pointers(LLVMModuleRef module) {
-    FOR_EACH_FUNCTION(function, module) FOR_EACH_INSTRUCTION(instruction, function) {
-        for (int i = 0; i < LLVMGetNumOperands(instruction); i++) {
-            LLVMValueRef operand = LLVMGetOperand(instruction, i);
-            if (LLVMGetTypeKind(LLVMTypeOf(operand)) == LLVMPointerTypeKind &&
-                space_of(operand) == SPACE_GENERIC)
-                return true;
+    FOR_EACH_FUNCTION(function, module)
+        FOR_EACH_INSTRUCTION(instruction, function) {
+            for (int i = 0; i < LLVMGetNumOperands(instruction); i++) {
+                LLVMValueRef operand = LLVMGetOperand(instruction, i);
+                if (LLVMGetTypeKind(LLVMTypeOf(operand)) == LLVMPointerTypeKind &&
+                    space_of(operand) == SPACE_GENERIC)
+                    return true;
+            }
         }
-    }
     return false;
 }
 

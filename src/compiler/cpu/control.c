@@ -162,8 +162,9 @@ static void emit_terminator(emitter *e) {
     plan *p = e->plan;
     const block *b = &p->blocks[e->block];
     /* Before any branch, and before any phi's record is overwritten. */
-    for (uint32_t s = 0; s < b->successor_count; s++) FOR_EACH_PHI(phi, p, b->successors[s])
-    fetch(e, incoming_value(phi->instruction, b->source));
+    for (uint32_t s = 0; s < b->successor_count; s++)
+        FOR_EACH_PHI(phi, p, b->successors[s])
+            fetch(e, incoming_value(phi->instruction, b->source));
     if (block_diverges(p, e->block, IN_VECTOR)) {
         emit_divergence(e, b);
         return;

@@ -95,7 +95,7 @@ void expand_half(LLVMBuilderRef builder, LLVMValueRef function) {
 static bool uses_half(LLVMModuleRef module) {
     FOR_EACH_FUNCTION(function, module) {
         FOR_EACH_INSTRUCTION(instruction, function)
-        if (is_half(instruction)) return true;
+            if (is_half(instruction)) return true;
     }
     return false;
 }

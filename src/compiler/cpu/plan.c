@@ -83,8 +83,9 @@ static void find_crossings(plan *p) {
                 use_in_block(p, LLVMGetOperand(user, o), i);
         }
         if (b->condition) use_in_block(p, b->condition, i);
-        for (uint32_t s = 0; s < b->successor_count; s++) FOR_EACH_PHI(phi, p, b->successors[s])
-        use_in_block(p, incoming_value(phi->instruction, b->source), i);
+        for (uint32_t s = 0; s < b->successor_count; s++)
+            FOR_EACH_PHI(phi, p, b->successors[s])
+                use_in_block(p, incoming_value(phi->instruction, b->source), i);
     }
 }
 
@@ -100,7 +101,7 @@ static bool is_idle(plan *p, uint32_t index) {
     }
     for (uint32_t s = 0; s < b->successor_count; s++) {
         FOR_EACH_PHI(phi, p, b->successors[s])
-        if (arrives_in_record(p, phi)) return false;
+            if (arrives_in_record(p, phi)) return false;
     }
     return true;
 }

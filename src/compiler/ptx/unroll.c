@@ -108,8 +108,8 @@ static void unroll(loop *l, LLVMBasicBlockRef before) {
 
     LLVMPositionBuilderAtEnd(l->builder, ahead);
     FOR_EACH_PHI(phi, l->body)
-    ptx_add_incoming(LLVMBuildPhi(l->builder, LLVMTypeOf(phi), ""), incoming_value(phi, before),
-                     before);
+        ptx_add_incoming(LLVMBuildPhi(l->builder, LLVMTypeOf(phi), ""), incoming_value(phi, before),
+                         before);
     LLVMValueRef all_run = NULL, no = LLVMConstNull(LLVMInt1TypeInContext(context));
     for (int round = 0; round < ROUNDS - 1; round++) {
         start_round(l, round ? NULL : ahead);
@@ -127,7 +127,7 @@ static void unroll(loop *l, LLVMBasicBlockRef before) {
     }
     LLVMBuildCondBr(l->builder, more, ahead, exit);
     FOR_EACH_PHI(phi, exit)
-    ptx_add_incoming(phi, in_round(l, incoming_value(phi, l->body)), several);
+        ptx_add_incoming(phi, in_round(l, incoming_value(phi, l->body)), several);
 
     /* The C API cannot change where a phi's value comes from, so each is made anew. */
     LLVMValueRef early = LLVMGetFirstInstruction(ahead);

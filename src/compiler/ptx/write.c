@@ -139,7 +139,7 @@ bool ptx_write(LLVMModuleRef module, target goal, kernel_facts *kernels, size_t 
     LLVMStripModuleDebugInfo(module);
     /* LLVM infers nothing about the arguments of a `nobuiltin` function. */
     FOR_EACH_FUNCTION(kernel, module)
-    attribute_remove(kernel, LLVMAttributeFunctionIndex, "nobuiltin");
+        attribute_remove(kernel, LLVMAttributeFunctionIndex, "nobuiltin");
     if (!run_passes(module, "cgscc(function-attrs)", NULL, err)) return false;
     for (size_t i = 0; i < kernel_count; i++)
         if (!check_kernel(&kernels[i], err)) return false;

@@ -256,7 +256,8 @@ static LLVMValueRef read_function_end(reader *r) {
             "the function has no body and is not imported");
     if (r->has_body) {
         FOR_EACH_BLOCK(block, r->function->value)
-        require(r, LLVMGetBasicBlockTerminator(block), "a branch goes to a block that is missing");
+            require(r, LLVMGetBasicBlockTerminator(block),
+                    "a branch goes to a block that is missing");
     }
     uint32_t at = r->at;
     for (ptrdiff_t i = 0; ok(r) && i < arrlen(r->phis); i++) finish_phi(r, r->phis[i]);
