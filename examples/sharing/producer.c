@@ -12,8 +12,9 @@
 #include "offer.h"
 
 static const char source[] =
-    "kernel void make(global uint *x, uint frame) { x[get_global_id(0)] = get_global_id(0) + "
-    "frame; }\n"
+    "kernel void make(global uint *x, uint frame) {\n"
+    "    x[get_global_id(0)] = get_global_id(0) + frame;\n"
+    "}\n"
     "kernel void check(global const uint *x, uint frame, global uint *wrong) {\n"
     "    uint i = get_global_id(0);\n"
     "    if (x[i] != 3 * (i + frame) + 1) atomic_inc(wrong);\n"

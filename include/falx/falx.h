@@ -943,8 +943,7 @@ bool falx_plan_write_dot(falx_plan *plan, const char *path, falx_error **err);
  * long as the graph, and is bound to explicit kernel nodes with falx_bind. */
 falx_input *falx_graph_input(falx_graph *graph, const falx_arg *value, falx_error **err);
 
-/* These three change the graph at once, and a plan when the nodes are passed to falx_plan_update.
- */
+/* These three change the graph at once, and a plan when falx_plan_update is given the nodes. */
 bool falx_input_set(falx_input *input, const falx_arg *value, falx_error **err);
 /* Takes the range, work-group size and offset of the descriptor, and ignores the rest. */
 bool falx_node_set_range(falx_node *node, const falx_launch_desc *range, falx_error **err);

@@ -8,8 +8,7 @@
 
 #define PAGE_BYTES (2 * MIB)
 
-/* The count of what was taken is added when the page is closed, so only then can this reach zero.
- */
+/* What was taken is counted when the page is closed, so only then can this reach zero. */
 typedef struct backlog_page {
     atomic_long outstanding;
 } backlog_page;

@@ -23,8 +23,7 @@ ur_result_t urEventRelease(ur_event_handle_t event) {
     return UR_RESULT_SUCCESS;
 }
 
-/* For an event that is over. If its whole queue is too, the coming check serves for that as well.
- */
+/* For an event that is over. If its whole queue is too, the coming check serves for both. */
 static bool needs_check(ur_event_handle_t event) {
     if (!event->may_assert || !atomic_exchange(&event->may_assert, false)) return false;
     ur_queue_handle_t queue = event->queue;

@@ -4,8 +4,7 @@
 #define DEVICES uint32_t device_count, ur_device_handle_t *devices
 #define INFO(name) UR_DEVICE_INFO_##name
 
-#if ONEAPI < \
-    20260 /* ---------------------------------------------------------------------------- */
+#if ONEAPI < 20260
 
 #define PROGRAM_FLAGS
 #define CHECK_PROGRAM_FLAGS()
@@ -33,8 +32,7 @@ ur_usm_pool_handle_t pool_for_export(ur_device_handle_t device) {
     return NULL;
 }
 
-#else /* ----------------------------------------------------------------------------------------- \
-       */
+#else /* ONEAPI >= 20260 */
 
 #define PROGRAM_FLAGS ur_exp_program_flags_t flags,
 #define CHECK_PROGRAM_FLAGS()                                           \
@@ -100,8 +98,7 @@ ur_result_t urKernelGetSuggestedLocalWorkSizeWithArgs(ur_kernel_handle_t kernel,
 }
 
 #endif
-#endif /* ---------------------------------------------------------------------------------------- \
-        */
+#endif /* ONEAPI >= 20260 */
 
 ur_result_t urProgramBuildExp(ur_program_handle_t program, DEVICES,
                               PROGRAM_FLAGS const char *options) {

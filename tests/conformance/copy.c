@@ -1,5 +1,4 @@
-/* Copies, fills and hints, each compared with the same done by hand. No test here needs a kernel.
- */
+/* Copies, fills and hints, each compared with the same done by hand. None needs a kernel. */
 #include <stdlib.h>
 #include <string.h>
 

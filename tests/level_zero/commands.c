@@ -113,8 +113,7 @@ TEST_ONCE(times_are_on_the_hosts_clock) {
     }
 }
 
-/* The test driver, like most of Intel's, does not let the host use a shared allocation meanwhile.
- */
+/* The test driver, like most of Intel's, keeps the host out of a shared allocation meanwhile. */
 TEST(shared_blocks_do_not_share_an_allocation) {
     assert_calls(3, "zeMemAllocShared",
                  for (int i = 0; i < 3; i++) test_alloc(FALX_MEMORY_SHARED, 1, 130000));

@@ -102,8 +102,7 @@ static ssize_t write_slowly(void *cookie, const char *text, size_t bytes) {
     return (ssize_t)bytes;
 }
 
-/* Streams are flushed after all destructors, so the slow one keeps falx's threads going until then.
- */
+/* Streams are flushed after all destructors, so the slow one keeps falx's threads going. */
 SCENARIO(lingers) {
     fixture.device = falx_device_open("level_zero:0", &err);
     fixture.queue = test_queue(0);

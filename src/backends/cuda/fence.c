@@ -55,8 +55,7 @@ cuda_fence *fence_mark(cuda_context *context, CUstream stream, bool timed, falx_
     return NULL;
 }
 
-/* An event may be recorded again before it is reached: waits keep the record that they were given.
- */
+/* An event may be recorded again before it is reached: each wait keeps its own record. */
 void fence_release(cuda_fence *fence) {
     if (fence->timed && atomic_fetch_sub(&fence->references, 1) > 1) return;
     cuda_context *context = fence->context;

@@ -34,8 +34,7 @@ static bool set_argument(const opencl_context *context, cl_kernel kernel, const 
     return CL(err, clSetKernelArg, kernel, index, given.bytes, given.value);
 }
 
-/* A CPU reaches all memory anyway, and PoCL would order every kernel that it was told shares some.
- */
+/* A CPU reaches all memory anyway, and PoCL would order the kernels that declare the same. */
 static bool declare_memory(const opencl_context *context, opencl_kernel *kernel, falx_error **err) {
     memory_model model = platform_of(context)->model;
     if (context->device->is_cpu || model == MODEL_BUFFERS) return true;

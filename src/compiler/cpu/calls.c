@@ -6,9 +6,8 @@
 /* ---- Intrinsics ------------------------------------------------------------------------------ */
 
 typedef struct vector_intrinsics {
-    const char
-        *overloads; /* the types in the name: 'r' for the result's, a digit for an operand's */
-    bool has_flag;  /* the second operand stays a scalar constant */
+    const char *overloads; /* the types in the name: 'r' the result's, a digit an operand's */
+    bool has_flag;         /* the second operand stays a scalar constant */
     const char *names[32];
 } vector_intrinsics;
 
@@ -185,8 +184,7 @@ LLVMValueRef emit_shuffle(emitter *e, LLVMValueRef call) {
                   constant_like(from, e->lanes - 1));
     if (is_uniform(e->plan, lane)) return LLVMBuildExtractElement(e->builder, values, from, "");
     if (e->level >= CPU_AVX2 && e->lanes >= 8) return permute_by_registers(e, values, from);
-    /* LLVM makes one shuffle of this if the lanes are constants, or the target has one that fits.
-     */
+    /* LLVM makes one shuffle of this if the lanes are constants, or the target has one. */
     LLVMValueRef result = values;
     for (unsigned i = 0; i < e->lanes; i++) {
         LLVMValueRef index = LLVMBuildExtractElement(e->builder, from, int64(e, i), "");

@@ -223,8 +223,7 @@ static void emit_nodes(emitter *e, const block *b) {
     }
 }
 
-/* Below AVX-512 masked accesses are slow, and in most blocks most of the time all lanes are active.
- */
+/* Below AVX-512 masked accesses are slow, and most of the time all lanes are active. */
 static bool deserves_unmasked_copy(emitter *e, const block *b) {
     plan *p = e->plan;
     if (e->level == CPU_AVX512 || is_full(e->mask) ||

@@ -59,10 +59,9 @@ typedef struct group_values {
 } group_values;
 
 typedef struct vector_values {
-    LLVMValueRef local_id[3]; /* of lane 0 in ORDER_ROWS, and of every lane in ORDER_FLAT */
-    LLVMValueRef
-        narrow_origin;   /* from the local id in x to the global one as a signed 32-bit number */
-    LLVMValueRef number; /* within the group */
+    LLVMValueRef local_id[3];   /* of lane 0 in ORDER_ROWS, and of every lane in ORDER_FLAT */
+    LLVMValueRef narrow_origin; /* from the local id in x to the global one, as an int */
+    LLVMValueRef number;        /* within the group */
     LLVMValueRef mask;
     LLVMValueRef record;
     LLVMValueRef limit; /* that of the segment, once its first block is built */
@@ -94,8 +93,7 @@ typedef struct emitter {
     LLVMValueRef *arguments;
     LLVMValueRef private_stack, state;
     LLVMValueRef fits_cache, is_near; /* of the launch: in the last cache, and in nearer ones */
-    LLVMValueRef
-        ahead; /* how far to prefetch: in runs of a segment with trails, or else in bytes */
+    LLVMValueRef ahead; /* how far to prefetch: in runs of a segment with trails, else in bytes */
     trail *trails;
     LLVMValueRef tally_lines, tally_sums;
     LLVMValueRef *record_steps; /* to be given the record's size when that is known */

@@ -12,8 +12,7 @@ enum { MAX_SPARSENESS = 4 };
 
 static unsigned span_of(const bundle *b) { return (unsigned)(llabs(b->address.stride) / b->size); }
 
-/* A load may read its gaps if they are in an aligned piece with its members, and so in their page.
- */
+/* A load may read its gaps if they share an aligned piece, and so a page, with its members. */
 static bool has_gaps(const bundle *b) {
     for (const member *m = b->members; !b->stores && m < b->members + b->count; m++)
         if (m->offset == b->lowest &&

@@ -144,8 +144,7 @@ static void find_limit(plan *p, block *segment) {
     segment->limit = bound;
 }
 
-/* In the steps of a reduction, `if (local_id < width)` leaves most of the group with nothing to do.
- */
+/* In the steps of a reduction, `if (local_id < width)` leaves most of the group idle. */
 static void find_idle_items(plan *p, uint32_t index) {
     block *b = &p->blocks[index];
     if (!b->unanimous || arrlenu(b->waiting[IN_VECTOR]) || !is_idle(p, index)) return;

@@ -58,13 +58,13 @@ typedef struct node {
     bool kept;       /* a later segment loads it */
     bool recomputed; /* a later segment computes it again */
     bool streamed;   /* a store that bypasses the cache when the launch is too large for it */
-    const struct guard
-        *guard; /* if it is a condition that has the same value in all items that run */
+    const struct guard *guard; /* if it is a condition with one value in all items that run */
+    bool prefetched;           /* an access that asks for the lines which later vectors will need */
+    bool leaps;                /* a prefetched one, in a loop that a vector runs by itself */
+    bool tallied; /* an atomic addition that can wait until the thread has run its groups */
+    /* Of three loads of neighbouring elements: the middle one, and the way to it from a side. */
     bool is_centre;
-    int8_t to_centre; /* 1 or -1, if it loads one side of three neighbouring elements */
-    bool prefetched;  /* an access that asks for the lines which later vectors will need */
-    bool leaps;       /* a prefetched one, in a loop that a vector runs by itself */
-    bool tallied;     /* an atomic addition that can wait until the thread has run its groups */
+    int8_t to_centre;
 } node;
 
 /* ---- Blocks ---------------------------------------------------------------------------------- */
@@ -82,8 +82,7 @@ typedef struct bound_test {
     bool is_signed, is_included;
 } bound_test;
 
-/* Whether a comparison, or its negation, says so of its first operand, or if `swapped` its second.
- */
+/* Whether a comparison, or its negation, says so of operand 0, or if `swapped` of operand 1. */
 bool read_bound_test(LLVMValueRef comparison, bool swapped, bool negated, bound_test *t);
 
 /* Whether a value of this shape cannot wrap from one lane to the next, as the test reads it. */

@@ -8,8 +8,7 @@ enum {
     INSTRUCTIONS_PER_GATHER = 4,
     /* Registers for values that live only briefly. */
     TEMPORARIES = 2,
-    /* Longer vectors multiply the time to compile, so the product with a kernel's size is bounded.
-     */
+    /* Longer vectors multiply the time to compile, so lanes times instructions are bounded. */
     MAX_INTERLEAVED_INSTRUCTIONS = 600,
     MAX_STRAIGHT_INSTRUCTIONS = 4000, /* as many as stay decoded */
     WINDOW_INSTRUCTIONS = 128,        /* that can wait for their operands at once */

@@ -154,8 +154,7 @@ static void move_load(const hoister *h, climb *c) {
         move_to_builder(h->builder, c->load);
         return;
     }
-    /* Left undefined where the mask is off, its register would be in use from the kernel's start.
-     */
+    /* If undefined where the mask is off, its register would be in use from the start. */
     LLVMValueRef masked = ptx_mask_access(h->builder, c->load, taken);
     LLVMSetOperand(masked, 2, LLVMConstNull(LLVMTypeOf(masked)));
 }

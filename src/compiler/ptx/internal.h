@@ -69,8 +69,7 @@ void ptx_predicate_loads(LLVMValueRef entry);
 /* Makes every thread wait for the previous kernel first. No pass follows that could move a load. */
 void ptx_add_await(LLVMValueRef entry);
 
-/* Gives atomics and fences their PTX scopes and orders. Comes last, as it hides them from passes.
- */
+/* Gives atomics and fences their PTX scopes and orders. Last, as it hides them from passes. */
 void ptx_lower_atomics(LLVMValueRef entry);
 
 /* ---- What entry.c builds for the others ------------------------------------------------------ */

@@ -27,8 +27,7 @@ static char space_of_type(const char *type) {
     return starts_with(after, space_word) ? after[strlen(space_word)] : '0';
 }
 
-/* Takes "ptr %x to ptr", which in a constant has parentheses around it and may have casts within.
- */
+/* Takes "ptr %x to ptr", which in a constant is in parentheses and may hold other casts. */
 static bool keeps_space(char *cast) {
     char *to = cast + (*cast == '(');
     for (int depth = 0; *to && (depth || !starts_with(to, " to ")); to = step(to))

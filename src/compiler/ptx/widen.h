@@ -47,8 +47,7 @@ LLVMValueRef local_variable_of(LLVMValueRef value);
 /* Replaces a branch around short code by straight code and a constant branch, if it can. */
 bool ptx_flatten(LLVMBuilderRef builder, LLVMValueRef branch, bool with_stores);
 
-/* Replaces a load or store by one, at the builder's place, that is made only where `taken` holds.
- */
+/* Replaces a load or store by one at the builder that is made only where `taken` holds. */
 LLVMValueRef ptx_mask_access(LLVMBuilderRef builder, LLVMValueRef access, LLVMValueRef taken);
 
 static inline LLVMValueRef end_of(LLVMValueRef block) {

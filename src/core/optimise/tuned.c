@@ -1,5 +1,4 @@
-/* The tuned form of a plan: its passes as launches, and a listing that has those for their nodes.
- */
+/* The tuned form of a plan: its passes as launches, and a listing with those for their nodes. */
 #include <stdlib.h>
 
 #include "core/optimise/optimise.h"

@@ -7,8 +7,7 @@
  * any of its own, every descriptor counts. */
 size_t traces_count(void);
 
-/* Some are given up in the background, so this waits a while for there to be no more than `most`.
- */
+/* Some are given up in the background, so this waits a while until at most `most` are left. */
 size_t traces_settle(size_t most);
 
 /* A descriptor of this process for the memfd with this name, or -1. */

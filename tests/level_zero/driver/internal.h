@@ -136,8 +136,7 @@ typedef struct kernel {
     function code;
     launch_state state;
     bool *is_set; /* for each parameter */
-    /* Intel's driver looks a pointer's allocation up when the argument is set, not at the launch.
-     */
+    /* Intel's driver looks a pointer's allocation up when it is set, not at the launch. */
     const allocation **named;
 } kernel;
 

@@ -16,8 +16,7 @@ blob filtered(const char *command, blob input);
  * types and constants are declared already: see preamble.spvasm. Any part may be null. */
 typedef struct module_text {
     const char *annotations, *globals, *functions;
-    const char
-        *body; /* follows the loads of in[0] and in[1] as %a and %b, and defines the ulong %r */
+    const char *body; /* has in[0] and in[1] as %a and %b, and defines the ulong %r */
 } module_text;
 
 blob assembled(module_text text);

@@ -35,8 +35,7 @@ OVERLOAD float exp10(float x) { return exponential(x, LOG2_10); }
 
 BINARY_AS(double, pow, pow_by_parts)
 
-/* The instruction gives 14 bits, and is exact where the error is not a number: at 0 and infinity.
- */
+/* The instruction gives 14 bits, and is exact where the error is NaN: at 0 and infinity. */
 #define RSQRT(T, ...)                                                          \
     OVERLOAD T rsqrt(T x) {                                                    \
         if (!__falx_has_avx512()) return 1 / sqrt(x);                          \

@@ -7,12 +7,12 @@ static int correction(uint rounding, bool negative, bool too_small, bool too_lar
     return rounding == (negative ? ROUND_DOWN : ROUND_UP) ? too_small : -too_large;
 }
 
-#define NARROW(From, To, U)                                                                        \
-    To From##_to_##To(From x, uint rounding) {                                                     \
-        To nearest = (To)x;                                                                        \
-        From back = fabs((From)nearest);                                                           \
-        return as_##To(                                                                            \
-            (U)(as_##U(nearest) + correction(rounding, signbit(x), back<fabs(x), back> fabs(x)))); \
+#define NARROW(From, To, U)                                                          \
+    To From##_to_##To(From x, uint rounding) {                                       \
+        To nearest = (To)x;                                                          \
+        From back = fabs((From)nearest);                                             \
+        int step = correction(rounding, signbit(x), back < fabs(x), fabs(x) < back); \
+        return as_##To((U)(as_##U(nearest) + step));                                 \
     }
 
 NARROW(double, float, uint)
@@ -25,16 +25,16 @@ half double_to_half(double x, uint rounding) {
     return (half)as_float(as_uint(truncated) | (truncated != x));
 }
 
-#define FROM_INTEGER(To, U)                                                                      \
-    static To magnitude_to_##To(ulong x, bool negative, uint rounding) {                         \
-        To nearest = (To)x;                                                                      \
-        bool fits = nearest < (To)0x1p64;                                                        \
-        ulong back = fits ? (ulong)nearest : ULONG_MAX;                                          \
-        To result =                                                                              \
-            as_##To(as_##U(nearest) + correction(rounding, negative, back<x, back> x || !fits)); \
-        return negative ? -result : result;                                                      \
-    }                                                                                            \
-    To ulong_to_##To(ulong x, uint rounding) { return magnitude_to_##To(x, false, rounding); }   \
+#define FROM_INTEGER(To, U)                                                                    \
+    static To magnitude_to_##To(ulong x, bool negative, uint rounding) {                       \
+        To nearest = (To)x;                                                                    \
+        bool fits = nearest < (To)0x1p64;                                                      \
+        ulong back = fits ? (ulong)nearest : ULONG_MAX;                                        \
+        To result = as_##To(as_##U(nearest) +                                                  \
+                            correction(rounding, negative, back < x, x < back || !fits));      \
+        return negative ? -result : result;                                                    \
+    }                                                                                          \
+    To ulong_to_##To(ulong x, uint rounding) { return magnitude_to_##To(x, false, rounding); } \
     To long_to_##To(long x, uint rounding) { return magnitude_to_##To(abs(x), x < 0, rounding); }
 
 FROM_INTEGER(float, uint)

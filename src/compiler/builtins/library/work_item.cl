@@ -57,8 +57,9 @@ global void *generic_to_global(void *p) {
     return __falx_is_local(p) || __falx_is_private(p) ? NULL : (global void *)p;
 }
 local void *generic_to_local(void *p) { return __falx_is_local(p) ? (local void *)p : NULL; }
-private
-void *generic_to_private(void *p) { return __falx_is_private(p) ? (private void *)p : NULL; }
+__private void *generic_to_private(void *p) {
+    return __falx_is_private(p) ? (private void *)p : NULL;
+}
 
 uint generic_get_fence(void *p) {
     return __falx_is_local(p) ? CLK_LOCAL_MEM_FENCE : CLK_GLOBAL_MEM_FENCE;
