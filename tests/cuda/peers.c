@@ -61,6 +61,20 @@ TEST(copies_between_devices_need_no_access) {
     falx_queue_release(far);
 }
 
+TEST(a_fill_of_another_devices_memory_needs_access) {
+    char *there = falx_alloc(the_other(), FALX_MEMORY_DEVICE, 6, 1, &err);
+    falx_fill(fixture.queue, there, "abc", 3, 2, NULL, &err);
+    falx_queue_wait(fixture.queue, &err);
+    assert_error(FALX_INVALID, "enable peer access");
+    if (has_peers()) {
+        falx_peer_enable(fixture.device, the_other(), &err);
+        falx_fill(fixture.queue, there, "abc", 3, 2, NULL, &err);
+        assert_memory_equal(test_download(there, 6), "abcabc", 6);
+        falx_peer_disable(fixture.device, the_other(), &err);
+    }
+    falx_free(there, &err);
+}
+
 /* NAT-1 */
 TEST(another_devices_context_is_refused) {
     assert_refused(

@@ -182,9 +182,15 @@ static bool peer_set(native_context *native, native_context *peer, bool enabled,
         enabled ? driver.cuCtxEnablePeerAccess(other, 0) : driver.cuCtxDisablePeerAccess(other);
     context_leave(true);
     /* Another library shares the context, and may have been there first. */
-    return result == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED ||
-           result == CUDA_ERROR_PEER_ACCESS_NOT_ENABLED ||
-           driver_check(err, enabled ? "cuCtxEnablePeerAccess" : "cuCtxDisablePeerAccess", result);
+    if (result != CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED &&
+        result != CUDA_ERROR_PEER_ACCESS_NOT_ENABLED &&
+        !driver_check(err, enabled ? "cuCtxEnablePeerAccess" : "cuCtxDisablePeerAccess", result))
+        return false;
+    cuda_device *device = ((cuda_context *)native)->device;
+    uint64_t bit = peer_bit(((cuda_context *)peer)->device->handle);
+    if (enabled) device->peers |= bit;
+    else device->peers &= ~bit;
+    return true;
 }
 
 static const device_ops cuda_device_ops = {

@@ -128,8 +128,19 @@ static bool launch_fill(sink *to, const command *cmd, falx_error **err) {
     return true;
 }
 
+/* A kernel that went there without access would ruin the context. */
+static bool check_reach(const cuda_device *device, const range_command *range, falx_error **err) {
+    if ((range->kind ? range->kind : memory_kind_of(range->start)) != FALX_MEMORY_DEVICE)
+        return true;
+    CUdevice owner = memory_owner_of(range->start);
+    return owner == device->handle || (device->peers & peer_bit(owner)) ||
+           fail(err, FALX_INVALID,
+                "the memory is CUDA's device %d's; fill it there, or enable peer access", owner);
+}
+
 bool translate_fill(sink *to, const command *cmd, falx_error **err) {
     const range_command *range = &cmd->range;
+    if (!check_reach(to->context->device, range, err)) return false;
     CUdeviceptr start = device_address(range->start);
     unsigned period = cmd->payload_bytes, word = 0;
     if (range->rows > 1 || range->slices > 1 || period > sizeof word || period == 3 ||

@@ -148,14 +148,18 @@ static bool set_node(sink *to, const operation *op, falx_error **err) {
 }
 
 /* Only one node for another of its kind is done in place, so that a refusal changes nothing. */
+static bool update_node(const cuda_graph *graph, size_t item, const command *cmd) {
+    updater u = {{graph->context, check_fit}, graph->executable, &graph->slots[item]};
+    if (host_part_in(cmd) != HOST_NO_PART || !translate(&u.base, cmd, NULL) || !u.operations)
+        return false;
+    u.base.take = set_node;
+    return translate(&u.base, cmd, NULL);
+}
+
+/* The driver needs a current context even for a kernel, although its manual names none. */
 static bool update(native_graph *native, size_t item, const command *cmd) {
     const cuda_graph *graph = (cuda_graph *)native;
-    updater u = {{graph->context, check_fit}, graph->executable, &graph->slots[item]};
-    if (!translate(&u.base, cmd, NULL) || !u.operations) return false;
-    u.base.take = set_node;
-    /* The driver needs a current context even for a kernel, although its manual names none. */
-    return context_enter(graph->context, NULL) &&
-           context_leave(host_part_in(cmd) == HOST_NO_PART && translate(&u.base, cmd, NULL));
+    return context_enter(graph->context, NULL) && context_leave(update_node(graph, item, cmd));
 }
 
 /* ---- Capturing ------------------------------------------------------------------------------- */

@@ -25,6 +25,7 @@ typedef struct cuda_device {
     size_t local_bytes;
     size_t shared_limit;        /* on the total of shared memory */
     atomic_size_t shared_bytes; /* allocated now */
+    _Atomic uint64_t peers;     /* a bit for each device whose memory it has been given access to */
     char name[128];
     char architecture[16];
 } cuda_device;
@@ -136,6 +137,8 @@ static inline bool is_capturing(CUstream stream) {
     return status != 0;
 }
 
+static inline uint64_t peer_bit(CUdevice device) { return UINT64_C(1) << (unsigned)device % 64; }
+
 static inline CUdeviceptr device_address(const void *pointer) { return (uintptr_t)pointer; }
 
 extern const module_ops cuda_module_ops;
@@ -160,6 +163,9 @@ cuda_context *context_around(cuda_device *device, CUcontext handle, falx_error *
 
 /* Asks the driver, which also knows the memory that other libraries allocated. */
 falx_memory_kind memory_kind_of(const void *pointer);
+
+/* The device that has this device memory. */
+CUdevice memory_owner_of(const void *pointer);
 
 /* Slots of device_ops. */
 void *memory_allocate(native_context *native, falx_memory_kind kind, size_t bytes, size_t alignment,

@@ -73,9 +73,7 @@ static bool measure_here(const cuda_context *context, void *memory, size_t *byte
     CUdeviceptr address = device_address(memory), base = 0;
     if (memory_kind_of(memory) != FALX_MEMORY_DEVICE)
         return fail(err, FALX_INVALID, "%p is not device memory", memory);
-    unsigned name = CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
-    int owner = -1;
-    if (!CU(err, cuPointerGetAttributes, 1, &name, (void *[]){&owner}, address)) return false;
+    CUdevice owner = memory_owner_of(memory);
     if (owner != context->device->handle)
         return fail(err, FALX_INVALID, "%p is memory of CUDA's device %d, not %d", memory, owner,
                     context->device->handle);

@@ -13,6 +13,13 @@ falx_memory_kind memory_kind_of(const void *pointer) {
     return type == CU_MEMORYTYPE_HOST ? FALX_MEMORY_HOST : FALX_MEMORY_UNKNOWN;
 }
 
+CUdevice memory_owner_of(const void *pointer) {
+    unsigned name = CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
+    int owner = -1;
+    driver.cuPointerGetAttributes(1, &name, (void *[]){&owner}, device_address(pointer));
+    return owner;
+}
+
 /* The driver grants any amount of managed memory, and pins host memory until the system kills the
  * process, so both are counted here. */
 static atomic_size_t pinned_bytes;
