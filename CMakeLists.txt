@@ -31,6 +31,7 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmiss
 if(FALX_SANITIZE)
   add_compile_options(-fsanitize=${FALX_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${FALX_SANITIZE})
+  add_compile_definitions(FALX_SANITIZED)
 endif()
 
 include(cmake/sycl.cmake)

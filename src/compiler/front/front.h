@@ -8,6 +8,8 @@
 
 /* Answers with this error from any thread, and ends the compiler with its tools. */
 _Noreturn void front_give_up(falx_code code, const char *message);
+/* Likewise, and needs no memory. */
+_Noreturn void front_out_of_memory(void);
 
 /* Runs clang on source, with the arguments of falx's language and then `extra`. */
 bool clang_run(const char *name, blob source, const build_options *options,

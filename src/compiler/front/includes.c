@@ -51,9 +51,9 @@ static int64_t await_tick(void) {
     return read_clock(CLOCK_REALTIME_COARSE);
 }
 
-static bool changed_since(const char *path, int64_t start) {
+static bool may_have_changed_since(const char *path, int64_t start) {
     struct stat status;
-    return stat(path, &status) == 0 && nanoseconds(status.st_ctim) >= start;
+    return stat(path, &status) == 0 ? nanoseconds(status.st_ctim) >= start : errno_is_passing();
 }
 
 static void depend_on(search *s, char *path) {
@@ -62,10 +62,12 @@ static void depend_on(search *s, char *path) {
     } *seen;
     if (shgeti(seen, path) >= 0) return;
     shputs(seen, (typeof(*seen)){path});
-    arrput(s->reply->dependencies, ((dependency){path, dependency_content(path)}));
+    errno = 0;
+    digest content = dependency_content(path);
+    /* Either way clang may have read something other than what was just hashed. */
+    if (errno_is_passing() || may_have_changed_since(path, s->start)) s->reply->fleeting = true;
+    arrput(s->reply->dependencies, ((dependency){path, content}));
     s->reply->dependency_count++;
-    /* Then clang may have read something other than what was just hashed. */
-    if (changed_since(path, s->start)) s->reply->fleeting = true;
 }
 
 static void depend_on_first_roots(search *s, size_t count, const char *spelling) {

@@ -93,32 +93,50 @@ static bool limit_memory(falx_error **err) {
     const char *used = strstr(status.data, "VmData:");
     uint64_t used_kib = used ? strtoull(used + strlen("VmData:"), NULL, 10) : 0;
     limit.rlim_cur = MIN(limit.rlim_cur, used_kib * KIB + mib * MIB);
-    setrlimit(RLIMIT_DATA, &limit);
-    return true;
+    return setrlimit(RLIMIT_DATA, &limit) == 0 ||
+           fail_errno(err, FALX_RUNTIME, "cannot limit the compiler's memory");
 }
 
-static bool send_answer(const answer *reply, falx_error **err) {
-    blob encoded;
-    if (!wire_encode(layout_answer, reply, &(arena){0}, &encoded, err)) return false;
+/* The library reads the first answer, from whichever thread. */
+static bool send_encoded(blob encoded) {
+    static lock guard;
     uint64_t length = encoded.bytes;
-    return (write_all(STDOUT_FILENO, &length, sizeof length) &&
-            write_all(STDOUT_FILENO, encoded.data, encoded.bytes)) ||
-           fail_errno(err, FALX_RUNTIME, "cannot send the answer");
+    lock_acquire(&guard);
+    bool sent = write_all(STDOUT_FILENO, &length, sizeof length) &&
+                write_all(STDOUT_FILENO, encoded.data, encoded.bytes);
+    lock_release(&guard);
+    return sent;
+}
+
+static bool encode(const answer *reply, blob *encoded, falx_error **err) {
+    return wire_encode(layout_answer, reply, &(arena){0}, encoded, err);
 }
 
 static bool serving;
 
-void front_give_up(falx_code code, const char *message) {
-    if (serving && send_answer(&(answer){code, message}, NULL)) kill(-getpid(), SIGKILL);
+static _Noreturn void end_with(blob encoded, const char *message) {
+    if (serving && encoded.data && send_encoded(encoded)) kill(-getpid(), SIGKILL);
     fprintf(stderr, "%s\n", message);
     _exit(EXIT_FAILURE);
 }
+
+void front_give_up(falx_code code, const char *message) {
+    blob encoded = {0};
+    encode(&(answer){code, message}, &encoded, NULL);
+    end_with(encoded, message);
+}
+
+static const char shortage[] = "the compiler is out of memory; FALX_BUILD_MIB sets its limit";
+static blob encoded_shortage;
+
+void front_out_of_memory(void) { end_with(encoded_shortage, shortage); }
 
 static bool serve(falx_error **err) {
     serving = true;
     arena memory = {0};
     blob encoded;
     request asked = {0};
+    if (!encode(&(answer){FALX_BUILD, shortage}, &encoded_shortage, err)) return false;
     if (!blob_read(&encoded, STDIN_FILENO, GIB))
         return fail_errno(err, FALX_RUNTIME, "cannot read the request");
     if (!wire_decode(layout_request, &asked, &memory, encoded, err) ||
@@ -130,7 +148,8 @@ static bool serve(falx_error **err) {
     if (!limit_memory(&error) || !build(&asked, STOP_AT_END, &reply, &error))
         reply = (answer){.code = error ? falx_error_code(error) : FALX_BUILD,
                          .message = falx_error_message(error)};
-    return send_answer(&reply, err);
+    return encode(&reply, &encoded, err) &&
+           (send_encoded(encoded) || fail_errno(err, FALX_RUNTIME, "cannot send the answer"));
 }
 
 /* ---- By hand --------------------------------------------------------------------------------- */

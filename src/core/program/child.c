@@ -139,13 +139,19 @@ static outcome receive_answer(int fd, uint64_t deadline, arena *memory, blob *en
     return encoded->data ? receive(fd, encoded->data, length, deadline) : UNHEARD;
 }
 
+static bool is_unreaped(pid_t child) {
+    siginfo_t info;
+    return TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)child, &info, WEXITED | WNOWAIT)) == 0;
+}
+
 static bool await_answer(pid_t child, int fd, uint32_t seconds, arena *memory, answer *reply,
                          falx_error **err) {
     blob encoded = {0};
     outcome result = receive_answer(fd, clock_now() + seconds * SECOND, memory, &encoded);
     if (result == UNHEARD) (void)fail_errno(err, FALX_RUNTIME, "cannot hear from the compiler");
-    /* Only while the socket is open is the child sure to be alive, and its id still its own. */
-    if (result == TIMED_OUT) kill(-child, SIGKILL);
+    /* Its tools go with it. Its id is still its own only while the socket is open, or while it is
+     * yet to be reaped. */
+    if (result == TIMED_OUT || (result == HUNG_UP && is_unreaped(child))) kill(-child, SIGKILL);
     shutdown(fd, SHUT_RDWR);
     int status = 0;
     TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
