@@ -35,6 +35,7 @@ endfunction()
 
 function(add_door release)
   set(door falx_door_${release})
+  set(objects falx_door_objects_${release}) # which the tests of faults link too
   set(generated ${CMAKE_CURRENT_BINARY_DIR}/${release})
   set(headers ${ONEAPI_${release}_PREFIX}/include)
   file(GLOB api ${headers}/ur_api.h ${headers}/unified-runtime/ur_api.h)
@@ -45,19 +46,21 @@ function(add_door release)
   if(release VERSION_GREATER_EQUAL 2026.0)
     file(GLOB newer CONFIGURE_DEPENDS 2026/*.c)
   endif()
-  add_library(${door} SHARED ${sources} ${newer} ${generated}/refusals.c)
+  add_library(${objects} OBJECT ${sources} ${newer} ${generated}/refusals.c)
   if(release VERSION_GREATER_EQUAL 2026.2)
     write_tables(${api_folder}/ur_ddi.h ${generated}/tables.c)
-    target_sources(${door} PRIVATE ${generated}/tables.c)
+    target_sources(${objects} PRIVATE ${generated}/tables.c)
   endif()
 
   string(REPLACE . "" number ${release})
-  target_compile_definitions(${door} PUBLIC ONEAPI=${number})
-  target_include_directories(${door} SYSTEM PUBLIC ${api_folder} ${headers})
-  target_include_directories(${door} PRIVATE .)
-  target_compile_options(${door} PRIVATE -fno-semantic-interposition -fno-plt
+  target_compile_definitions(${objects} PUBLIC ONEAPI=${number})
+  target_include_directories(${objects} SYSTEM PUBLIC ${api_folder} ${headers})
+  target_include_directories(${objects} PRIVATE . ${PROJECT_SOURCE_DIR}/include)
+  target_compile_options(${objects} PRIVATE -fno-semantic-interposition -fno-plt
                          $<$<C_COMPILER_ID:GNU>:-mstringop-strategy=libcall>)
-  target_link_libraries(${door} PRIVATE falx)
+
+  add_library(${door} SHARED)
+  target_link_libraries(${door} PUBLIC ${objects} PRIVATE falx)
   # Its callbacks outlive the dlclose of an adapter.
   target_link_options(${door} PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete
                       LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
@@ -66,7 +69,7 @@ function(add_door release)
   add_dependencies(falx_door ${door})
   # The other two have every line that the analyser should see.
   if(release MATCHES "2026\\.[01]")
-    set_target_properties(${door} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+    set_target_properties(${objects} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   endif()
 endfunction()
 

@@ -22,6 +22,12 @@ ur_result_t translate_error(falx_error *error, ur_result_t invalid) {
     }
 }
 
+void keep_shortage(falx_error **err, falx_error *refusal) {
+    falx_code code = falx_error_code(refusal);
+    if (!*err && (code == FALX_NO_MEMORY || code == FALX_RUNTIME)) *err = refusal;
+    else falx_error_free(refusal);
+}
+
 ur_result_t explain(const char *message) {
     falx_error *err = NULL;
     falx_error_set(&err, FALX_RUNTIME, message);

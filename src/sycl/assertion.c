@@ -56,12 +56,23 @@ void assertions_check(void) {
     pthread_mutex_unlock(&lock);
 }
 
+static bool is_watched(const falx_program *program) {
+    pthread_mutex_lock(&lock);
+    const watch *w = watches;
+    while (w && w->program != program) w = w->next;
+    pthread_mutex_unlock(&lock);
+    return w != NULL;
+}
+
 void assertions_watch(ur_program_handle_t owner, int index, falx_error **err) {
     ur_context_handle_t context = owner->context;
     falx_program *program = owner->programs[index];
+    if (*err || is_watched(program)) return;
     size_t bytes = 0;
+    falx_error *refusal = NULL;
     const report *variable =
-        *err ? NULL : falx_program_variable(program, "SPIR_AssertHappenedMem", &bytes, NULL);
+        falx_program_variable(program, "SPIR_AssertHappenedMem", &bytes, &refusal);
+    keep_shortage(err, refusal);
     if (!variable || bytes != sizeof(report)) return;
     watch *w = malloc(sizeof *w);
     if (!w) falx_error_set(err, FALX_NO_MEMORY, "out of memory");

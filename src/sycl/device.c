@@ -9,10 +9,9 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for adding to `devices` */
 static _Atomic(ur_device_handle_t) devices;
 
-static pthread_once_t discovery = PTHREAD_ONCE_INIT;
+static pthread_mutex_t discovery = PTHREAD_MUTEX_INITIALIZER;
 static falx_device **roots; /* those of a platform are neighbours */
-static size_t root_count;
-static falx_error *discovery_error;
+static size_t root_count;   /* constant, as `roots` is, once it is not zero */
 
 /* The same part, cut in the same way, has one handle. Null without memory. */
 static ur_device_handle_t intern(falx_device *device, ur_device_handle_t parent,
@@ -49,14 +48,17 @@ size_t list_devices(const char *selector, falx_device ***list, falx_error **err)
 
 /* libsycl applies ONEAPI_DEVICE_SELECTOR, under other names, so falx must not. A program that has
  * used falx itself already keeps the devices that it saw. */
-static void discover(void) {
+static void discover(falx_error **err) {
     const char *selector = getenv(DEVICES_VARIABLE);
     if (!selector || !*selector) selector = "*:*;!opencl:*";
     if (!claimed_backend())
-        falx_error_set(&discovery_error, FALX_INVALID,
-                       BACKEND_VARIABLE " must be opencl or level_zero");
-    falx_device_set_visible(selector, NULL);
-    root_count = list_devices(selector, &roots, &discovery_error);
+        falx_error_set(err, FALX_INVALID, BACKEND_VARIABLE " must be opencl or level_zero");
+    falx_error *refusal = NULL;
+    falx_device_set_visible(selector, &refusal);
+    keep_shortage(err, refusal);
+    free(roots);
+    roots = NULL;
+    root_count = list_devices(selector, &roots, err);
 }
 
 static ur_platform_handle_t platform_of(size_t root) {
@@ -68,16 +70,22 @@ ur_result_t urPlatformGet(ur_adapter_handle_t adapter, uint32_t capacity,
     HANDLES(adapter);
     REQUIRE(capacity || !platforms, INVALID_SIZE);
     REQUIRE(platforms || count, INVALID_VALUE);
-    pthread_once(&discovery, discover);
+    falx_error *err = NULL;
+    pthread_mutex_lock(&discovery);
+    if (!root_count) discover(&err);
+    size_t known = root_count;
+    pthread_mutex_unlock(&discovery);
 
     uint32_t found = 0;
-    for (size_t i = 0; i < root_count; i++) {
+    for (size_t i = 0; i < known; i++) {
         if (i && platform_of(i) == platform_of(i - 1)) continue;
         if (platforms && found < capacity) platforms[found] = platform_of(i);
         found++;
     }
     if (count) *count = found;
-    return discovery_error ? explain(falx_error_message(discovery_error)) : UR_RESULT_SUCCESS;
+    ur_result_t result = err ? explain(falx_error_message(err)) : UR_RESULT_SUCCESS;
+    falx_error_free(err);
+    return result;
 }
 
 ur_result_t answer_devices(falx_device *const *list, size_t listed, ur_platform_handle_t platform,
@@ -109,7 +117,7 @@ ur_result_t urDeviceGet(ur_platform_handle_t platform, ur_device_type_t type, ui
 
 /* ---- Partitions ------------------------------------------------------------------------------ */
 
-const ur_device_affinity_domain_flags_t domain_flags[FALX_DOMAIN_L1_CACHE + 1] = {
+static const ur_device_affinity_domain_flags_t domain_flags[FALX_DOMAIN_L1_CACHE + 1] = {
     [FALX_DOMAIN_NEXT] = UR_DEVICE_AFFINITY_DOMAIN_FLAG_NEXT_PARTITIONABLE,
     [FALX_DOMAIN_NUMA] = UR_DEVICE_AFFINITY_DOMAIN_FLAG_NUMA,
     [FALX_DOMAIN_L3_CACHE] = UR_DEVICE_AFFINITY_DOMAIN_FLAG_L3_CACHE,
@@ -117,9 +125,17 @@ const ur_device_affinity_domain_flags_t domain_flags[FALX_DOMAIN_L1_CACHE + 1] =
     [FALX_DOMAIN_L1_CACHE] = UR_DEVICE_AFFINITY_DOMAIN_FLAG_L1_CACHE,
 };
 
-bool device_splits(ur_device_handle_t device, falx_domain domain) {
-    return falx_device_partition(device->device, FALX_DESC(falx_partition_desc, .domain = domain),
-                                 NULL, 0, NULL) > 0;
+ur_result_t splitting_domains(ur_device_handle_t device, ur_device_affinity_domain_flags_t *flags) {
+    falx_error *err = NULL;
+    *flags = 0;
+    for (falx_domain d = FALX_DOMAIN_NEXT; d <= FALX_DOMAIN_L1_CACHE; d++) {
+        falx_error *refusal = NULL;
+        if (falx_device_partition(device->device, FALX_DESC(falx_partition_desc, .domain = d), NULL,
+                                  0, &refusal))
+            *flags |= domain_flags[d];
+        keep_shortage(&err, refusal);
+    }
+    return RESULT(err, INVALID_DEVICE);
 }
 
 /* `counts` has room for every property. The next partitionable domain is replaced by its name. */
@@ -135,10 +151,11 @@ static ur_result_t read_partition(ur_device_handle_t device,
             counts[desc->count] = first[desc->count].value.count;
     } else {
         REQUIRE(first->type == UR_DEVICE_PARTITION_BY_AFFINITY_DOMAIN, UNSUPPORTED_FEATURE);
-        ur_device_affinity_domain_flags_t wanted = first->value.affinity_domain;
+        ur_device_affinity_domain_flags_t wanted = first->value.affinity_domain, offered = 0;
+        TRY(splitting_domains(device, &offered));
         for (falx_domain d = FALX_DOMAIN_L1_CACHE; d > FALX_DOMAIN_NEXT; d--)
             if ((wanted == domain_flags[d] || wanted == domain_flags[FALX_DOMAIN_NEXT]) &&
-                device_splits(device, d))
+                offered & domain_flags[d])
                 desc->domain = d;
         REQUIRE(desc->domain, DEVICE_PARTITION_FAILED);
     }

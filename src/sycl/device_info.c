@@ -98,18 +98,19 @@ static ur_result_t answer_extensions(falx_features features, QUERY) {
     return TEXT(list);
 }
 
-static ur_device_affinity_domain_flags_t splitting_domains(ur_device_handle_t device) {
-    ur_device_affinity_domain_flags_t flags = 0;
-    for (falx_domain d = FALX_DOMAIN_NEXT; d <= FALX_DOMAIN_L1_CACHE; d++)
-        if (device_splits(device, d)) flags |= domain_flags[d];
-    return flags;
+static ur_result_t answer_domains(ur_device_handle_t device, QUERY) {
+    ur_device_affinity_domain_flags_t domains = 0;
+    TRY(splitting_domains(device, &domains));
+    return U32(domains);
 }
 
 static ur_result_t answer_partitions(ur_device_handle_t device, bool divisible, QUERY) {
     static const ur_device_partition_t ways[] = {UR_DEVICE_PARTITION_EQUALLY,
                                                  UR_DEVICE_PARTITION_BY_COUNTS,
                                                  UR_DEVICE_PARTITION_BY_AFFINITY_DOMAIN};
-    size_t count = !divisible ? 0 : splitting_domains(device) ? 3 : 2;
+    ur_device_affinity_domain_flags_t domains = 0;
+    TRY(splitting_domains(device, &domains));
+    size_t count = !divisible ? 0 : domains ? 3 : 2;
     return BYTES(ways, count * sizeof *ways);
 }
 
@@ -182,7 +183,7 @@ ur_result_t urDeviceGetInfo(ur_device_handle_t device, ur_device_info_t name, QU
     case INFO(PARENT_DEVICE): return HANDLE(device->parent);
     case INFO(SUPPORTED_PARTITIONS): return answer_partitions(device, divisible, room, out, needed);
     case INFO(PARTITION_MAX_SUB_DEVICES): return U32(divisible ? d->compute_units : 0);
-    case INFO(PARTITION_AFFINITY_DOMAIN): return U32(splitting_domains(device));
+    case INFO(PARTITION_AFFINITY_DOMAIN): return answer_domains(device, room, out, needed);
     case INFO(PARTITION_TYPE):
         return BYTES(&device->partition, device->parent ? sizeof device->partition : 0);
     default: break;

@@ -40,6 +40,10 @@ static inline ur_result_t result_of(falx_error *error, ur_result_t invalid) {
 }
 #define RESULT(error, invalid) result_of(error, UR_RESULT_ERROR_##invalid)
 
+/* For a call whose refusal is an answer. Frees `refusal`, unless it tells that the host or the
+ * system could not answer just now: then it goes to `err`. */
+void keep_shortage(falx_error **err, falx_error *refusal);
+
 /* A failure that libsycl reports with this message. */
 ur_result_t explain(const char *message);
 
@@ -188,9 +192,8 @@ ur_result_t answer_devices(falx_device *const *list, size_t listed, ur_platform_
 /* The handle of a device that has one, from the context if that lists it. */
 ur_device_handle_t device_handle(ur_context_handle_t context, const falx_device *device);
 
-/* Unified Runtime's flag for each falx_domain, and whether a domain divides the device. */
-extern const ur_device_affinity_domain_flags_t domain_flags[FALX_DOMAIN_L1_CACHE + 1];
-bool device_splits(ur_device_handle_t device, falx_domain domain);
+/* The affinity domains that divide the device. */
+ur_result_t splitting_domains(ur_device_handle_t device, ur_device_affinity_domain_flags_t *flags);
 
 /* The index of the device in the context, or of its nearest ancestor there; -1 if there is none. */
 int context_index(ur_context_handle_t context, ur_device_handle_t device);

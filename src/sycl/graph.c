@@ -32,6 +32,7 @@ struct ur_exp_command_buffer_handle_t_ {
     entry **entries;
     uint32_t count;
     falx_graph *graph;
+    bool spoiled;         /* a fill that was refused may have left some of its nodes in the graph */
     pthread_mutex_t lock; /* of an updatable buffer: guards the rest, and its commands */
     falx_plan *plan;
     size_t spare_revisions; /* before the graph is made anew */
@@ -99,15 +100,25 @@ ur_result_t urCommandBufferGetInfoExp(ur_exp_command_buffer_handle_t buffer,
 
 static ur_result_t add_node(entry *e) {
     ur_exp_command_buffer_handle_t buffer = e->buffer;
+    falx_error *err = NULL;
+    falx_queue *builder = falx_graph_builder(buffer->graph, &err);
+    TRY(RESULT(err, ADAPTER_SPECIFIC));
     falx_node **after = calloc(e->point_count + 1, sizeof(falx_node *));
     ALLOCATED(after);
     e->revisions = 0;
     for (uint32_t i = 0; i < e->point_count; i++) after[i] = buffer->entries[e->points[i]]->node;
     ur_result_t result = issue(
-        falx_graph_builder(buffer->graph, NULL), buffer->device, &e->command,
+        builder, buffer->device, &e->command,
         FALX_SYNC(.node = &e->node, .after_nodes = after, .after_node_count = e->point_count));
     free(after);
     return result;
+}
+
+static ur_result_t remake_graph(ur_exp_command_buffer_handle_t buffer) {
+    TRY(start_graph(buffer));
+    for (uint32_t i = 0; i < buffer->count; i++) TRY(add_node(buffer->entries[i]));
+    buffer->spoiled = false;
+    return UR_RESULT_SUCCESS;
 }
 
 /* Gives the launch a kernel of its own, which holds a copy of the arguments. */
@@ -152,6 +163,7 @@ ur_result_t record(const placement *where, const command *c) {
     for (uint32_t i = 0; i < point_count; i++)
         REQUIRE(points[i] < count, INVALID_COMMAND_BUFFER_SYNC_POINT_EXP);
 
+    if (buffer->spoiled) TRY(remake_graph(buffer));
     if ((count & (count - 1)) == 0) { /* it is full at each power of two */
         entry **grown = reallocarray(buffer->entries, 2 * (size_t)count + 1, sizeof(entry *));
         ALLOCATED(grown);
@@ -165,6 +177,7 @@ ur_result_t record(const placement *where, const command *c) {
     ur_result_t result = keep_command(e, c, where);
     if (!result) result = add_node(e);
     if (result) {
+        buffer->spoiled = c->kind == FILL;
         free_entry(e);
         return result;
     }
@@ -190,6 +203,7 @@ static ur_result_t make_plan(ur_exp_command_buffer_handle_t buffer) {
 ur_result_t urCommandBufferFinalizeExp(ur_exp_command_buffer_handle_t buffer) {
     HANDLES(buffer);
     REQUIRE(!buffer->plan, INVALID_OPERATION);
+    if (buffer->spoiled) TRY(remake_graph(buffer));
     return make_plan(buffer);
 }
 
@@ -315,8 +329,7 @@ static bool amend_plan(ur_exp_command_buffer_handle_t buffer, uint32_t count, co
 /* If this fails the old plan stays, but its graph is gone, so the next update comes here too. */
 static ur_result_t remake_plan(ur_exp_command_buffer_handle_t buffer) {
     buffer->spare_revisions = 0;
-    TRY(start_graph(buffer));
-    for (uint32_t i = 0; i < buffer->count; i++) TRY(add_node(buffer->entries[i]));
+    TRY(remake_graph(buffer));
     if (buffer->last) TRY(urEventWait(1, &buffer->last));
     return make_plan(buffer);
 }

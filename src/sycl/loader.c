@@ -1,5 +1,4 @@
 /* What Intel's loader does itself, and not through an adapter. */
-#include <stdio.h>
 #include <strings.h>
 
 #include "door.h"
@@ -64,21 +63,16 @@ static char *translate_selector(void) {
     static const char *const others[] = {"native_cpu:", "cuda:", "level_zero:", "opencl:"};
     const char *claimed = claimed_backend() == UR_BACKEND_OPENCL ? "opencl:" : "level_zero:";
     const char *rest = getenv("ONEAPI_DEVICE_SELECTOR");
-    char *text = NULL;
-    size_t length = 0;
-    FILE *stream = open_memstream(&text, &length);
-    if (!stream) return NULL;
-    for (; rest && *rest; rest++) {
+    char *text = calloc(rest ? strlen(rest) + 1 : 1, 1); /* no name grows */
+    for (char *end = text; text && rest && *rest; rest++) {
         const char *name = NULL;
         for (size_t i = 0; i < sizeof others / sizeof *others; i++)
             if (strncasecmp(rest, others[i], strlen(others[i])) == 0) name = others[i];
-        if (name) fputs(strcmp(name, claimed) == 0 ? "*" : "hip", stream);
+        if (name) end = stpcpy(end, strcmp(name, claimed) == 0 ? "*" : "hip");
         if (name) rest += strlen(name) - 1;
-        fputc(*rest, stream);
+        *end++ = *rest;
     }
-    if (fclose(stream) == 0) return text;
-    free(text);
-    return NULL;
+    return text;
 }
 
 ur_result_t urDeviceGetSelected(ur_platform_handle_t platform, ur_device_type_t type,

@@ -8,7 +8,6 @@
 #include <limits.h>
 #include <pthread.h>
 #include <stdarg.h>
-#include <stdio.h>
 
 #include "door.h"
 
@@ -23,6 +22,8 @@ static cl_int code_of(ur_result_t result) {
     case UR_RESULT_ERROR_INVALID_PROGRAM_EXECUTABLE: return CL_INVALID_PROGRAM_EXECUTABLE;
     case UR_RESULT_ERROR_INVALID_SPEC_ID: return CL_INVALID_SPEC_ID;
     case UR_RESULT_ERROR_OUT_OF_HOST_MEMORY: return CL_OUT_OF_HOST_MEMORY;
+    case UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY:
+    case UR_RESULT_ERROR_ADAPTER_SPECIFIC: return CL_OUT_OF_RESOURCES;
     default: return CL_INVALID_VALUE;
     }
 }
@@ -44,22 +45,32 @@ COUNTS(Context, context, cl_context)
 COUNTS(Program, program, cl_program)
 COUNTS(Kernel, kernel, cl_kernel)
 
+static size_t part_length(const char **parts, const size_t *lengths, cl_uint i) {
+    return strnlen(parts[i], lengths && lengths[i] ? lengths[i] : SSIZE_MAX);
+}
+
+static ur_result_t join_source(cl_uint count, const char **parts, const size_t *lengths,
+                               char **text) {
+    REQUIRE(count && parts, INVALID_VALUE);
+    size_t bytes = 1;
+    for (cl_uint i = 0; i < count; i++) {
+        REQUIRE(parts[i], INVALID_VALUE);
+        bytes += part_length(parts, lengths, i);
+    }
+    char *end = *text = calloc(bytes, 1);
+    ALLOCATED(end);
+    for (cl_uint i = 0; i < count; i++)
+        end = mempcpy(end, parts[i], part_length(parts, lengths, i));
+    return UR_RESULT_SUCCESS;
+}
+
 static cl_program from_source(cl_context context, cl_uint count, const char **parts,
                               const size_t *lengths, cl_int *code) {
     char *text = NULL;
-    size_t length = 0;
-    FILE *stream = open_memstream(&text, &length);
-    bool whole = count && parts;
-    for (cl_uint i = 0; stream && whole && i < count; i++)
-        if ((whole = parts[i]))
-            fwrite(parts[i], 1, strnlen(parts[i], lengths && lengths[i] ? lengths[i] : SSIZE_MAX),
-                   stream);
     ur_program_handle_t program = NULL;
-    ur_result_t result = UR_RESULT_ERROR_OUT_OF_HOST_MEMORY;
-    if (stream && fclose(stream) == 0)
-        result =
-            whole ? program_create((void *)context, (falx_program_desc){.opencl_c = text}, &program)
-                  : UR_RESULT_ERROR_INVALID_VALUE;
+    ur_result_t result = join_source(count, parts, lengths, &text);
+    if (!result)
+        result = program_create((void *)context, (falx_program_desc){.opencl_c = text}, &program);
     free(text);
     return deliver(result, program, code);
 }

@@ -1,6 +1,4 @@
 /* Programs. One of Unified Runtime's belongs to a context, and is one of falx's for each device. */
-#include <stdio.h>
-
 #include "door.h"
 
 static ur_program_handle_t program_new(ur_context_handle_t context) {
@@ -149,8 +147,8 @@ static ur_result_t advance(bool (*step)(falx_program *, const char *, falx_error
         int index = context_index(program->context, devices[i]);
         falx_program *own = program->programs[index];
         REQUIRE(own, INVALID_PROGRAM);
-        if (state_of(own) != goal && step(own, options, &err) && goal == FALX_PROGRAM_EXECUTABLE)
-            assertions_watch(program, index, &err);
+        if (state_of(own) != goal) step(own, options, &err);
+        if (goal == FALX_PROGRAM_EXECUTABLE) assertions_watch(program, index, &err);
     }
     return build_result(err, UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE);
 }
@@ -248,13 +246,29 @@ static ur_result_t answer_binaries(ur_program_handle_t program, bool sizes, QUER
     TRY(answer(NULL, 0, room, out, needed));
     REQUIRE(!out || room >= count * sizeof(size_t), INVALID_SIZE);
     if (needed) *needed = count * sizeof(size_t);
+    falx_error *err = NULL;
     for (uint32_t i = 0; out && i < count; i++) {
         size_t bytes = 0;
-        const void *binary = falx_program_binary(program->programs[i], &bytes, NULL);
+        falx_error *refusal = NULL;
+        const void *binary = falx_program_binary(program->programs[i], &bytes, &refusal);
+        keep_shortage(&err, refusal);
         if (sizes) ((size_t *)out)[i] = bytes;
         else if (bytes && ((void **)out)[i]) memcpy(((void **)out)[i], binary, bytes);
     }
-    return UR_RESULT_SUCCESS;
+    return RESULT(err, INVALID_PROGRAM);
+}
+
+static ur_result_t answer_names(falx_kernel *const *kernels, size_t count, QUERY) {
+    size_t bytes = 1;
+    for (size_t i = 0; i < count; i++)
+        bytes += strlen(falx_kernel_describe(kernels[i], NULL)->name) + 1;
+    char *text = calloc(bytes, 1), *end = text;
+    ALLOCATED(text);
+    for (size_t i = 0; i < count; i++)
+        end = stpcpy(stpcpy(end, i ? ";" : ""), falx_kernel_describe(kernels[i], NULL)->name);
+    ur_result_t result = TEXT(text);
+    free(text);
+    return result;
 }
 
 static ur_result_t answer_kernels(ur_program_handle_t program, bool names, QUERY) {
@@ -262,19 +276,16 @@ static ur_result_t answer_kernels(ur_program_handle_t program, bool names, QUERY
     for (uint32_t i = 0; i < program->context->device_count; i++)
         if (state_of(program->programs[i]) == FALX_PROGRAM_EXECUTABLE) built = program->programs[i];
     REQUIRE(built, INVALID_PROGRAM_EXECUTABLE);
-    size_t count = falx_program_kernels(built, NULL, 0, NULL);
+    falx_error *err = NULL;
+    size_t count = falx_program_kernels(built, NULL, 0, &err);
+    TRY(RESULT(err, INVALID_PROGRAM_EXECUTABLE));
     if (!names) return U64(count);
 
-    char *text = NULL;
-    size_t length = 0;
     falx_kernel **kernels = calloc(count + 1, sizeof(falx_kernel *));
-    FILE *stream = kernels ? open_memstream(&text, &length) : NULL;
-    if (stream) falx_program_kernels(built, kernels, count, NULL);
-    for (size_t i = 0; stream && i < count; i++)
-        fprintf(stream, "%s%s", i ? ";" : "", falx_kernel_describe(kernels[i], NULL)->name);
-    bool written = stream && fclose(stream) == 0;
-    ur_result_t result = written ? TEXT(text) : UR_RESULT_ERROR_OUT_OF_HOST_MEMORY;
-    free(text);
+    ALLOCATED(kernels);
+    count = falx_program_kernels(built, kernels, count, &err);
+    ur_result_t result = err ? RESULT(err, INVALID_PROGRAM_EXECUTABLE)
+                             : answer_names(kernels, count, room, out, needed);
     free(kernels);
     return result;
 }

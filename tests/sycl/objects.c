@@ -4,13 +4,6 @@
 
 #include "opened.h"
 
-#define QUERIED(call, type, ...)                                      \
-    __extension__({                                                   \
-        type answer = 0;                                              \
-        assert_done(call(__VA_ARGS__, sizeof answer, &answer, NULL)); \
-        answer;                                                       \
-    })
-
 static const char source[] =
     "kernel void add(global int *x, int a) { x[get_global_id(0)] += a; }\n"
     "kernel void put(global int *x, int a) { x[get_global_id(0)] = a; }\n"
@@ -18,7 +11,6 @@ static const char source[] =
 
 static void release_kernel(void *kernel) { urKernelRelease(kernel); }
 static void release_buffer(void *buffer) { urCommandBufferReleaseExp(buffer); }
-static void release_memory(void *pointer) { urUSMFree(context, pointer); }
 
 static ur_kernel_handle_t kernel_with(const char *name, const int *x, int amount) {
     falx_translation *module = spirv_of(source);
@@ -32,12 +24,6 @@ static ur_kernel_handle_t kernel_with(const char *name, const int *x, int amount
     assert_done(urProgramRelease(program));
     falx_translation_free(module);
     return test_keep(kernel, release_kernel);
-}
-
-static int *zeros(size_t count) {
-    void *pointer = NULL;
-    assert_done(urUSMHostAlloc(context, NULL, NULL, count * sizeof(int), &pointer));
-    return test_keep(memset(pointer, 0, count * sizeof(int)), release_memory);
 }
 
 static ur_exp_command_buffer_handle_t updatable_buffer(void) {
