@@ -105,6 +105,22 @@ SCENARIO(discovery_fails) {
 
 TEST_ONCE(gen_3_each_call_of_discovery_may_fail) { assert_scenario(discovery_fails, NULL); }
 
+/* The driver's answer to a query that it could not serve is not "no". */
+SCENARIO(discovery_runs_short) {
+    enum { OUT_OF_HOST_MEMORY = -6 };
+    unsetenv("ONEAPI_DEVICE_SELECTOR");
+    icd.status = OUT_OF_HOST_MEMORY;
+    long refusals = 0;
+    for (icd.countdown = 10; !falx_backend_probe(FALX_BACKEND_OPENCL, &err);
+         icd.countdown = 10 + ++refusals)
+        assert_error(FALX_NO_MEMORY, "");
+    assert_true(icd.countdown > 0 && refusals > 10);
+}
+
+TEST_ONCE(gen_3_a_driver_that_was_short_of_memory_is_asked_again) {
+    assert_scenario(discovery_runs_short, NULL);
+}
+
 /* ---- Failing calls --------------------------------------------------------------------------- */
 
 static const char source[] = "kernel void add(global int *x, int a) { x[get_global_id(0)] += a; }";
@@ -181,6 +197,29 @@ TEST(gen_1_each_call_may_fail_and_nothing_leaks) {
     assert_true(errors >= 20);
 }
 
+/* Were the wait refused, the buffer's next user would take the command to be over. */
+SCENARIO(no_marker) {
+    scenario_open();
+    falx_buffer *x = test_buffer(.bytes = 4, .device = fixture.device);
+    long markers = 0;
+    for (int call = 1; call < 8; call++) {
+        falx_buffer_fill(fixture.queue, x, &call, 4, NULL, &err);
+        icd.failed = "";
+        icd.countdown = call;
+        int *seen = falx_buffer_open(&(falx_access){x, FALX_READ_WRITE, 0, 4}, NULL);
+        icd.countdown = 0;
+        if (strcmp(icd.failed, "clEnqueueMarkerWithWaitList") == 0) {
+            assert_true(seen && *seen == call);
+            markers++;
+        }
+        falx_buffer_close(x, seen, NULL);
+        falx_queue_wait(fixture.queue, NULL);
+    }
+    assert_true(markers > 0);
+}
+
+TEST(gen_1_a_wait_that_gets_no_marker_still_waits) { assert_scenario(no_marker, "TEST_ICD=cpu"); }
+
 SCENARIO(lost_device) {
     unsetenv("ONEAPI_DEVICE_SELECTOR");
     scenario_open();
@@ -197,6 +236,47 @@ SCENARIO(lost_device) {
 }
 
 TEST(a_lost_device_leaves_the_rest) { assert_scenario(lost_device, NULL); }
+
+SCENARIO(aborted_command) {
+    scenario_open();
+    falx_kernel *add = test_kernel(source, "add");
+    int *x = test_ints(FALX_MEMORY_DEVICE, 1);
+    falx_launch(fixture.queue,
+                FALX_DESC(falx_launch_desc, add, {1}, FALX_ARGS(falx_ptr(x), falx_i32(1))), NULL,
+                &err);
+    icd.aborting = true;
+    assert_refused(falx_queue_wait(fixture.queue, &err), FALX_RUNTIME,
+                   "a command gave CL_OUT_OF_RESOURCES");
+    icd.aborting = false;
+}
+
+TEST(a_command_that_ends_abnormally_is_reported_although_clfinish_succeeds) {
+    assert_scenario(aborted_command, "TEST_ICD=cpu");
+}
+
+/* ---- Exit ------------------------------------------------------------------------------------ */
+
+static void idle(void *user, falx_error **error) { (void)user, (void)error; }
+
+/* Behind a host task, commands are issued by a thread of falx's. */
+SCENARIO(exit_during_a_call) {
+    static int x;
+    scenario_open();
+    falx_buffer *buffer = test_buffer(.bytes = sizeof x, .device = fixture.device);
+    gate *start = gate_submit(fixture.queue);
+    for (int i = 0; i < 1000; i++) {
+        test_call(fixture.queue, idle, NULL, NULL);
+        falx_buffer_read(fixture.queue, &x, buffer, 0, sizeof x, NULL, &err);
+    }
+    icd.slow = true;
+    gate_open(start);
+    for (long before = icd.waits; icd.waits < before + 3;) test_pause();
+    exit(EXIT_SUCCESS);
+}
+
+TEST(gen_4_falxs_threads_leave_a_driver_before_it_shuts_down) {
+    assert_scenario(exit_during_a_call, NULL);
+}
 
 /* ---- What is asked of the driver ------------------------------------------------------------- */
 
@@ -231,6 +311,16 @@ TEST(que_3_commands_and_replays_are_flushed_and_never_waited_for) {
     assert_int_equal(icd.waits, waits);
     assert_int_equal(test_peek(x, 63), 11);
     falx_plan_release(plan);
+}
+
+TEST(an_event_that_is_seen_to_be_complete_has_been_waited_for) {
+    falx_event *event = NULL;
+    falx_buffer *x = test_buffer(.bytes = 4, .device = fixture.device);
+    falx_buffer_fill(fixture.queue, x, "", 1, FALX_SYNC(.event = &event), &err);
+    long before = icd.syncs + icd.waits;
+    while (!err && falx_event_get_state(event, &err) != FALX_EVENT_COMPLETE) test_pause();
+    assert_true(icd.syncs + icd.waits > before);
+    falx_event_release(event);
 }
 
 TEST(only_kernels_that_may_follow_pointers_are_told_of_all_memory) {

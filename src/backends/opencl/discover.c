@@ -254,7 +254,7 @@ const found_platform *opencl_discover(falx_error **err) {
         *end = found;
         end = &found->next;
     }
-    opencl_watch_exit();
+    if (first && !opencl_watch_exit(err)) first = NULL;
     error_move(first ? NULL : err, first_refusal);
     return first;
 }

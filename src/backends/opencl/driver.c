@@ -1,15 +1,10 @@
 #include "backends/opencl/driver.h"
 
 #include <dlfcn.h>
-#include <stdlib.h>
 
 #include "base/util.h"
 
 opencl_loader opencl;
-atomic_bool opencl_exiting;
-
-static void note_exit(void) { opencl_exiting = true; }
-void opencl_watch_exit(void) { atexit(note_exit); }
 
 static const char *name_of(cl_int status) {
 #define NAMED(code) \
@@ -94,12 +89,15 @@ static falx_code classify(cl_int status) {
     case CL_LINK_PROGRAM_FAILURE:
     case CL_INVALID_BUILD_OPTIONS:
     case CL_INVALID_COMPILER_OPTIONS:
+    case CL_INVALID_LINKER_OPTIONS:
     case CL_INVALID_BINARY: return FALX_BUILD;
     default: return FALX_RUNTIME;
     }
 }
 
 void opencl_error(falx_error **err, const char *call, cl_int status) {
+    /* Counted even if nobody keeps the error, so that a discovery that met it is made again. */
+    if (status == CL_OUT_OF_HOST_MEMORY) error_out_of_memory(NULL);
     if (status == STATUS_EXITING)
         error_format(err, FALX_RUNTIME, "OpenCL cannot be used this late in the process's exit");
     else error_format(err, classify(status), "%s gave %s (%d)", call, name_of(status), status);
@@ -112,8 +110,9 @@ static void keep(void *slot, void *address, const char *name, const char **missi
 }
 
 bool opencl_open(falx_error **err) {
+    opencl_claim_process();
     /* Never closed: the drivers' threads and exit handlers outlive any use of them. */
-    void *library = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
+    void *library = GUARDED(dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL), NULL);
     if (!library) return fail(err, FALX_NOT_FOUND, "no OpenCL loader is installed (%s)", dlerror());
 
     const char *missing = NULL;
@@ -127,12 +126,14 @@ bool opencl_open(falx_error **err) {
     return true;
 }
 
+static void *find_extension(cl_platform_id platform, const char *name) {
+    return GUARDED(opencl.clGetExtensionFunctionAddressForPlatform(platform, name), NULL);
+}
+
 opencl_extensions opencl_extensions_of(cl_platform_id platform) {
     opencl_extensions found = {0};
     const char *missing = NULL;
-#define FIND(name)                                                                              \
-    keep((void *)&found.name, opencl.clGetExtensionFunctionAddressForPlatform(platform, #name), \
-         #name, &missing);
+#define FIND(name) keep((void *)&found.name, find_extension(platform, #name), #name, &missing);
     USM_FUNCTIONS(FIND)
     found.has_usm = !missing;
     FIND(clGetDeviceGlobalVariablePointerINTEL)

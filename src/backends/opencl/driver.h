@@ -106,11 +106,33 @@ extern opencl_loader opencl;
 bool opencl_open(falx_error **err);
 opencl_extensions opencl_extensions_of(cl_platform_id platform);
 
-/* Drivers tear themselves down in exit handlers, and Intel's crashes if it is called after that. So
- * from a handler that runs before theirs, calls fail instead, with a status that no driver uses. */
-extern atomic_bool opencl_exiting;
+/* Every call of a driver comes between opencl_enter and opencl_leave, which do not nest. Late in
+ * the process's exit the first gives false, and the call fails with a status that no driver uses.
+ */
 enum { STATUS_EXITING = 1 };
-void opencl_watch_exit(void);
+
+/* These are exit.c's. */
+extern atomic_bool opencl_exiting;
+extern atomic_uint opencl_callers;
+bool opencl_enter_late(void);
+/* To call before the drivers are loaded, and after. */
+void opencl_claim_process(void);
+bool opencl_watch_exit(falx_error **err);
+
+static inline bool opencl_enter(void) {
+    opencl_callers++;
+    return !opencl_exiting || opencl_enter_late();
+}
+
+static inline void opencl_leave(void) { opencl_callers--; }
+
+/* The value of `call`, or `refused` if it is too late for one. */
+#define GUARDED(call, refused)                               \
+    __extension__({                                          \
+        __typeof__(call) value_ = (refused);                 \
+        if (opencl_enter()) value_ = (call), opencl_leave(); \
+        value_;                                              \
+    })
 
 /* Stores an error with the driver's own code. */
 __attribute__((cold)) void opencl_error(falx_error **err, const char *call, cl_int status);
@@ -121,18 +143,18 @@ static inline bool opencl_check(falx_error **err, const char *call, cl_int statu
     return false;
 }
 
-#define CL_STATUS(table, name, ...) (opencl_exiting ? STATUS_EXITING : (table).name(__VA_ARGS__))
+#define CL_STATUS(table, name, ...) GUARDED((table).name(__VA_ARGS__), STATUS_EXITING)
 
 /* These call a function of `table` or of the loader. False, with an error, unless it succeeds. */
 #define CL_IN(table, err, name, ...) opencl_check(err, #name, CL_STATUS(table, name, __VA_ARGS__))
 #define CL(err, name, ...) CL_IN(opencl, err, name, __VA_ARGS__)
 
 /* Likewise for a function of the loader that returns an object, which goes to `result`. */
-#define CL_MAKE(err, result, name, ...)                                        \
-    __extension__({                                                            \
-        cl_int status_ = STATUS_EXITING;                                       \
-        (result) = opencl_exiting ? NULL : opencl.name(__VA_ARGS__, &status_); \
-        opencl_check(err, #name, status_);                                     \
+#define CL_MAKE(err, result, name, ...)                               \
+    __extension__({                                                   \
+        cl_int status_ = STATUS_EXITING;                              \
+        (result) = GUARDED(opencl.name(__VA_ARGS__, &status_), NULL); \
+        opencl_check(err, #name, status_);                            \
     })
 
 /* Fills `*value` by one of the clGet...Info calls, whose leading arguments come last here. */

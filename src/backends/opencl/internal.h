@@ -11,6 +11,7 @@
 #pragma once
 
 #include <stdlib.h>
+#include <sys/queue.h>
 
 #include "backends/backend.h"
 #include "backends/opencl/driver.h"
@@ -88,6 +89,7 @@ typedef struct opencl_stream {
     opencl_context *context;
     lock guard;
     cl_event last; /* null, or of the last command that was enqueued: see stream.c */
+    LIST_ENTRY(opencl_stream) link; /* see exit.c */
 } opencl_stream;
 
 typedef struct opencl_fence {
@@ -139,6 +141,12 @@ uint64_t opencl_device_number(cl_device_id device, cl_device_info name);
 opencl_context *opencl_context_around(opencl_device *device, cl_context handle, falx_error **err);
 /* Opens a device in a realm that is in use. */
 opencl_context *opencl_context_join(opencl_device *device, realm *r, falx_error **err);
+
+/* ---- exit.c ---------------------------------------------------------------------------------- */
+
+/* Every stream is on the list from when it has a handle until it gives that up. */
+void streams_add(opencl_stream *stream);
+void streams_remove(opencl_stream *stream);
 
 /* ---- memory.c -------------------------------------------------------------------------------- */
 

@@ -93,6 +93,7 @@ static void *wrap(native_kind kind, void *within, uintptr_t handle, falx_error *
     else if (kind == NATIVE_MODULE && retain_program(within, (cl_program)handle, err))
         made->module = (opencl_module){(cl_program)handle, within};
     else return free(made), NULL;
+    if (kind == NATIVE_STREAM) streams_add(&made->stream);
     if (kind != NATIVE_MODULE) ((opencl_context *)within)->realm->has_outside_work = true;
     return made;
 }

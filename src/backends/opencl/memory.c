@@ -74,6 +74,9 @@ bool regions_declare(realm *r, opencl_kernel *kernel, falx_error **err) {
     bool ok = (starts || fail_memory(err)) &&
               (!count || CL(err, clSetKernelExecInfo, kernel->handle, CL_KERNEL_EXEC_INFO_SVM_PTRS,
                             count * sizeof *starts, (const void *)starts));
+    /* An empty set forgets memory that is gone. Older drivers refuse it. */
+    if (ok && !count && kernel->declared_at)
+        CL(NULL, clSetKernelExecInfo, kernel->handle, CL_KERNEL_EXEC_INFO_SVM_PTRS, 0, NULL);
     if (ok) kernel->declared_at = r->changes;
     lock_release(&r->guard);
     free((void *)starts);
@@ -142,7 +145,9 @@ static void *allocate_svm(const opencl_context *context, falx_memory_kind kind, 
                           falx_error **err) {
     cl_svm_mem_flags flags = CL_MEM_READ_WRITE;
     if (kind != FALX_MEMORY_DEVICE) flags |= CL_MEM_SVM_FINE_GRAIN_BUFFER;
+    if (!opencl_enter()) return opencl_error(err, "clSVMAlloc", STATUS_EXITING), NULL;
     void *memory = opencl.clSVMAlloc(context->realm->handle, flags, bytes, 0);
+    opencl_leave();
     if (!memory) error_format(err, FALX_NO_MEMORY, "clSVMAlloc gave no memory");
     return memory;
 }
@@ -154,12 +159,14 @@ static void *allocate_usm(const opencl_context *context, falx_memory_kind kind, 
     const opencl_extensions *calls = &platform_of(context)->calls;
     cl_context handle = context->realm->handle;
     cl_device_id device = context->device->handle;
-    cl_int status = CL_SUCCESS;
+    cl_int status = STATUS_EXITING;
+    if (!opencl_enter()) return opencl_error(err, "allocating USM", status), NULL;
     void *memory = kind == FALX_MEMORY_DEVICE
                        ? calls->clDeviceMemAllocINTEL(handle, device, NULL, bytes, 0, &status)
                    : kind == FALX_MEMORY_SHARED && context->device->shares_concurrently
                        ? calls->clSharedMemAllocINTEL(handle, device, NULL, bytes, 0, &status)
                        : calls->clHostMemAllocINTEL(handle, NULL, bytes, 0, &status);
+    opencl_leave();
     /* Here this code means exhaustion, and elsewhere mostly a fault. */
     if (status == CL_OUT_OF_RESOURCES || (!memory && !status))
         error_format(err, FALX_NO_MEMORY, "allocating USM gave no memory (%d)", status);
@@ -173,12 +180,15 @@ static void *allocate_on_host(size_t bytes, size_t alignment, falx_error **err) 
     return memory ? memory : (fail_memory(err), NULL);
 }
 
+/* At exit, waits fail while their commands may still run, so nothing is freed. */
 static void free_pointer(const opencl_context *context, void *memory) {
     const opencl_platform *platform = platform_of(context);
+    if (!opencl_enter()) return;
     if (platform->uses_host_memory) free(memory);
     else if (platform->model == MODEL_USM)
-        CL_IN(platform->calls, NULL, clMemFreeINTEL, context->realm->handle, memory);
-    else if (!opencl_exiting) opencl.clSVMFree(context->realm->handle, memory);
+        platform->calls.clMemFreeINTEL(context->realm->handle, memory);
+    else opencl.clSVMFree(context->realm->handle, memory);
+    opencl_leave();
 }
 
 void *opencl_allocate(native_context *native, falx_memory_kind kind, size_t bytes, size_t alignment,
@@ -187,7 +197,6 @@ void *opencl_allocate(native_context *native, falx_memory_kind kind, size_t byte
     memory_model model = platform_of(context)->model;
     if (kind != FALX_MEMORY_DEVICE && model < MODEL_FINE_SVM)
         return fail(err, FALX_UNSUPPORTED, "the device cannot reach host memory"), NULL;
-    if (opencl_exiting) return opencl_error(err, "allocating", STATUS_EXITING), NULL;
     if (model == MODEL_BUFFERS) return allocate_buffer(context->realm, bytes, err);
 
     /* Drivers take no alignment beyond that of the widest type. */

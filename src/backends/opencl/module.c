@@ -152,11 +152,11 @@ static bool measure_kernel(const opencl_device *device, cl_kernel kernel, functi
 /* PoCL renames the built-ins by macro, and with them a kernel that has the name of one. */
 static cl_kernel create_kernel(cl_program program, const char *name, falx_error **err) {
     cl_int status = STATUS_EXITING;
-    cl_kernel kernel = opencl_exiting ? NULL : opencl.clCreateKernel(program, name, &status);
+    cl_kernel kernel = GUARDED(opencl.clCreateKernel(program, name, &status), NULL);
     if (status == CL_INVALID_KERNEL_NAME) {
         char renamed[64];
         snprintf(renamed, sizeof renamed, "_cl_%s", name);
-        kernel = opencl.clCreateKernel(program, renamed, NULL);
+        kernel = GUARDED(opencl.clCreateKernel(program, renamed, &status), NULL);
     }
     if (!kernel) opencl_error(err, "clCreateKernel", status);
     return kernel;

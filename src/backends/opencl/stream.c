@@ -1,5 +1,5 @@
 /* Streams, which are in-order command queues, and fences, which are events. OpenCL may hold
- * commands back until a flush, so every slot that enqueues one ends with that.
+ * commands back until a flush, so issuing and marking end with that.
  *
  * A driver for CPUs makes an event for every command anyway, while a marker, or the one within
  * clFinish, costs it as much as a launch. So there a stream keeps the event of its last command,
@@ -13,11 +13,11 @@ static native_stream *create_with(native_context *native, cl_command_queue_prope
     opencl_stream *stream = malloc(sizeof *stream);
     if (!stream) return fail_memory(err), NULL;
     *stream = (opencl_stream){.context = context};
-    if (CL_MAKE(err, stream->handle, clCreateCommandQueue, context->realm->handle,
-                context->device->handle, properties))
-        return (native_stream *)stream;
-    free(stream);
-    return NULL;
+    if (!CL_MAKE(err, stream->handle, clCreateCommandQueue, context->realm->handle,
+                 context->device->handle, properties))
+        return free(stream), NULL;
+    streams_add(stream);
+    return (native_stream *)stream;
 }
 
 static native_stream *create(native_context *native, falx_error **err) {
@@ -51,6 +51,7 @@ static cl_event take_last(opencl_stream *stream) {
 }
 
 static void destroy(native_stream *native) {
+    streams_remove((opencl_stream *)native);
     clear_last((opencl_stream *)native);
     CL(NULL, clReleaseCommandQueue, ((opencl_stream *)native)->handle);
     free(native);
@@ -114,12 +115,27 @@ static bool issue(native_stream *native, const command *c, falx_error **err) {
     return false;
 }
 
+/* ---- Waiting --------------------------------------------------------------------------------- */
+
+static bool await_event(cl_event event, falx_error **err) {
+    cl_int status = CL_STATUS(opencl, clWaitForEvents, 1, &event), cause = CL_COMPLETE;
+    if (status == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST &&
+        CL_GET(NULL, &cause, clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS) &&
+        cause < CL_COMPLETE)
+        return opencl_check(err, "a command", cause);
+    return opencl_check(err, "clWaitForEvents", status);
+}
+
+/* clFinish need not tell of a command that ended abnormally. A wait that fails need not have
+ * waited. */
 static bool drain(native_stream *native, falx_error **err) {
     opencl_stream *stream = (opencl_stream *)native;
     cl_event last = take_last(stream);
-    bool reached = last && CL(NULL, clWaitForEvents, 1, &last);
-    if (last) CL(NULL, clReleaseEvent, last);
-    return reached || CL(err, clFinish, stream->handle);
+    if (!last) return CL(err, clFinish, stream->handle);
+    bool reached = await_event(last, err);
+    CL(NULL, clReleaseEvent, last);
+    if (!reached) CL(NULL, clFinish, stream->handle);
+    return reached;
 }
 
 /* ---- Fences ---------------------------------------------------------------------------------- */
@@ -161,22 +177,20 @@ static bool follow(native_stream *native, native_fence *fence, falx_error **err)
     return ok;
 }
 
+static bool await(native_fence *native, falx_error **err) {
+    return await_event(((opencl_fence *)native)->event, err);
+}
+
+/* Asking for an event's status is no synchronisation point: only a wait makes the command's writes
+ * visible. */
 static progress poll_fence(native_fence *native, falx_error **err) {
     cl_int status = CL_COMPLETE;
     if (!CL_GET(err, &status, clGetEventInfo, ((opencl_fence *)native)->event,
                 CL_EVENT_COMMAND_EXECUTION_STATUS))
         return PROGRESS_FAILED;
     if (status > CL_COMPLETE) return PROGRESS_PENDING;
-    return opencl_check(err, "a command", status) ? PROGRESS_DONE : PROGRESS_FAILED;
-}
-
-static bool await(native_fence *native, falx_error **err) {
-    cl_int status = CL_STATUS(opencl, clWaitForEvents, 1, &((opencl_fence *)native)->event);
-    /* Then the event has the cause. */
-    if (status == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST &&
-        poll_fence(native, err) == PROGRESS_FAILED)
-        return false;
-    return opencl_check(err, "clWaitForEvents", status);
+    return opencl_check(err, "a command", status) && await(native, err) ? PROGRESS_DONE
+                                                                        : PROGRESS_FAILED;
 }
 
 /* The device stamps a marker as it is queued, between two readings of the host's clock. That bounds

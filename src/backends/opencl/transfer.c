@@ -49,8 +49,7 @@ static void free_later(const opencl_stream *stream, void *scratch) {
     cl_event done = NULL;
     if (!CL(NULL, clEnqueueMarkerWithWaitList, stream->handle, 0, NULL, &done) ||
         !CL(NULL, clSetEventCallback, done, CL_COMPLETE, free_scratch, scratch)) {
-        CL(NULL, clFinish, stream->handle);
-        free(scratch);
+        if (CL_STATUS(opencl, clFinish, stream->handle) != STATUS_EXITING) free(scratch);
     }
     if (done) CL(NULL, clReleaseEvent, done);
 }

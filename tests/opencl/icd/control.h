@@ -24,6 +24,10 @@ typedef struct icd_control {
     atomic_long countdown;    /* the call that takes it to zero fails; releases do not count */
     atomic_bool lost;         /* every call but a release fails */
     atomic_bool synchronous; /* a flush waits, so that nothing is running when a later call fails */
+    atomic_int status;       /* for a call that fails to give, if not INJECTED_STATUS */
+    atomic_bool aborting;    /* commands end abnormally */
+    atomic_long syncs;       /* waits for an event that was complete, which do not block */
+    atomic_bool slow;        /* calls take a while, and the process aborts if it exits in one */
     _Atomic(const char *) failed; /* the last call that was made to */
 } icd_control;
 

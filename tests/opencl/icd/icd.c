@@ -20,6 +20,7 @@ icd_control icd;
 
 static cl_icd_dispatch real;
 static cl_platform_id platform;
+static cl_api_clGetEventInfo true_event_info;
 
 static bool pretends(const char *what) {
     const char *list = getenv("TEST_ICD");
@@ -42,6 +43,7 @@ typedef enum role {
     DECLARES,
     FLUSHES,
     WAITS,
+    SYNCS,
 } role;
 
 /* X(name, role, argument) */
@@ -98,12 +100,19 @@ typedef enum role {
     X(clRetainEvent, RETAINS, 0)                 \
     X(clReleaseEvent, RELEASES, 0)
 
-static word forward(const char *name, any_call *call, role kind, int named, const word *w) {
+static bool is_complete(const cl_event *event) {
+    cl_int status = CL_QUEUED;
+    true_event_info(*event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+    return status == CL_COMPLETE;
+}
+
+static word serve(const char *name, any_call *call, role kind, int named, const word *w) {
+    word injected = (word)(icd.status ? icd.status : INJECTED_STATUS);
+    if (strcmp(name, "clWaitForEvents") == 0 && is_complete((cl_event *)w[1])) kind = SYNCS;
     bool fails = kind != RELEASES && (icd.lost || (icd.countdown > 0 && --icd.countdown == 0));
     if (fails) icd.failed = name;
-    if (fails && kind == MAKES && w[named]) *(cl_int *)w[named] = INJECTED_STATUS;
-    if (fails && kind != WAITS)
-        return kind == MAKES || kind == ALLOCATES ? 0 : (word)INJECTED_STATUS;
+    if (fails && kind == MAKES && w[named]) *(cl_int *)w[named] = (cl_int)injected;
+    if (fails && kind != WAITS) return kind == MAKES || kind == ALLOCATES ? 0 : injected;
 
     word result = call(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8]);
     bool succeeded = (cl_int)result == CL_SUCCESS;
@@ -118,11 +127,29 @@ static word forward(const char *name, any_call *call, role kind, int named, cons
         break;
     case DECLARES: icd.declarations++; break;
     case WAITS: icd.waits++; break;
+    case SYNCS: icd.syncs++; break;
     case FLUSHES: icd.unflushed = 0; break;
     default: break;
     }
     if (kind == FLUSHES && icd.synchronous) real.clFinish((cl_command_queue)w[0]);
-    return fails ? (word)INJECTED_STATUS : result;
+    return fails ? injected : result;
+}
+
+static atomic_int callers;
+static atomic_bool torn_down;
+
+static void tear_down(void) {
+    torn_down = true;
+    if (icd.slow && callers) abort();
+}
+
+static word forward(const char *name, any_call *call, role kind, int named, const word *w) {
+    callers++;
+    if (icd.slow && torn_down) abort();
+    if (icd.slow) usleep(1000);
+    word result = serve(name, call, kind, named, w);
+    callers--;
+    return result;
 }
 
 #define DEFINE_HOOK(name, kind, named)                                            \
@@ -164,6 +191,22 @@ static cl_int device_info(cl_device_id device, cl_device_info name, size_t room,
     return status;
 }
 
+static cl_api_clWaitForEvents true_wait;
+
+static cl_int wait_for_events(cl_uint count, const cl_event *events) {
+    cl_int status = true_wait(count, events);
+    return icd.aborting ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST : status;
+}
+
+static cl_int event_info(cl_event event, cl_event_info name, size_t room, void *value,
+                         size_t *bytes) {
+    cl_int status = true_event_info(event, name, room, value, bytes);
+    if (icd.aborting && name == CL_EVENT_COMMAND_EXECUTION_STATUS &&
+        *(cl_int *)value == CL_COMPLETE)
+        *(cl_int *)value = INJECTED_STATUS;
+    return status;
+}
+
 /* ---- What the loader calls ------------------------------------------------------------------- */
 
 static bool attach(void) {
@@ -180,10 +223,14 @@ static bool attach(void) {
     real = *table;
     true_device_info = real.clGetDeviceInfo;
     real.clGetDeviceInfo = device_info;
+    true_event_info = real.clGetEventInfo;
+    real.clGetEventInfo = event_info;
+    true_wait = real.clWaitForEvents;
+    real.clWaitForEvents = wait_for_events;
 #define INSTALL_HOOK(name, ...) table->name = (cl_api_##name)(void (*)(void))hook_##name;
     HOOKS(INSTALL_HOOK)
     if (pretends("1.2")) table->clSVMAlloc = NULL, table->clCreateProgramWithIL = NULL;
-    return true;
+    return atexit(tear_down) == 0;
 }
 
 static cl_int list_platforms(cl_uint room, cl_platform_id *platforms, cl_uint *count) {
