@@ -41,17 +41,18 @@ test:
 	@$(build)
 	@ctest --test-dir "$(BUILD)" --parallel "$$(nproc)" --output-on-failure --no-tests=error
 
-# Takes a build tree, its options, and the start of the names of the tests to run.
+# Takes a build tree, its options, its targets, and a pattern for the names of the tests to run.
 long_tests = cmake -S . -B "$(1)" -G Ninja --log-level=WARNING $(CMAKE_FLAGS) $(2) && \
-	cmake --build "$(1)" && ctest --test-dir "$(1)" -C long -R '^long_$(3)' --verbose --no-tests=error
+	cmake --build "$(1)" --target $(3) && \
+	ctest --test-dir "$(1)" -C long -R '^long_($(4))' --verbose --no-tests=error
 sanitize = -DCMAKE_C_COMPILER=clang-22 -DFALX_SANITIZE=
 comma = ,
 
 stress:
 	@scripts/need-packages build test sanitizers
-	@$(call long_tests,$(BUILD))
-	@$(call long_tests,$(BUILD)/address,$(sanitize)address$(comma)undefined,injection_on_cpu)
-	@$(call long_tests,$(BUILD)/thread,$(sanitize)thread,soak)
+	@$(call long_tests,$(BUILD),,all,.*)
+	@$(call long_tests,$(BUILD)/address,$(sanitize)address$(comma)undefined,stress_injection stress_door,injection_on_cpu|door)
+	@$(call long_tests,$(BUILD)/thread,$(sanitize)thread,stress_soak,soak)
 
 install:
 	@scripts/need-packages --check build

@@ -74,6 +74,58 @@ TEST_CAPPED(gen_1_memory_past_its_limits_is_refused) {
         assert_refused(falx_alloc(device, FALX_MEMORY_SHARED, GIB, 1, &err), FALX_NO_MEMORY, "");
 }
 
+enum { MAX_NODES = 1 << 24 };
+
+static void release_graph(void *graph) { falx_graph_release(graph); }
+
+static falx_graph *empty_graph(void) {
+    return test_keep(falx_graph_create(fixture.device, NULL, &err), release_graph);
+}
+
+static bool add_nodes(falx_graph *graph, size_t count) {
+    falx_queue *builder = falx_graph_builder(graph, &err);
+    while (count && falx_graph_add_empty(builder, NULL, &err)) count--;
+    return !count;
+}
+
+/* A sub-graph counts as its nodes and two more. */
+static falx_graph *full_of_subgraphs(void) {
+    enum { PART = 1 << 16 };
+    falx_graph *part = empty_graph(), *whole = empty_graph();
+    add_nodes(part, PART - 2);
+    falx_plan *plan = test_keep_plan(falx_graph_finalize(part, 0, &err));
+    for (int i = 0; i < MAX_NODES / PART; i++)
+        falx_replay(falx_graph_builder(whole, &err), plan, NULL, &err);
+    assert_ok();
+    return whole;
+}
+
+TEST_CAPPED(gen_1_a_graph_past_its_limit_is_refused) {
+    scenario_open();
+    falx_graph *graph = full_of_subgraphs();
+    add_nodes(graph, 1);
+    assert_refused(falx_graph_finalize(graph, 0, &err), FALX_INVALID, "16777216 nodes");
+}
+
+/* Either takes gigabytes. */
+SCENARIO(full_graphs) {
+    scenario_open();
+    falx_plan *plan = falx_graph_finalize(full_of_subgraphs(), 0, &err);
+    falx_replay(fixture.queue, plan, NULL, &err);
+    assert_true(falx_queue_wait(fixture.queue, &err));
+    falx_plan_release(plan);
+
+    falx_graph *graph = empty_graph();
+    assert_true(add_nodes(graph, MAX_NODES));
+    assert_refused(add_nodes(graph, 1), FALX_INVALID, "16777216 nodes");
+    assert_int_equal(falx_graph_nodes(graph, NULL, 0, &err), MAX_NODES);
+}
+
+TEST_ONCE(gen_1_a_graph_may_reach_its_limit) {
+    if (!stress_is_long()) skip();
+    assert_scenario(full_graphs, NULL);
+}
+
 TEST_CAPPED(gen_1_code_past_its_limit_is_refused) {
     scenario_open();
     assert_no_build(CODE(((blob){zeros(MAX_CODE + 1), MAX_CODE + 1})), FALX_INVALID, "256 MiB");

@@ -11,6 +11,7 @@
 
 #include "stress/support/scenes.h"
 #include "stress/support/stress.h"
+#include "support/buffers.h"
 #include "support/gate.h"
 
 enum { PLAYERS = 4 };
@@ -26,7 +27,7 @@ static void in_background(void *(*run)(void *), void *argument) {
 static void open_shared(void) {
     falx_error *error = NULL;
     stage_open(&shared, falx_device_open(getenv("FALX_TEST_DEVICE"), &error), &error);
-    if (error) fail_msg("%s", falx_error_message(error));
+    stage_insist(true, error, "of the stage itself", 0);
 }
 
 static _Noreturn void *play_for_ever(void *first_seed) {
@@ -46,34 +47,45 @@ static void dawdle(uint64_t *seed, unsigned most_bits) {
     usleep((useconds_t)(scale / 2 + test_random(seed) % scale));
 }
 
-/* Every fourth run also writes a trace, and every tenth has to compile. */
+/* Every fourth run also writes a trace, and every tenth has to compile, as has PoCL. */
 static void repeat(const char *scenario, uint64_t quick_runs) {
     /* ThreadSanitizer would linger for a second at each exit. */
     setenv("TSAN_OPTIONS", "atexit_sleep_ms=10", true);
-    uint64_t runs = stress_is_long() ? 25 * quick_runs : quick_runs, first = stress_seed();
+    setenv("POCL_CACHE_DIR", scratch_path("pocl"), true);
+    uint64_t runs = quick_runs * stress_number("FALX_TEST_TIMES", stress_is_long() ? 25 : 1);
+    uint64_t first = stress_seed(), failures = 0;
     for (uint64_t run = 0; run < runs; run++) {
         setenv("SEED", formatted("%lu", first * runs + run), true);
+        if (run % 10 == 9 || !run) assert_int_equal(shell("rm -rf pocl", NULL), 0);
         const char *setting = run % 10 == 9  ? stress_cold_cache()
                               : run % 4 == 3 ? formatted("FALX_TRACE=%s", scratch_path("trace"))
                                              : NULL;
         int status = child_finish(child_start(scenario, setting, -1));
-        if (status) fail_msg("%s gave %d with SEED=%s", scenario, status, getenv("SEED"));
+        if (status) print_error("%s gave %d with SEED=%s\n", scenario, status, getenv("SEED"));
+        failures += status != 0;
     }
+    assert_int_equal(failures, 0);
 }
 
 /* ---- Exit ------------------------------------------------------------------------------------ */
 
+static _Noreturn void exit_now(void) {
+    stage_is_exiting = strncmp(stress_text("FALX_TEST_DEVICE"), "native_cpu", 10) != 0;
+    exit(EXIT_SUCCESS);
+}
+
 static void exit_from_task(void *user, falx_error **error) {
     (void)user, (void)error;
-    exit(EXIT_SUCCESS);
+    exit_now();
 }
 
 SCENARIO(exit_at_any_moment) {
     uint64_t seed = stress_number("SEED", 0);
-    bool from_task = seed % 3 == 0;
+    /* OpenCL's drivers get no warning of an exit from another thread than the main one. */
+    bool from_task = seed % 3 == 0 && !strstr(stress_text("FALX_TEST_DEVICE"), "opencl");
     start_players(&seed);
     dawdle(&seed, 16);
-    if (!from_task) exit(EXIT_SUCCESS);
+    if (!from_task) exit_now();
     scenario_open();
     test_call(fixture.queue, exit_from_task, NULL, NULL);
     for (;;) pause();
@@ -82,6 +94,47 @@ SCENARIO(exit_at_any_moment) {
 TEST(gen_4_a_process_may_exit_at_any_moment) {
     stage_play_all(fixture.device); /* fills the cache */
     repeat("exit_at_any_moment", TEST_SANITIZED ? 12 : 40);
+}
+
+static void idle(void *user, falx_error **error) { (void)user, (void)error; }
+
+/* No thread of the application's is in falx. Behind each host task, falx's own threads launch,
+ * copy, wait for another context's events and give back memory and programs, and the optimiser
+ * builds. */
+SCENARIO(exit_with_work_pending) {
+    enum { ROUNDS = 200, COUNT = 1 << 16 };
+    static int seen[COUNT];
+    uint64_t seed = stress_number("SEED", 0);
+    scenario_open();
+    open_shared();
+    falx_program *program =
+        falx_build(fixture.device,
+                   SOURCE("kernel void add(global int *x) { x[get_global_id(0)] += 1; }"), &err);
+    falx_buffer *x = falx_buffer_create(FALX_DESC(falx_buffer_desc, sizeof seen, seen), &err);
+    const falx_launch_desc *add =
+        FALX_DESC(falx_launch_desc, falx_program_kernel(program, "add", &err), {COUNT},
+                  FALX_ARGS(falx_use(x, FALX_READ_WRITE)));
+    falx_record_begin(fixture.queue, &err);
+    for (int i = 0; i < 3; i++) falx_launch(fixture.queue, add, NULL, &err);
+    falx_plan *plan = falx_record_end(fixture.queue, &err);
+    for (int i = 0; i < ROUNDS; i++) {
+        falx_event *event = NULL;
+        test_call(fixture.queue, idle, NULL, NULL);
+        falx_replay(fixture.queue, plan, NULL, &err);
+        falx_buffer_read(fixture.queue, seen, x, 0, sizeof seen, FALX_SYNC(.event = &event), &err);
+        falx_replay(shared.queue, shared.count, FALX_SYNC(FALX_AFTER(event)), &err);
+        falx_event_release(event);
+    }
+    falx_plan_release(plan);
+    falx_buffer_release(x, &err);
+    assert_ok();
+    dawdle(&seed, 18);
+    exit(EXIT_SUCCESS);
+}
+
+TEST(gen_4_a_process_may_exit_while_falxs_threads_work) {
+    if (!test_runs_kernels(fixture.device)) skip();
+    repeat("exit_with_work_pending", TEST_SANITIZED ? 4 : 12);
 }
 
 static void play_and_release(void) {

@@ -32,21 +32,42 @@ static void play(size_t thread, void *user) {
         stage_play_any(&shared, &seeds[thread]);
 }
 
+static size_t status_kib(const char *name) {
+    blob text;
+    assert_true(blob_read_path(&text, "/proc/self/status", MIB));
+    size_t kib = strtoull(strstr(text.data, name) + strlen(name), NULL, 10);
+    blob_free(&text);
+    return kib;
+}
+
 #if TEST_SANITIZED
 #include <sanitizer/allocator_interface.h>
 
-/* ThreadSanitizer leaks 1.6 MiB of address space at each dlopen and dlclose, and falx's map of
- * addresses takes a table of this size for each new 4 GiB. So those are left out. */
-enum { ADDRESS_TABLE_BYTES = 512 << 10 };
-static atomic_size_t table_bytes;
+/* ThreadSanitizer leaks address space at each dlopen and dlclose, and falx's map of addresses keeps
+ * a table of this size for each 4 GiB that it has met. So blocks of that size are left out while
+ * they live, but only as many as the address space has grown by. */
+enum { TABLE_BYTES = 512 << 10, SPARE_TABLES = 4 };
+static atomic_size_t tables;
 
 __attribute__((visibility("default"))) void __sanitizer_malloc_hook(const volatile void *memory,
                                                                     size_t bytes) {
-    if (memory && bytes == ADDRESS_TABLE_BYTES)
-        atomic_fetch_add_explicit(&table_bytes, bytes, memory_order_relaxed);
+    if (memory && bytes == TABLE_BYTES) atomic_fetch_add_explicit(&tables, 1, memory_order_relaxed);
 }
 
-static size_t heap_bytes(void) { return __sanitizer_get_current_allocated_bytes() - table_bytes; }
+__attribute__((visibility("default"))) void __sanitizer_free_hook(const volatile void *memory) {
+    if (__sanitizer_get_ownership(memory) && __sanitizer_get_allocated_size(memory) == TABLE_BYTES)
+        atomic_fetch_sub_explicit(&tables, 1, memory_order_relaxed);
+}
+
+static size_t heap_bytes(void) {
+    static size_t first_kib, first_tables;
+    size_t kib = status_kib("VmSize:"), live = tables;
+    if (!first_kib) first_kib = kib, first_tables = live;
+    size_t grown_kib = kib - MIN(kib, first_kib);
+    size_t excused = MIN(live, first_tables + SPARE_TABLES + grown_kib / (4 * GIB / KIB));
+    print_message("%3zu tables, %5zu MiB more address space: ", live, grown_kib / KIB);
+    return __sanitizer_get_current_allocated_bytes() - excused * TABLE_BYTES;
+}
 #else
 static size_t heap_bytes(void) {
     struct mallinfo2 heap = mallinfo2();
@@ -56,10 +77,8 @@ static size_t heap_bytes(void) {
 
 static void measure(size_t now[MEASURES]) {
     now[HEAP] = heap_bytes() / KIB;
+    now[RESIDENT] = status_kib("VmRSS:");
     blob text;
-    assert_true(blob_read_path(&text, "/proc/self/status", MIB));
-    now[RESIDENT] = strtoull(strstr(text.data, "VmRSS:") + strlen("VmRSS:"), NULL, 10);
-    blob_free(&text);
     assert_true(blob_read_path(&text, "/proc/self/maps", GIB));
     now[MAPPINGS] = 0;
     for (const char *c = text.data; *c; c++) now[MAPPINGS] += *c == '\n';

@@ -11,7 +11,7 @@
         if (err && *err) return real_##name arguments;  \
         falx_error *unwanted = NULL;                    \
         if (!err) err = &unwanted;                      \
-        fault_called = true;                            \
+        fault_enter();                                  \
         type result;                                    \
         do {                                            \
             fault_struck = false;                       \

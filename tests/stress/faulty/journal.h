@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define JOURNAL_VARIABLE "FALX_TEST_JOURNAL"
+#define JOURNAL_VARIABLE "FALX_TEST_JOURNAL" /* its path */
 
 enum { JOURNAL_SITES = 1 << 16, JOURNAL_FRAMES = 48, JOURNAL_TEXT = 512 };
 
@@ -15,8 +15,11 @@ typedef enum verdict {
     VERDICT_COUNT,
 } verdict;
 
+typedef enum subject { SUBJECT_LIBRARY, SUBJECT_DOOR, SUBJECT_COMPILER } subject;
+
 typedef struct journal {
     /* The test's orders. */
+    subject subject;
     uint32_t depth; /* two sites are the same if so many of their innermost frames are */
     bool repeat;    /* make a refused call again, and end the run at any other error */
     bool lasting;   /* once memory or threads have run out, they stay so */
@@ -26,6 +29,8 @@ typedef struct journal {
 
     struct run {
         char call[64]; /* of the C library; empty if no site was left */
+        int cause;
+        char thread[16];
         uint32_t frame_count;
         uintptr_t frames[JOURNAL_FRAMES]; /* as offsets in the library */
         _Atomic verdict verdict;

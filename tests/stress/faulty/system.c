@@ -7,6 +7,7 @@
 #include <linux/futex.h>
 #include <poll.h>
 #include <pthread.h>
+#include <regex.h>
 #include <sched.h>
 #include <search.h>
 #include <spawn.h>
@@ -23,11 +24,6 @@
 #include <unistd.h>
 
 #include "stress/faulty/fault.h"
-
-#define WRAP(type, call, parameters) \
-    type __real_##call parameters;   \
-    type __wrap_##call parameters;   \
-    type __wrap_##call parameters
 
 /* With the error number `cause`, it returns `failure` and does nothing. */
 #define FAIL(type, call, cause, failure, parameters, ...)                            \
@@ -52,6 +48,9 @@ FAIL(void *, aligned_alloc, ENOMEM, NULL, (size_t a, size_t b), a, b)
 FAIL(char *, strdup, ENOMEM, NULL, (text a), a)
 FAIL(int, vasprintf, ENOMEM, -1, (char **a, text b, va_list c), a, b, c)
 FAIL(void *, tsearch, ENOMEM, NULL, (const void *a, void **b, comparison *c), a, b, c)
+FAIL(FILE *, open_memstream, ENOMEM, NULL, (char **a, size_t *b), a, b)
+FAIL(int, regcomp, ENOMEM, REG_ESPACE, (regex_t *a, text b, int c), a, b, c)
+FAIL(int, setrlimit, EPERM, -1, (int a, const void *b), a, b)
 FAIL(int, madvise, EINVAL, -1, (void *a, size_t b, int c), a, b, c)
 FAIL(int, pthread_create, EAGAIN, EAGAIN, (pthread_t *a, const pthread_attr_t *b, void *(*c)(void *), void *d), a, b, c, d)
 FAIL(int, pthread_atfork, ENOMEM, ENOMEM, (handler *a, handler *b, handler *c), a, b, c)
@@ -64,10 +63,13 @@ FAIL(int, sched_setaffinity, EPERM, -1, (pid_t a, size_t b, const cpu_set_t *c),
 
 FAIL(int, memfd_create, EMFILE, -1, (text a, unsigned b), a, b)
 FAIL(FILE *, fopen, EMFILE, NULL, (text a, text b), a, b)
+FAIL(FILE *, fdopen, ENOMEM, NULL, (int a, text b), a, b)
+FAIL(int, pipe, EMFILE, -1, (int *a), a)
 FAIL(ssize_t, read, EIO, -1, (int a, void *b, size_t c), a, b, c)
 FAIL(ssize_t, pread, EIO, -1, (int a, void *b, size_t c, off_t d), a, b, c, d)
 FAIL(ssize_t, write, ENOSPC, -1, (int a, const void *b, size_t c), a, b, c)
 FAIL(off_t, lseek, EIO, -1, (int a, off_t b, int c), a, b, c)
+FAIL(int, stat, EIO, -1, (text a, struct stat *b), a, b)
 FAIL(int, fstat, EIO, -1, (int a, struct stat *b), a, b)
 FAIL(int, fstatat, EIO, -1, (int a, text b, struct stat *c, int d), a, b, c, d)
 FAIL(int, ftruncate, ENOSPC, -1, (int a, off_t b), a, b)
@@ -106,7 +108,9 @@ FAIL(int, epoll_wait, EINTR, -1, (int a, struct epoll_event *b, int c, int d), a
 FAIL(int, pidfd_open, EMFILE, -1, (pid_t a, unsigned b), a, b)
 FAIL(int, pidfd_getfd, EMFILE, -1, (int a, int b, unsigned c), a, b, c)
 FAIL(pid_t, waitpid, EINTR, -1, (pid_t a, int *b, int c), a, b, c)
+FAIL(int, waitid, EINTR, -1, (int a, id_t b, void *c, int d), a, b, c, d)
 FAIL(int, posix_spawn, EAGAIN, EAGAIN, (pid_t *a, text b, const actions *c, const void *d, char **e, char **f), a, b, c, d, e, f)
+FAIL(int, posix_spawnp, EAGAIN, EAGAIN, (pid_t *a, text b, const actions *c, const void *d, char **e, char **f), a, b, c, d, e, f)
 FAIL(int, posix_spawn_file_actions_adddup2, ENOMEM, ENOMEM, (actions *a, int b, int c), a, b, c)
 FAIL(int, posix_spawn_file_actions_addclosefrom_np, ENOMEM, ENOMEM, (actions *a, int b), a, b)
 

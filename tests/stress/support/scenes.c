@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "support/buffers.h"
 
@@ -433,11 +434,24 @@ static bool commons(stage *on, uint64_t random, falx_error **e) {
 
 /* ---- The stage ------------------------------------------------------------------------------- */
 
+enum {
+    ON_DEVICE = FALX_FEATURE_DEVICE_MEMORY,
+    ON_HOST = FALX_FEATURE_HOST_MEMORY | FALX_FEATURE_SHARED_MEMORY,
+};
+
 const scene scenes[] = {
-    {"transfers", transfers},     {"launches", launches, true}, {"failures", failures},
-    {"buffers", buffers},         {"recordings", recordings},   {"updates", updates, true},
-    {"programs", programs, true}, {"sharing", sharing},         {"devices", devices},
-    {"commons", commons, true},   {"fusion", fusion, true},     {"repeats", repeats, true},
+    {"transfers", transfers, false, ON_HOST},
+    {"launches", launches, true, ON_HOST},
+    {"failures", failures},
+    {"buffers", buffers},
+    {"recordings", recordings, false, ON_DEVICE},
+    {"updates", updates, true, ON_DEVICE},
+    {"programs", programs, true, FALX_FEATURE_SPIRV | FALX_FEATURE_VARIABLES},
+    {"sharing", sharing, false, FALX_FEATURE_IPC_MEMORY | FALX_FEATURE_IPC_SIGNALS},
+    {"devices", devices, false, ON_HOST},
+    {"commons", commons, true},
+    {"fusion", fusion, true, ON_DEVICE},
+    {"repeats", repeats, true, ON_DEVICE},
 };
 const size_t scene_count = sizeof scenes / sizeof *scenes;
 
@@ -467,11 +481,16 @@ bool stage_close(stage *s, falx_error **e) {
 }
 
 bool scene_play(const scene *which, stage *on, uint64_t random, falx_error **e) {
-    return *e || (which->needs_kernels && !on->program) || which->play(on, random, e);
+    const falx_device_info *info = falx_device_describe(on->device, e);
+    return *e || (which->needs_kernels && !on->program) || which->needs & ~info->features ||
+           which->play(on, random, e);
 }
 
-static void insist(bool right, const falx_error *error, const char *name, uint64_t random) {
+atomic_bool stage_is_exiting;
+
+void stage_insist(bool right, const falx_error *error, const char *name, uint64_t random) {
     if (right && !error) return;
+    while (stage_is_exiting && error) pause();
     fprintf(stderr, "the scene %s, with %#lx: %s\n", name, random,
             error ? falx_error_message(error) : "a wrong result");
     abort();
@@ -480,7 +499,7 @@ static void insist(bool right, const falx_error *error, const char *name, uint64
 void stage_play(stage *on, const scene *which, uint64_t random) {
     falx_error *error = NULL;
     bool right = scene_play(which, on, random, &error);
-    insist(right, error, which->name, random);
+    stage_insist(right, error, which->name, random);
 }
 
 void stage_play_any(stage *on, uint64_t *seed) {
@@ -495,5 +514,5 @@ void stage_play_all(falx_device *device) {
     for (size_t i = 0; !error && i < 2 * scene_count; i++)
         stage_play(&s, &scenes[i / 2], 1 + i % 2);
     bool right = stage_close(&s, &error);
-    insist(right, error, "of the stage itself", 0);
+    stage_insist(right, error, "of the stage itself", 0);
 }

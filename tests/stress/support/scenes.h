@@ -22,6 +22,7 @@ typedef struct scene {
     /* False for a wrong result, which means nothing if there is an error. */
     bool (*play)(stage *on, uint64_t random, falx_error **err);
     bool needs_kernels;
+    falx_features needs;
 } scene;
 
 extern const scene scenes[];
@@ -34,7 +35,12 @@ bool stage_close(stage *s, falx_error **err);
 /* Plays the scene if the stage's device can. */
 bool scene_play(const scene *which, stage *on, uint64_t random, falx_error **err);
 
+/* A driver refuses calls once it has shut down. With this set, a thread that gets an error stops.
+ */
+extern _Atomic bool stage_is_exiting;
+
 /* These end the process on an error or a wrong result. */
+void stage_insist(bool right, const falx_error *error, const char *name, uint64_t random);
 void stage_play(stage *on, const scene *which, uint64_t random);
 void stage_play_any(stage *on, uint64_t *seed);
 /* Opens a stage, plays every scene both large and small, and closes it. */
