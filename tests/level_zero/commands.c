@@ -6,7 +6,8 @@
 enum { ROUNDS = 3000 };
 
 /* An older driver has no in-order lists, so a barrier follows each command. */
-TEST(a_launch_with_unchanged_arguments_is_one_call) {
+SCENARIO(repeated_launches) {
+    scenario_open();
     int *x = test_alloc(FALX_MEMORY_DEVICE, 64, sizeof *x);
     falx_kernel *add = test_kernel(ADD_SOURCE, "add");
     falx_launch(fixture.queue, ADDING(add, falx_ptr(x), 1, 64), NULL, &err);
@@ -17,6 +18,9 @@ TEST(a_launch_with_unchanged_arguments_is_one_call) {
                  falx_launch(fixture.queue, ADDING(add, falx_ptr(x), 5, 64), NULL, &err));
     assert_int_equal(read_cell(x + 63), 1 + ROUNDS + 5);
 }
+
+/* In a new process, as a late free of another test's memory would have the arguments set again. */
+TEST(a_launch_with_unchanged_arguments_is_one_call) { assert_scenario(repeated_launches, NULL); }
 
 /* Where the driver imports the memory, each buffer is a new allocation at the same address. */
 TEST(an_argument_is_set_again_after_its_memory_was_given_back) {

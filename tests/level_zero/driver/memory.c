@@ -20,7 +20,12 @@ static allocation *overlapping(const char *start, size_t bytes) {
     return NULL;
 }
 
-allocation *allocation_at(const void *pointer) { return overlapping(pointer, 1); }
+/* A kernel's argument may be any number. */
+allocation *allocation_at(const void *pointer) {
+    for (size_t i = 0; i < all.count; i++)
+        if ((uintptr_t)pointer - (uintptr_t)all.at[i]->start < all.at[i]->bytes) return all.at[i];
+    return NULL;
+}
 
 allocation *allocation_borrow(void *parent, void *start, size_t bytes, ze_memory_type_t type,
                               gpu *owner) {
