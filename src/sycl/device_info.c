@@ -110,8 +110,20 @@ static ur_result_t answer_partitions(ur_device_handle_t device, bool divisible, 
                                                  UR_DEVICE_PARTITION_BY_AFFINITY_DOMAIN};
     ur_device_affinity_domain_flags_t domains = 0;
     TRY(splitting_domains(device, &domains));
-    size_t count = !divisible ? 0 : domains ? 3 : 2;
-    return BYTES(ways, count * sizeof *ways);
+    size_t first = divisible ? 0 : 2, end = domains ? 3 : 2;
+    return BYTES(ways + first, (end - first) * sizeof *ways);
+}
+
+/* A GPU divides only into its tiles. */
+static ur_result_t answer_most_parts(ur_device_handle_t device, bool divisible, QUERY) {
+    if (divisible) return U32(device->info->compute_units);
+    falx_error *err = NULL, *refusal = NULL;
+    size_t tiles = falx_device_partition(device->device,
+                                         FALX_DESC(falx_partition_desc, .domain = FALX_DOMAIN_NEXT),
+                                         NULL, 0, &refusal);
+    keep_shortage(&err, refusal);
+    TRY(RESULT(err, INVALID_DEVICE));
+    return U32(tiles);
 }
 
 ur_result_t urDeviceGetInfo(ur_device_handle_t device, ur_device_info_t name, QUERY) {
@@ -182,7 +194,8 @@ ur_result_t urDeviceGetInfo(ur_device_handle_t device, ur_device_info_t name, QU
 
     case INFO(PARENT_DEVICE): return HANDLE(device->parent);
     case INFO(SUPPORTED_PARTITIONS): return answer_partitions(device, divisible, room, out, needed);
-    case INFO(PARTITION_MAX_SUB_DEVICES): return U32(divisible ? d->compute_units : 0);
+    case INFO(PARTITION_MAX_SUB_DEVICES):
+        return answer_most_parts(device, divisible, room, out, needed);
     case INFO(PARTITION_AFFINITY_DOMAIN): return answer_domains(device, room, out, needed);
     case INFO(PARTITION_TYPE):
         return BYTES(&device->partition, device->parent ? sizeof device->partition : 0);

@@ -14,6 +14,9 @@ foreach(release ${ONEAPI_RELEASES})
     target_link_libraries(sycl_${stem}_${release} PRIVATE falx_test_support falx_door_${release} falx)
     falx_add_test(sycl_${stem}_${release} sycl_${stem}_${release})
   endforeach()
+  falx_add_test(sycl_tiles_${release} ${CMAKE_COMMAND} -E env FALX_SYCL_DEVICES=level_zero:0
+                ZE_ENABLE_ALT_DRIVERS=$<TARGET_FILE:ze_test_driver>
+                $<TARGET_FILE:sycl_tour_${release}> *_with_domains_*)
   set(CMAKE_EXPORT_COMPILE_COMMANDS OFF) # the analyser need see them only once
 endforeach()
 if(NOT ONEAPI_ROOT)

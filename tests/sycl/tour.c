@@ -33,6 +33,20 @@ TEST_ONCE(a_device_answers_its_queries_and_can_be_divided) {
     assert_ptr_equal(QUERIED(urDeviceGetInfo, void *, part, UR_DEVICE_INFO_PARENT_DEVICE), device);
 }
 
+TEST_ONCE(a_device_with_domains_offers_to_be_divided_by_them) {
+    open_door();
+    ur_device_partition_t ways[3] = {0};
+    size_t bytes = 0;
+    assert_done(
+        urDeviceGetInfo(device, UR_DEVICE_INFO_SUPPORTED_PARTITIONS, sizeof ways, ways, &bytes));
+    bool offered =
+        bytes && ways[bytes / sizeof *ways - 1] == UR_DEVICE_PARTITION_BY_AFFINITY_DOMAIN;
+    assert_int_equal(offered, QUERIED(urDeviceGetInfo, uint32_t, device,
+                                      UR_DEVICE_INFO_PARTITION_AFFINITY_DOMAIN) != 0);
+    assert_int_equal(bytes > 0, QUERIED(urDeviceGetInfo, uint32_t, device,
+                                        UR_DEVICE_INFO_PARTITION_MAX_SUB_DEVICES) > 1);
+}
+
 /* ---- Programs -------------------------------------------------------------------------------- */
 
 static ur_program_handle_t program_of(const char *source) {
