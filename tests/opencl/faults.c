@@ -84,6 +84,16 @@ TEST_ONCE(sel_2_indices_run_across_platforms) {
     assert_scenario(two_platforms, "TEST_ICD=twice,gpu");
 }
 
+SCENARIO(listed_widths) {
+    const falx_device_info *info = falx_device_describe(falx_device_open("opencl:0", &err), &err);
+    assert_int_equal(info->sub_group_size, 32);
+    assert_int_equal(info->other_sub_group_sizes, 8 | 16);
+}
+
+TEST_ONCE(a_device_may_list_its_sub_group_sizes) {
+    assert_scenario(listed_widths, "TEST_ICD=widths");
+}
+
 /* Each attempt has a process of its own, and ends with 0 if it met its fault. */
 SCENARIO(discovery_fails) {
     enum { NO_FAULT = 3 };

@@ -112,6 +112,22 @@ static falx_features other_features(cl_device_id id, const char *extensions) {
     return features;
 }
 
+/* Without Intel's list only a kernel has a sub-group size, and the others are the nearest that a
+ * device tells. */
+static void read_sub_group_sizes(cl_device_id id, falx_device_info *info) {
+    size_t listed[16] = {0};
+    uint64_t width = 0;
+    CL_GET(NULL, &listed, clGetDeviceInfo, id, CL_DEVICE_SUB_GROUP_SIZES_INTEL);
+    for (size_t i = 0; i < COUNT_OF(listed); i++) {
+        width = MAX(width, listed[i]);
+        if (is_power_of_two(listed[i])) info->other_sub_group_sizes |= (uint32_t)listed[i];
+    }
+    if (!width) width = opencl_device_number(id, CL_DEVICE_WARP_SIZE_NV);
+    if (!width) width = opencl_device_number(id, CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE);
+    info->sub_group_size = (uint32_t)MIN(MAX(width, 1), 64);
+    info->other_sub_group_sizes &= ~info->sub_group_size;
+}
+
 static bool read_limits(cl_device_id id, falx_device_info *info, falx_error **err) {
     size_t group = 0, parameters = 0;
     cl_uint alignment_bits = 0;
@@ -132,10 +148,7 @@ static bool read_limits(cl_device_id id, falx_device_info *info, falx_error **er
     info->max_argument_bytes = (uint32_t)MIN(parameters, MAX_ARGUMENT_BYTES);
     info->base_alignment = MAX(alignment_bits / 8, LOCAL_ALIGNMENT);
 
-    /* Only a kernel has a sub-group size, so these are the nearest that a device tells. */
-    uint64_t width = opencl_device_number(id, CL_DEVICE_WARP_SIZE_NV);
-    if (!width) width = opencl_device_number(id, CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE);
-    info->sub_group_size = (uint32_t)MIN(MAX(width, 1), 64);
+    read_sub_group_sizes(id, info);
     info->vendor_id = (uint32_t)opencl_device_number(id, CL_DEVICE_VENDOR_ID);
     info->clock_mhz = (uint32_t)opencl_device_number(id, CL_DEVICE_MAX_CLOCK_FREQUENCY);
     info->cache_line_bytes =

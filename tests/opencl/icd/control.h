@@ -8,6 +8,7 @@
  *     old       a device of OpenCL 1.1
  *     1.2       a device of OpenCL 1.2 that answers later queries, and has no later calls
  *     absent    a device that is not available
+ *     widths    a device that lists its sub-group sizes, as Intel's do
  *     twice     the platform is listed twice
  */
 #pragma once

@@ -177,6 +177,9 @@ static cl_int device_info(cl_device_id device, cl_device_info name, size_t room,
         if (value) strncpy(value, language, room);
         return CL_SUCCESS;
     }
+    static const size_t widths[] = {8, 32, 16};
+    if (name == CL_DEVICE_SUB_GROUP_SIZES_INTEL && pretends("widths"))
+        return memcpy(value, widths, sizeof widths), CL_SUCCESS;
     cl_int status = true_device_info(device, name, room, value, bytes);
     if (status != CL_SUCCESS || !value) return status;
     if (name == CL_DEVICE_VERSION && pretends("old")) strncpy(value, "OpenCL 1.1 old", room);
