@@ -11,8 +11,8 @@
 
 static const char source[] =
     "#define OPERATION(name, value) \\\n"
-    "    kernel void name(global double *out, global const double *a, global const double *b) { "
-    "\\\n"
+    "    kernel void name(global double *out, global const double *a, \\\n"
+    "                     global const double *b) { \\\n"
     "        size_t i = get_global_id(0); \\\n"
     "        out[i] = value; \\\n"
     "    }\n"
