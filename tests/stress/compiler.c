@@ -77,7 +77,7 @@ static void set_up(const char *target) {
 SCENARIO(meet_a_fault) {
     journal *j = mmap(NULL, sizeof *j, PROT_READ | PROT_WRITE, MAP_SHARED,
                       open(stress_text(JOURNAL_VARIABLE), O_RDWR), 0);
-    assert_true(j != MAP_FAILED);
+    if (j == MAP_FAILED) abort();
     if (builds_rightly()) return;
     j->run.verdict = VERDICT_REFUSED;
     assert_failed_with(j->run.cause == ENOMEM ? "out of memory" : strerror(j->run.cause));
@@ -125,7 +125,7 @@ SCENARIO(lose_a_tool) {
 
 /* The script takes the tool's place, and may run the tool as $REAL. */
 static void assert_fails_with(const char *tool, const char *script, const char *cause) {
-    const char *path = stress_text("PATH");
+    const char *path = formatted("%s", stress_text("PATH"));
     assert_int_equal(shell(formatted("rm -rf fake; %s", fresh_start), NULL), 0);
     chmod(scratch_file(formatted("fake/%s", tool),
                        formatted("#!/bin/sh\nPATH='%s' REAL=%s\n%s", path, tool, script)),

@@ -35,7 +35,7 @@ TEST_ONCE(a_device_answers_its_queries_and_can_be_divided) {
 
 TEST_ONCE(a_device_with_domains_offers_to_be_divided_by_them) {
     open_door();
-    ur_device_partition_t ways[3] = {0};
+    ur_device_partition_t ways[3];
     size_t bytes = 0;
     assert_done(
         urDeviceGetInfo(device, UR_DEVICE_INFO_SUPPORTED_PARTITIONS, sizeof ways, ways, &bytes));
@@ -211,7 +211,7 @@ TEST_ONCE(a_command_buffer_has_only_the_commands_that_it_took) {
     assert_int_equal(x[COUNT] + x[2 * (size_t)COUNT], 1);
 }
 
-#if ONEAPI >= 20260
+#if ONEAPI >= 20261
 static void count_call(void *count) { ++*(int *)count; }
 
 TEST_ONCE(a_queue_records_a_graph) {

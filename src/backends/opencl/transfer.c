@@ -44,7 +44,8 @@ static void CL_CALLBACK free_scratch(cl_event event, cl_int status, void *scratc
     free(scratch);
 }
 
-/* Frees host memory once the commands enqueued so far are done with it. */
+/* Frees host memory once the commands enqueued so far are done with it. Late in an exit there is no
+ * telling, and it stays. */
 static void free_later(const opencl_stream *stream, void *scratch) {
     cl_event done = NULL;
     if (!CL(NULL, clEnqueueMarkerWithWaitList, stream->handle, 0, NULL, &done) ||
@@ -105,6 +106,7 @@ static bool fill_by_copies(const opencl_stream *stream, const command *c, falx_e
     for (size_t i = 0; i < done; i += period) memcpy(seed + i, c->payload, period);
     bool ok = copy_in_order(stream, &(copy_command){start, seed, {done, 1, 1}}, err);
     free_later(stream, seed);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): see free_later */
     for (; ok && done < bytes; done *= 2)
         ok = copy_in_order(
             stream, &(copy_command){start + done, start, {MIN(done, bytes - done), 1, 1}}, err);

@@ -115,8 +115,8 @@ static long count_queues(void) {
 
 /* What is held of the test ICD's, if that is the driver. The default context stays open. */
 static long count_driver_objects(void) {
-    const char *path = getenv("TEST_ICD") ? getenv("OCL_ICD_VENDORS") : NULL;
-    void *driver = path ? dlopen(path, RTLD_NOW | RTLD_NOLOAD) : NULL;
+    void *driver =
+        getenv("TEST_ICD") ? dlopen("libfalx_test_icd.so", RTLD_NOW | RTLD_NOLOAD) : NULL;
     const icd_control *control = driver ? dlsym(driver, "icd") : NULL;
     return control ? MAX(control->references - 1, 0) : 0;
 }
