@@ -53,6 +53,45 @@ SCENARIO(work_pending) {
 /* GEN-4 */
 TEST_ONCE(exit_with_work_pending_is_clean) { assert_scenario(work_pending, NULL); }
 
+static void ignore(const stand_in_launch *launch) { (void)launch; }
+
+static void *exit_while_loading(void *unused) {
+    (void)unused;
+    while (!stand_in_is_compiling()) usleep(100);
+    exit(EXIT_SUCCESS);
+}
+
+static void start_optimiser(void) {
+    scenario_open();
+    stand_in_watch(ignore);
+    falx_launch_desc launch = {
+        sizeof launch, test_kernel("kernel void k(global int *x) { x[get_global_id(0)]++; }", "k"),
+        .global = {64}, FALX_ARGS(falx_ptr(test_ints(FALX_MEMORY_DEVICE, 64)))};
+    falx_record_begin(fixture.queue, &err);
+    for (int i = 0; i < 2; i++) falx_launch(fixture.queue, &launch, NULL, &err);
+    falx_plan *plan = test_keep_plan(falx_record_end(fixture.queue, &err));
+    for (int i = 0; i < 2; i++) falx_replay(fixture.queue, plan, NULL, &err);
+    assert_ok();
+}
+
+SCENARIO(main_thread_exits) {
+    start_optimiser();
+    exit_while_loading(NULL);
+}
+
+SCENARIO(other_thread_exits) {
+    start_optimiser();
+    pthread_t other;
+    assert_int_equal(pthread_create(&other, NULL, exit_while_loading, NULL), 0);
+    pthread_join(other, NULL);
+}
+
+/* GEN-4 */
+TEST(exit_waits_for_the_optimiser_to_leave_the_driver) {
+    assert_scenario(main_thread_exits, "STAND_IN_SLOW=1");
+    assert_scenario(other_thread_exits, "STAND_IN_SLOW=1");
+}
+
 SCENARIO(context_of_its_own) {
     start_work();
     falx_event_time(event, FALX_TIME_END, &err);

@@ -87,11 +87,19 @@ static bool describe(int ordinal, cuda_device *device, found_device *found, falx
     return true;
 }
 
+static bool start_driver(falx_error **err) {
+    exit_claim_process();
+    exit_enter();
+    bool started = driver_open(err);
+    exit_leave();
+    return started && (atexit(exit_hold_back) == 0 || fail_memory(err));
+}
+
 static const found_platform *discover(falx_error **err) {
     static found_platform platform;
     static cuda_device *devices;
     int count = 0;
-    if (!driver_open(err) || !CU(err, cuDeviceGetCount, &count)) return NULL;
+    if (!start_driver(err) || !CU(err, cuDeviceGetCount, &count)) return NULL;
     if (count <= 0) return fail(err, FALX_NOT_FOUND, "NVIDIA's driver finds no GPU"), NULL;
 
     devices = calloc((size_t)count, sizeof *devices);
@@ -133,7 +141,10 @@ cuda_context *context_around(cuda_device *device, CUcontext handle, falx_error *
 static native_context *open_context(native_device *native, falx_error **err) {
     cuda_device *device = (cuda_device *)native;
     CUcontext primary;
-    if (!CU(err, cuDevicePrimaryCtxRetain, &primary, device->handle)) return NULL;
+    exit_enter();
+    bool retained = CU(err, cuDevicePrimaryCtxRetain, &primary, device->handle);
+    exit_leave();
+    if (!retained) return NULL;
     cuda_context *context = context_around(device, primary, err);
     if (context) context->origin = ORIGIN_OWN;
     else driver.cuDevicePrimaryCtxRelease_v2(device->handle);
@@ -154,6 +165,7 @@ static bool is_primary(const cuda_context *context) {
 
 static void close_context(native_context *native) {
     cuda_context *context = (cuda_context *)native;
+    exit_enter();
     rings_close(context);
     fences_close(context);
     if (context_enter(context, NULL)) context_leave(CU(NULL, cuModuleUnload, context->fill_module));
@@ -161,6 +173,7 @@ static void close_context(native_context *native) {
         driver.cuCtxDestroy_v2(context->handle);
     else if (context->origin != ORIGIN_KEPT)
         driver.cuDevicePrimaryCtxRelease_v2(context->device->handle);
+    exit_leave();
     free(context);
 }
 

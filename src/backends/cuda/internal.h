@@ -9,6 +9,7 @@
 
 #include "backends/backend.h"
 #include "backends/cuda/driver.h"
+#include "backends/exit.h"
 #include "base/digest.h"
 #include "base/sync.h"
 #include "base/util.h"
@@ -119,15 +120,19 @@ typedef struct cuda_module {
  * thread fails and ruins the capture, unless that thread has opted out. The application cannot keep
  * falx's own threads from such calls, so they do. */
 static inline bool context_enter(const cuda_context *context, falx_error **err) {
+    exit_enter();
     if (thread_is_ours())
         driver.cuThreadExchangeStreamCaptureMode(&(unsigned){CU_STREAM_CAPTURE_MODE_RELAXED});
-    return CU(err, cuCtxPushCurrent_v2, context->handle);
+    if (CU(err, cuCtxPushCurrent_v2, context->handle)) return true;
+    exit_leave();
+    return false;
 }
 
 /* Returns `result`, so that `context_enter(...) && context_leave(work(...))` is a whole slot. */
 static inline bool context_leave(bool result) {
     CUcontext left;
     driver.cuCtxPopCurrent_v2(&left);
+    exit_leave();
     return result;
 }
 

@@ -27,7 +27,8 @@ static void *copy_of(const void *object, size_t bytes, falx_error **err) {
 
 static void *wrap_context(cuda_device *device, CUcontext handle, falx_error **err) {
     CUdevice owner = -1;
-    if (CU(NULL, cuCtxPushCurrent_v2, handle)) context_leave(CU(NULL, cuCtxGetDevice, &owner));
+    if (context_enter(&(cuda_context){handle}, NULL))
+        context_leave(CU(NULL, cuCtxGetDevice, &owner));
     if (owner == device->handle) return context_around(device, handle, err);
     return fail(err, FALX_INVALID, "%p is not a context of CUDA's device %d", (void *)handle,
                 device->handle),

@@ -110,7 +110,7 @@ static void keep(void *slot, void *address, const char *name, const char **missi
 }
 
 bool opencl_open(falx_error **err) {
-    opencl_claim_process();
+    exit_claim_process();
     /* Never closed: the drivers' threads and exit handlers outlive any use of them. */
     void *library = GUARDED(dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL), NULL);
     if (!library) return fail(err, FALX_NOT_FOUND, "no OpenCL loader is installed (%s)", dlerror());

@@ -6,7 +6,7 @@
 #include <CL/cl_ext.h>
 #include <stdatomic.h>
 
-#include "base/error.h"
+#include "backends/exit.h"
 
 /* All of OpenCL 1.2. */
 #define OPENCL_FUNCTIONS(X)                     \
@@ -106,32 +106,21 @@ extern opencl_loader opencl;
 bool opencl_open(falx_error **err);
 opencl_extensions opencl_extensions_of(cl_platform_id platform);
 
-/* Every call of a driver comes between opencl_enter and opencl_leave, which do not nest. Late in
+/* Every call of a driver comes between opencl_enter and exit_leave. Late in
  * the process's exit the first gives false, and the call fails with a status that no driver uses.
  */
 enum { STATUS_EXITING = 1 };
 
-/* These are exit.c's. */
-extern atomic_bool opencl_exiting;
-extern atomic_uint opencl_callers;
-bool opencl_enter_late(void);
-/* To call before the drivers are loaded, and after. */
-void opencl_claim_process(void);
+bool opencl_enter(void);
+/* To call once the drivers are loaded. */
 bool opencl_watch_exit(falx_error **err);
 
-static inline bool opencl_enter(void) {
-    opencl_callers++;
-    return !opencl_exiting || opencl_enter_late();
-}
-
-static inline void opencl_leave(void) { opencl_callers--; }
-
 /* The value of `call`, or `refused` if it is too late for one. */
-#define GUARDED(call, refused)                               \
-    __extension__({                                          \
-        __typeof__(call) value_ = (refused);                 \
-        if (opencl_enter()) value_ = (call), opencl_leave(); \
-        value_;                                              \
+#define GUARDED(call, refused)                             \
+    __extension__({                                        \
+        __typeof__(call) value_ = (refused);               \
+        if (opencl_enter()) value_ = (call), exit_leave(); \
+        value_;                                            \
     })
 
 /* Stores an error with the driver's own code. */

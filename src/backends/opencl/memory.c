@@ -147,7 +147,7 @@ static void *allocate_svm(const opencl_context *context, falx_memory_kind kind, 
     if (kind != FALX_MEMORY_DEVICE) flags |= CL_MEM_SVM_FINE_GRAIN_BUFFER;
     if (!opencl_enter()) return opencl_error(err, "clSVMAlloc", STATUS_EXITING), NULL;
     void *memory = opencl.clSVMAlloc(context->realm->handle, flags, bytes, 0);
-    opencl_leave();
+    exit_leave();
     if (!memory) error_format(err, FALX_NO_MEMORY, "clSVMAlloc gave no memory");
     return memory;
 }
@@ -166,7 +166,7 @@ static void *allocate_usm(const opencl_context *context, falx_memory_kind kind, 
                    : kind == FALX_MEMORY_SHARED && context->device->shares_concurrently
                        ? calls->clSharedMemAllocINTEL(handle, device, NULL, bytes, 0, &status)
                        : calls->clHostMemAllocINTEL(handle, NULL, bytes, 0, &status);
-    opencl_leave();
+    exit_leave();
     /* Here this code means exhaustion, and elsewhere mostly a fault. */
     if (status == CL_OUT_OF_RESOURCES || (!memory && !status))
         error_format(err, FALX_NO_MEMORY, "allocating USM gave no memory (%d)", status);
@@ -188,7 +188,7 @@ static void free_pointer(const opencl_context *context, void *memory) {
     else if (platform->model == MODEL_USM)
         platform->calls.clMemFreeINTEL(context->realm->handle, memory);
     else opencl.clSVMFree(context->realm->handle, memory);
-    opencl_leave();
+    exit_leave();
 }
 
 void *opencl_allocate(native_context *native, falx_memory_kind kind, size_t bytes, size_t alignment,

@@ -1,6 +1,7 @@
 /* The tuned form of a plan: its passes as launches, and a listing with those for their nodes. */
 #include <stdlib.h>
 
+#include "backends/exit.h"
 #include "core/optimise/optimise.h"
 #include "core/program/child.h"
 
@@ -36,6 +37,15 @@ void tuned_discard(tuned *t) {
     reclaim_after_streams(object_retain(t->place->context, OBJECT_CONTEXT), &t->unloading);
 }
 
+/* A driver's compiler is the first of its parts to shut down, and nobody needs this code. */
+static bool load_unless_exiting(tuned *t, const survey *s, falx_error **err) {
+    exit_enter();
+    bool loaded = exit_has_begun() ? fail(err, FALX_RUNTIME, "the process is exiting")
+                                   : form_load(t->code, s->images, err);
+    exit_leave();
+    return loaded;
+}
+
 tuned *tuned_load(survey *s, place *where, bool may_compile, falx_error **err) {
     tuned *t = calloc(1, sizeof *t);
     if (!t) return fail_memory(err), NULL;
@@ -48,7 +58,7 @@ tuned *tuned_load(survey *s, place *where, bool may_compile, falx_error **err) {
                      : child_recall(&s->asked, &t->code->memory, &reply))) {
         t->code->made = reply.made;
         t->rewrite = reply.graph;
-        if (form_load(t->code, s->images, err)) return t;
+        if (load_unless_exiting(t, s, err)) return t;
     }
     tuned_unload(t);
     return NULL;

@@ -13,6 +13,7 @@
  *     STAND_IN_DEVICES=0       fewer devices         STAND_IN_NO_IMPORT=1    registers no memory
  *     STAND_IN_MEMORY=64       MiB on each device    STAND_IN_NO_PEERS=1     no peer access
  *     STAND_IN_HOPPER=1        sm_90, not sm_80      STAND_IN_CRAMPED=1      no large clusters
+ *     STAND_IN_SLOW=1          takes its time to load two fused kernels
  *     STAND_IN_PAGEABLE=1      kernels can reach ordinary memory
  */
 #pragma once
@@ -41,6 +42,8 @@ void stand_in_hold(bool held);
 void stand_in_fail_once(const char *function, unsigned result);
 /* As after a kernel's fault, every call in the device's context returns `result`. Zero heals it. */
 void stand_in_fault(int device, unsigned result);
+/* Whether a thread is in such a slow load, which the driver's shutdown must not find. */
+bool stand_in_is_compiling(void);
 /* Whether anyone has retained the device's primary context. */
 bool stand_in_is_in_use(int device);
 /* Whether the handle, of any kind but a context, has not been destroyed. */

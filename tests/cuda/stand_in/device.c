@@ -1,5 +1,6 @@
 /* Devices, contexts and handles. */
 #include <stdio.h>
+#include <unistd.h>
 
 #include "internal.h"
 
@@ -11,6 +12,7 @@ static size_t context_count = DEVICE_COUNT;
 static _Thread_local CUcontext stack[8];
 static _Thread_local size_t depth;
 static bool has_exited;
+static size_t compilers;
 static const char *failing_function;
 static CUresult failing_result;
 
@@ -110,9 +112,25 @@ size_t memory_bytes(void) {
     return (size_t)setting("STAND_IN_MEMORY", STAND_IN_MEMORY_BYTES >> 20) << 20;
 }
 
+void compile_slowly(void) {
+    compilers++;
+    pthread_mutex_unlock(&mutex);
+    usleep(200000);
+    pthread_mutex_lock(&mutex);
+    compilers--;
+}
+
+bool stand_in_is_compiling(void) {
+    pthread_mutex_lock(&mutex);
+    bool any = compilers;
+    pthread_mutex_unlock(&mutex);
+    return any;
+}
+
 /* The driver shuts down while the process exits, before exit handlers that are older than it. */
 static void shut_down(void) {
     pthread_mutex_lock(&mutex);
+    REQUIRE(!compilers, "a thread is still in the compiler");
     has_exited = true;
     pthread_mutex_unlock(&mutex);
 }

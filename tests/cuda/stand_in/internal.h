@@ -71,6 +71,8 @@ extern object *newest[ALLOCATION + 1];
 _Noreturn void misuse(const char *function, const char *what);
 #define REQUIRE(condition, what) ((condition) ? (void)0 : misuse(__func__, what))
 
+/* Lets go of the mutex for a while. */
+void compile_slowly(void);
 int setting(const char *name, int otherwise);
 size_t memory_bytes(void); /* of a device */
 void *zeroed(size_t bytes);

@@ -85,6 +85,7 @@ static void read_variable(CUmodule module, const char *text) {
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count, unsigned *names,
                             void **values) {
     ENTER();
+    if (setting("STAND_IN_SLOW", 0) && strstr(image, "_and_1_more")) compile_slowly();
     if (!strstr(image, ".version ")) {
         if (count == 2 && names[0] == CU_JIT_ERROR_LOG_BUFFER)
             snprintf(values[0], (size_t)values[1], "fatal: missing .version directive");
