@@ -920,9 +920,9 @@ enum {
     FALX_FUSION_SPECIALISED, /* it begins a kernel made for these ranges and arguments */
     FALX_FUSION_ITEM,        /* each work-item goes straight on from the node before to this one */
     FALX_FUSION_GROUP,       /* each work-group does, after a barrier */
-    FALX_FUSION_LOOP,        /* one work-group runs all of the node before, and then all of this */
-    FALX_FUSION_WAVE,        /* it follows the node before through memory, tile by tile */
-    FALX_FUSION_OVERLAP,     /* it is launched while the node before still runs */
+    FALX_FUSION_LOOP,    /* a few work-groups run all of the node before, and then all of this */
+    FALX_FUSION_WAVE,    /* it follows the node before through memory, tile by tile */
+    FALX_FUSION_OVERLAP, /* it is launched while the node before still runs */
 };
 
 typedef struct falx_node_report {
