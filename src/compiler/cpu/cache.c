@@ -14,6 +14,8 @@ enum {
     /* A launch that is so much smaller than the last cache is in nearer ones. Prefetching would
      * only take lines from the neighbouring core. */
     NEAR_FRACTION = 64,
+    /* A guess at the rows that a loop leaps through, each as long as the range. */
+    LEAPING_ROUNDS = 16,
 };
 
 static bool learns_distances(const plan *p) {
@@ -37,6 +39,8 @@ void cache_begin(emitter *e, LLVMValueRef range_items, LLVMValueRef group_items)
     LLVMValueRef room = cache_bytes(e);
     e->fits_cache = compare(e, LLVMIntULE, bytes, room);
     e->is_near = compare(e, LLVMIntULE, bytes, binary(e, LLVMUDiv, room, int64(e, NEAR_FRACTION)));
+    e->rows_are_near = compare(e, LLVMIntULE, bytes,
+                               binary(e, LLVMUDiv, room, int64(e, NEAR_FRACTION * LEAPING_ROUNDS)));
     if (!learns_distances(p)) {
         e->ahead = pick(e, e->is_near, int64(e, 0), int64(e, AHEAD_BYTES));
         return;
@@ -88,7 +92,7 @@ void prefetch_after(emitter *e, const node *n, LLVMValueRef start, LLVMTypeRef t
     start = LLVMBuildFreeze(e->builder, start, "");
     int64_t bytes = (int64_t)LLVMStoreSizeOfType(e->layout, type);
     if (n->leaps) {
-        choice c = choice_begin(e, e->is_near);
+        choice c = choice_begin(e, e->rows_are_near);
         choice_otherwise(e, &c, NULL);
         prefetch(e, start,
                  int64(e, shape_of(e->plan, access_pointer(n->instruction)).stride * e->lanes),

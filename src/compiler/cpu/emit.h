@@ -93,6 +93,7 @@ typedef struct emitter {
     LLVMValueRef *arguments;
     LLVMValueRef private_stack, state;
     LLVMValueRef fits_cache, is_near; /* of the launch: in the last cache, and in nearer ones */
+    LLVMValueRef rows_are_near;       /* likewise, even if its loops leap through several rows */
     LLVMValueRef ahead; /* how far to prefetch: in runs of a segment with trails, else in bytes */
     trail *trails;
     LLVMValueRef tally_lines, tally_sums;
