@@ -113,7 +113,8 @@ static long count_queues(void) {
     return count;
 }
 
-/* What is held of the test ICD's, if that is the driver. The default context stays open. */
+/* What is held of the test ICD's, if that is the driver. The default context stays open,
+ * with a queue of falx's own if it has been used, so only the scenes are held to this. */
 static long count_driver_objects(void) {
     void *driver =
         getenv("TEST_ICD") ? dlopen("libfalx_test_icd.so", RTLD_NOW | RTLD_NOLOAD) : NULL;
@@ -131,7 +132,7 @@ __attribute__((destructor)) static void check_for_leaks(void) {
     for (uint64_t start = clock_now();; thread_sleep(MILLISECOND + (clock_now() - start) / 4)) {
         heap_squeeze();
         long queues = count_queues(), descriptors = count_descriptors() - descriptors_at_start;
-        long objects = count_driver_objects();
+        long objects = fault_journal->repeat ? 0 : count_driver_objects();
         if (!queues && descriptors <= traces && !mapped_bytes && !loaded_modules && !objects)
             return;
         if (clock_now() - start > PATIENCE)
