@@ -2,6 +2,8 @@
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -119,6 +121,52 @@ SCENARIO(lingers) {
 /* GEN-4 */
 TEST_ONCE(work_at_exit_stops_before_the_loader_is_gone) {
     assert_scenario(lingers, "MALLOC_PERTURB_=165");
+}
+
+static atomic_int *released;
+
+static void *await_queue(void *queue) {
+    falx_queue_wait(queue, NULL);
+    return NULL;
+}
+
+static uint64_t host_waits(void) {
+    return DRIVER(calls)("zeEventHostSynchronize") + DRIVER(calls)("zeCommandListHostSynchronize");
+}
+
+static void *release_later(void *unused) {
+    usleep(200000);
+    *released = 1;
+    return unused;
+}
+
+static void insist_on_release(void) {
+    if (!*released) _exit(EXIT_FAILURE);
+}
+
+SCENARIO(exits_during_a_wait) {
+    fixture.device = falx_device_open("level_zero:0", &err);
+    fixture.queue = test_queue(0);
+    released = test_alloc(FALX_MEMORY_HOST, 1, sizeof *released);
+    falx_kernel *spin =
+        test_kernel("kernel void k(volatile global int *x) { while (!*x) {} }", "k");
+    falx_launch(fixture.queue,
+                FALX_DESC(falx_launch_desc, spin, {1}, FALX_ARGS(falx_ptr(released))), NULL, &err);
+    assert_ok();
+    pthread_t waiter, releaser;
+    uint64_t before = host_waits();
+    assert_int_equal(pthread_create(&waiter, NULL, await_queue, fixture.queue), 0);
+    pthread_detach(waiter);
+    while (host_waits() == before) usleep(1000);
+    assert_int_equal(pthread_create(&releaser, NULL, release_later, NULL), 0);
+    pthread_detach(releaser);
+    assert_int_equal(atexit(insist_on_release), 0);
+    exit(0);
+}
+
+/* GEN-4 */
+TEST_ONCE(an_exit_waits_for_a_thread_that_is_in_the_driver) {
+    assert_scenario(exits_during_a_wait, NULL);
 }
 
 /* ---- Failing each call in turn --------------------------------------------------------------- */

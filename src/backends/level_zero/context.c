@@ -40,7 +40,7 @@ static zero_context *start_sharing(zero_device *device, falx_error **err) {
     if (!ZE(err, zeContextCreate, platform->handle, ZE_DESC(context, CONTEXT, NULL), &handle))
         return NULL;
     zero_context *context = zero_context_around(device, handle, err);
-    if (!context) return ze.zeContextDestroy(handle), NULL;
+    if (!context) return ZE_RESULT(zeContextDestroy, handle), NULL;
     platform->shared = context->session;
     platform->shared->origin = HANDLE_OWN;
     platform->shared->exposed = false;
@@ -67,7 +67,7 @@ static void close_context(native_context *native) {
     lock_release(&platform->lock);
     if (!last) return;
     fence_pools_close(s);
-    if (s->origin != HANDLE_KEPT) ze.zeContextDestroy(s->handle);
+    if (s->origin != HANDLE_KEPT) ZE_RESULT(zeContextDestroy, s->handle);
     free(s->peerings.at);
     free(s);
 }

@@ -28,9 +28,9 @@ static void recycle(held *thing) {
 }
 
 static void pool_destroy(const session *s, fence_pool *pool) {
-    for (uint32_t i = 0; i < pool->count; i++) ze.zeEventDestroy(pool->fences[i].event);
-    ze.zeEventPoolDestroy(pool->handle);
-    if (pool->ticks) ze.zeMemFree(s->handle, pool->ticks);
+    for (uint32_t i = 0; i < pool->count; i++) ZE_RESULT(zeEventDestroy, pool->fences[i].event);
+    ZE_RESULT(zeEventPoolDestroy, pool->handle);
+    if (pool->ticks) ZE_RESULT(zeMemFree, s->handle, pool->ticks);
     free(pool);
 }
 
@@ -86,7 +86,8 @@ zero_fence *fence_obtain(session *s, fence_kind kind, falx_error **err) {
 }
 
 progress fence_poll(zero_fence *fence, falx_error **err) {
-    ze_result_t result = fence->reached ? ZE_RESULT_SUCCESS : ze.zeEventQueryStatus(fence->event);
+    ze_result_t result =
+        fence->reached ? ZE_RESULT_SUCCESS : ZE_RESULT(zeEventQueryStatus, fence->event);
     if (result == ZE_RESULT_NOT_READY) return PROGRESS_PENDING;
     if (!result_check(err, "zeEventQueryStatus", result)) return PROGRESS_FAILED;
     fence->reached = true;
@@ -109,7 +110,7 @@ static void destroy_orphans(session *s, bool all) {
             continue;
         }
         *link = fence->next;
-        ze.zeEventDestroy(fence->event);
+        ZE_RESULT(zeEventDestroy, fence->event);
         free(fence);
     }
 }

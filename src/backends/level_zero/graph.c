@@ -35,12 +35,13 @@ typedef struct zero_graph {
 static void graph_free(held *thing) {
     zero_graph *graph = (zero_graph *)thing;
     if (graph->queue) {
-        ze.zeCommandQueueSynchronize(graph->queue, UINT64_MAX);
-        ze.zeCommandQueueDestroy(graph->queue);
+        ZE_RESULT(zeCommandQueueSynchronize, graph->queue, UINT64_MAX);
+        ZE_RESULT(zeCommandQueueDestroy, graph->queue);
     }
-    if (graph->list.handle) ze.zeCommandListDestroy(graph->list.handle);
+    if (graph->list.handle) ZE_RESULT(zeCommandListDestroy, graph->list.handle);
     if (graph->end) held_drop(&graph->end->held);
-    if (graph->executable) graph->capture->newer->zeExecutableGraphDestroyExt(graph->executable);
+    if (graph->executable)
+        RESULT_OF(*graph->capture->newer, zeExecutableGraphDestroyExt, graph->executable);
     if (graph->capture) held_drop(&graph->capture->held);
     free(graph->slots);
     free(graph);
@@ -141,7 +142,7 @@ static bool run_from_queue(zero_graph *graph, const zero_list *stream, falx_erro
         !ZE(err, zeCommandQueueExecuteCommandLists, graph->queue, 1, &graph->list.handle, NULL))
         return false;
     if (ZE(err, zeCommandListAppendWaitOnEvents, stream->handle, 1, end)) return true;
-    ze.zeCommandQueueSynchronize(graph->queue, UINT64_MAX);
+    ZE_RESULT(zeCommandQueueSynchronize, graph->queue, UINT64_MAX);
     return false;
 }
 
@@ -197,7 +198,7 @@ static bool begin_capture(native_stream *native, falx_error **err) {
 
 static void capture_free(held *thing) {
     zero_capture *capture = (zero_capture *)thing;
-    capture->newer->zeGraphDestroyExt(capture->handle);
+    RESULT_OF(*capture->newer, zeGraphDestroyExt, capture->handle);
     free(capture);
 }
 
@@ -213,7 +214,7 @@ static native_capture *end_capture(native_stream *native, falx_error **err) {
     lock_release(&stream->lock);
     zero_capture *capture = ok ? malloc(sizeof *capture) : NULL;
     if (capture) *capture = (zero_capture){{1, capture_free}, newer, handle};
-    else if (handle) newer->zeGraphDestroyExt(handle);
+    else if (handle) RESULT_OF(*newer, zeGraphDestroyExt, handle);
     if (ok && !capture) (void)fail_memory(err);
     return (native_capture *)capture;
 }
@@ -221,13 +222,15 @@ static native_capture *end_capture(native_stream *native, falx_error **err) {
 /* The driver tells only whether there is anything. */
 static size_t capture_size(native_capture *native) {
     const zero_capture *capture = (zero_capture *)native;
-    return (uint32_t)capture->newer->zeGraphIsEmptyExt(capture->handle) != RESULT_QUERY_TRUE;
+    return (uint32_t)RESULT_OF(*capture->newer, zeGraphIsEmptyExt, capture->handle) !=
+           RESULT_QUERY_TRUE;
 }
 
 static bool capture_dot(native_capture *native, const char *path, bool verbose, falx_error **err) {
     const zero_capture *capture = (zero_capture *)native;
     const flags_desc mode = {{STYPE_DUMP}, verbose ? DUMP_DETAILED : DUMP_SIMPLE};
-    ze_result_t result = capture->newer->zeGraphDumpContentsExt(capture->handle, path, &mode);
+    ze_result_t result =
+        RESULT_OF(*capture->newer, zeGraphDumpContentsExt, capture->handle, path, &mode);
     return result == ZE_RESULT_SUCCESS ||
            fail(err, FALX_INVALID, "the driver could not write \"%s\" (%#x)", path, result);
 }

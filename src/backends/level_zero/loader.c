@@ -91,6 +91,7 @@ bool loader_open(falx_error **err) {
 #define REQUIRED(name) {#name, (void **)&loader_table.name},
         LOADER_FUNCTIONS(REQUIRED)};
 
+    exit_claim_process();
     /* Never closed: the drivers' threads and exit handlers outlive any use of them. */
     library = dlopen("libze_loader.so.1", RTLD_NOW | RTLD_LOCAL);
     if (!library)
@@ -101,7 +102,7 @@ bool loader_open(falx_error **err) {
                         functions[i].name);
 
     /* The first caller's flags hold for the whole process, so these exclude no driver. */
-    ze_result_t result = ze.zeInit(0);
+    ze_result_t result = ZE_RESULT(zeInit, 0);
     if (result == ZE_RESULT_ERROR_UNINITIALIZED)
         return fail(err, FALX_NOT_FOUND,
                     "the Level Zero loader finds no driver with a device: zeInit gave "

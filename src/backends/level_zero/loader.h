@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "backends/exit.h"
 #include "backends/level_zero/newer.h"
 #include "base/error.h"
 
@@ -84,9 +85,19 @@ static inline bool result_check(falx_error **err, const char *call, ze_result_t 
     return false;
 }
 
+static inline ze_result_t result_leaving(ze_result_t result) {
+    exit_leave();
+    return result;
+}
+
+/* Every call goes through this, so that an exit can wait for it. */
+#define RESULT_OF(table, name, ...) (exit_enter(), result_leaving((table).name(__VA_ARGS__)))
+#define ZE_RESULT(name, ...) RESULT_OF(ze, name, __VA_ARGS__)
+
 /* Call a function of the loader, or of a newer_calls. False, with an error, unless it succeeds. */
-#define ZE(err, name, ...) result_check(err, #name, ze.name(__VA_ARGS__))
-#define NEWER(err, calls, name, ...) result_check(err, #name, (calls)->name(__VA_ARGS__))
+#define ZE(err, name, ...) result_check(err, #name, ZE_RESULT(name, __VA_ARGS__))
+#define NEWER(err, calls, name, ...) \
+    result_check(err, #name, RESULT_OF(*(calls), name, __VA_ARGS__))
 
 /* A pointer to a descriptor, as in ZE_DESC(context, CONTEXT, NULL) for a ze_context_desc_t. */
 #define ZE_DESC(type, TYPE, ...) \

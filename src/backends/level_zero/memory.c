@@ -25,10 +25,11 @@ bool memory_describe(const zero_context *context, const void *pointer, ze_memory
 static void give_back(const session *s, const tract *e) {
     const newer_calls *newer = &s->platform->newer;
     if (e->kind == TRACT_EXPORTED && newer->zeMemPutIpcHandle)
-        newer->zeMemPutIpcHandle(s->handle, e->handle);
-    if (e->kind == TRACT_OPENED) ze.zeMemCloseIpcHandle(s->handle, e->start);
-    else if (e->kind != TRACT_IMPORTED || newer->maps_host) ze.zeMemFree(s->handle, e->start);
-    else newer->zexDriverReleaseImportedPointer(s->platform->handle, e->start);
+        RESULT_OF(*newer, zeMemPutIpcHandle, s->handle, e->handle);
+    if (e->kind == TRACT_OPENED) ZE_RESULT(zeMemCloseIpcHandle, s->handle, e->start);
+    else if (e->kind != TRACT_IMPORTED || newer->maps_host)
+        ZE_RESULT(zeMemFree, s->handle, e->start);
+    else RESULT_OF(*newer, zexDriverReleaseImportedPointer, s->platform->handle, e->start);
 }
 
 static bool make_resident(const session *s, const tract *e, const zero_device *on,
@@ -135,7 +136,7 @@ void zero_deallocate(native_context *native, falx_memory_kind kind, void *memory
     session *s = ((zero_context *)native)->session;
     s->frees++;
     /* Device memory that is not noted was wrapped. */
-    if (kind != FALX_MEMORY_DEVICE || !release(s, memory)) ze.zeMemFree(s->handle, memory);
+    if (kind != FALX_MEMORY_DEVICE || !release(s, memory)) ZE_RESULT(zeMemFree, s->handle, memory);
 }
 
 /* ---- Importing ------------------------------------------------------------------------------- */
@@ -151,7 +152,7 @@ static bool map_host(const session *s, const tract *e) {
     if (!ZE(NULL, zeMemAllocHost, s->handle, ZE_DESC(host_mem_alloc, HOST_MEM_ALLOC, &map),
             e->bytes, (size_t)getpagesize(), &mapped))
         return false;
-    if (mapped != e->start) ze.zeMemFree(s->handle, mapped);
+    if (mapped != e->start) ZE_RESULT(zeMemFree, s->handle, mapped);
     return mapped == e->start;
 }
 

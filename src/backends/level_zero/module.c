@@ -15,9 +15,9 @@ zero_module *module_new(const zero_context *context, size_t count, falx_error **
 static void unload(native_module *native) {
     zero_module *module = (zero_module *)native;
     for (zero_kernel *kernel = module->kernels; kernel; kernel = kernel->next)
-        ze.zeKernelDestroy(kernel->handle);
+        ZE_RESULT(zeKernelDestroy, kernel->handle);
     for (size_t i = 0; module->origin != HANDLE_KEPT && i < module->count; i++)
-        ze.zeModuleDestroy(module->handles[i]);
+        ZE_RESULT(zeModuleDestroy, module->handles[i]);
     arena_free(&module->memory);
     free(module);
 }
@@ -32,7 +32,7 @@ static bool check_logged(const char *call, ze_result_t result, ze_module_build_l
     if (!ok && log && ZE(NULL, zeModuleBuildLogGetString, log, &bytes, NULL) &&
         (text = calloc(bytes + 1, 1)) && ZE(NULL, zeModuleBuildLogGetString, log, &bytes, text))
         error_format(err, falx_error_code(error), "%s\n%s", falx_error_message(error), text);
-    if (log) ze.zeModuleBuildLogDestroy(log);
+    if (log) ZE_RESULT(zeModuleBuildLogDestroy, log);
     free(text);
     return error_move(err, error);
 }
@@ -46,8 +46,8 @@ static bool add_piece(zero_module *module, code_span piece, falx_error **err) {
                             : "-ze-take-global-address";
     ze_module_build_log_handle_t log = NULL;
     ze_module_handle_t *handle = &module->handles[module->count];
-    ze_result_t result = ze.zeModuleCreate(
-        context->session->handle, context->device->handle,
+    ze_result_t result = ZE_RESULT(
+        zeModuleCreate, context->session->handle, context->device->handle,
         ZE_DESC(module, MODULE, NULL,
                 .format = is_native ? ZE_MODULE_FORMAT_NATIVE : ZE_MODULE_FORMAT_IL_SPIRV,
                 .inputSize = piece.bytes, .pInputModule = piece.data, .pBuildFlags = flags),
@@ -63,7 +63,8 @@ static bool resolve_imports(zero_module *module, falx_error **err) {
         if (!ZE(err, zeModuleGetProperties, module->handles[i], &p)) return false;
     if (!(p.flags & ZE_MODULE_PROPERTY_FLAG_IMPORTS)) return true;
     ze_module_build_log_handle_t log = NULL;
-    ze_result_t result = ze.zeModuleDynamicLink((uint32_t)module->count, module->handles, &log);
+    ze_result_t result =
+        ZE_RESULT(zeModuleDynamicLink, (uint32_t)module->count, module->handles, &log);
     return check_logged("zeModuleDynamicLink", result, log, err);
 }
 
@@ -85,12 +86,12 @@ static ze_kernel_handle_t kernel_open(const zero_module *module, const char *nam
     ze_kernel_handle_t handle = NULL;
     ze_result_t result = ZE_RESULT_ERROR_INVALID_KERNEL_NAME;
     for (size_t i = 0; i < module->count && result == ZE_RESULT_ERROR_INVALID_KERNEL_NAME; i++)
-        result = ze.zeKernelCreate(module->handles[i],
-                                   ZE_DESC(kernel, KERNEL, NULL, .pKernelName = name), &handle);
+        result = ZE_RESULT(zeKernelCreate, module->handles[i],
+                           ZE_DESC(kernel, KERNEL, NULL, .pKernelName = name), &handle);
     if (!result_check(err, "zeKernelCreate", result)) return NULL;
     *p = (ze_kernel_properties_t){ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES};
     if (ZE(err, zeKernelGetProperties, handle, p)) return handle;
-    ze.zeKernelDestroy(handle);
+    ZE_RESULT(zeKernelDestroy, handle);
     return NULL;
 }
 
@@ -123,7 +124,7 @@ static void *variable(native_module *native, const char *symbol, size_t *bytes, 
     ze_result_t result = ZE_RESULT_ERROR_INVALID_GLOBAL_NAME;
     /* Intel's driver calls an unknown name a bad argument. */
     for (size_t i = 0; i < module->count && result == ZE_RESULT_ERROR_INVALID_GLOBAL_NAME; i++) {
-        result = ze.zeModuleGetGlobalPointer(module->handles[i], symbol, bytes, &address);
+        result = ZE_RESULT(zeModuleGetGlobalPointer, module->handles[i], symbol, bytes, &address);
         if (result == ZE_RESULT_ERROR_INVALID_ARGUMENT)
             result = ZE_RESULT_ERROR_INVALID_GLOBAL_NAME;
     }
@@ -138,7 +139,7 @@ static bool reflect_kernel(zero_module *module, const char *name, kernel_facts *
     ze_kernel_properties_t p;
     ze_kernel_handle_t handle = kernel_open(module, name, &p, err);
     if (!handle) return fail_while(err, "kernel \"%s\"", name);
-    ze.zeKernelDestroy(handle);
+    ZE_RESULT(zeKernelDestroy, handle);
     name = arena_format(&module->memory, err, "%s", name);
     *facts = (kernel_facts){
         name,

@@ -38,7 +38,7 @@ static void *create(native_context *native, size_t bytes, share_key *key, falx_e
     if (!e.start) return NULL;
     if (as_file ? !export_descriptor(s, e.start, key, err)
                 : !ZE(err, zeMemGetIpcHandle, s->handle, e.start, &e.handle))
-        return ze.zeMemFree(s->handle, e.start), NULL;
+        return ZE_RESULT(zeMemFree, s->handle, e.start), NULL;
     key->process = getpid();
     memcpy(key->bytes, &e.handle, sizeof e.handle);
     return tract_admit(context, e, err);
@@ -58,8 +58,8 @@ static void *open_handle(const zero_context *context, const share_key *key, falx
     ze_ipc_mem_handle_t handle;
     memcpy(&handle, key->bytes, sizeof handle);
     void *memory = NULL;
-    ze_result_t result = ze.zeMemOpenIpcHandle(context->session->handle, context->device->handle,
-                                               handle, 0, &memory);
+    ze_result_t result = ZE_RESULT(zeMemOpenIpcHandle, context->session->handle,
+                                   context->device->handle, handle, 0, &memory);
     if (result == ZE_RESULT_SUCCESS) return memory;
     if (may_not_trace(key->process))
         error_format(err, FALX_PERMISSION,

@@ -122,8 +122,8 @@ zero_stream *stream_around(const zero_context *context, ze_command_list_handle_t
 
 static ze_result_t create_list(zero_list *list) {
     const zero_context *context = list->context;
-    return ze.zeCommandListCreateImmediate(
-        context->session->handle, context->device->handle,
+    return ZE_RESULT(
+        zeCommandListCreateImmediate, context->session->handle, context->device->handle,
         ZE_DESC(command_queue, COMMAND_QUEUE, NULL, .ordinal = context->device->ordinal,
                 .flags = list->in_order ? QUEUE_FLAG_IN_ORDER : 0,
                 .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS),
@@ -176,7 +176,7 @@ static void destroy(native_stream *native) {
     /* The core knows neither of waits and marks nor of the application's commands. */
     if (stream->first < stream->uses.count || (stream->exposed && stream->origin != HANDLE_KEPT))
         drain(native, NULL);
-    if (stream->origin != HANDLE_KEPT) ze.zeCommandListDestroy(stream->list.handle);
+    if (stream->origin != HANDLE_KEPT) ZE_RESULT(zeCommandListDestroy, stream->list.handle);
     drop_uses(stream, uses_end(stream));
     free(stream->uses.at);
     free(stream);
