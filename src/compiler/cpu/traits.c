@@ -111,6 +111,26 @@ static bool is_used_in(plan *p, const node *n, uint32_t first, uint32_t last) {
     return false;
 }
 
+/* Whether a value follows from one that the loop carries and does not merely step, as the next
+ * place of a search or of a walk along a list does. */
+static bool follows_from_last_round(plan *p, LLVMValueRef value, uint32_t header, int depth) {
+    const node *n = plan_node(p, value);
+    if (!n || n->block < header || n->shape.kind != SHAPE_VARYING || !depth) return false;
+    if (LLVMIsAPHINode(value)) {
+        LLVMValueRef next = incoming_value(value, p->blocks[p->blocks[header].latch].source);
+        return n->block == header &&
+               (LLVMIsASelectInst(next) || LLVMIsAPHINode(next) || touches_memory(next));
+    }
+    for (unsigned i = 0; i < operand_count(value); i++)
+        if (follows_from_last_round(p, LLVMGetOperand(value, i), header, depth - 1)) return true;
+    return false;
+}
+
+static bool chases(plan *p, LLVMValueRef access, uint32_t header) {
+    return LLVMIsALoadInst(access) && is_plain_access(access) &&
+           follows_from_last_round(p, access_pointer(access), header, MAX_SEARCH_DEPTH);
+}
+
 /* The vector registers that an innermost loop keeps busy, or zero if no chain of dependent vector
  * operations runs from one round to the next. Raises `*widest` to the registers of any one chain.
  */
@@ -123,8 +143,10 @@ static unsigned loop_pressure(plan *p, uint32_t header, unsigned *widest) {
     }
     for (uint32_t i = 0; i < p->blocks[header].first_node; i++)
         if (is_used_in(p, &p->nodes[i], header, latch)) invariant += registers_for(p, &p->nodes[i]);
-    for (uint32_t i = p->blocks[header].first_node; i < p->blocks[latch].end_node; i++)
-        if (goes_lane_by_lane(p, &p->nodes[i])) return 0;
+    for (uint32_t i = p->blocks[header].first_node; i < p->blocks[latch].end_node; i++) {
+        const node *n = &p->nodes[i];
+        if (goes_lane_by_lane(p, n) && !chases(p, n->instruction, header)) return 0;
+    }
     return carried ? carried + invariant + TEMPORARIES : 0;
 }
 
@@ -148,18 +170,24 @@ static unsigned latency_of(const node *n) {
 }
 
 typedef struct chain {
-    unsigned instructions, cycles; /* of all, and along the longest path */
+    unsigned instructions, cycles; /* of all, and until the last is done */
     unsigned pressure;             /* the most vector registers that are busy at once */
 } chain;
 
+/* An instruction waits for its operands, and for those that have to leave the window first. */
 static chain measure_chain(plan *p) {
     struct {
         unsigned ready, last_use, freed;
+        unsigned instructions, cycles; /* of the chain before this node */
     } *at = calloc(arrlenu(p->nodes) + 1, sizeof *at);
     if (!at) abort();
     chain c = {0};
-    for (unsigned i = 0; i < arrlenu(p->nodes); i++) {
+    for (unsigned i = 0, oldest = 0; i < arrlenu(p->nodes); i++) {
         const node *n = &p->nodes[i];
+        at[i].instructions = c.instructions;
+        at[i].cycles = c.cycles;
+        while (at[oldest].instructions + WINDOW_INSTRUCTIONS < c.instructions) oldest++;
+        at[i].ready = at[oldest].cycles;
         at[i].last_use = i;
         for (unsigned k = 0; k < operand_count(n->instruction); k++) {
             const node *operand = plan_node(p, LLVMGetOperand(n->instruction, k));
@@ -196,6 +224,11 @@ static unsigned straight_interleave(plan *p, chain c, unsigned registers) {
            (has_barrier || interleave * MAX(c.instructions, WINDOW_INSTRUCTIONS) < 3 * c.cycles) &&
            4 * interleave * c.pressure <= 3 * registers && 2 * interleave * c.instructions <= most)
         interleave *= 2;
+    /* Where most cycles start nothing, half of the values may as well go through the stack. */
+    bool mostly_waits =
+        !has_barrier && 2 * c.instructions < 3 * c.cycles && c.instructions > WINDOW_INSTRUCTIONS;
+    if (mostly_waits && c.pressure <= registers && 2 * c.instructions <= most)
+        return MAX(interleave, 2);
     return interleave;
 }
 
