@@ -41,7 +41,8 @@ falx_event *event_create(falx_queue *queue, falx_error **err) {
 falx_event *event_succeed(falx_event **last, falx_queue *queue, falx_error **err) {
     falx_event *event = *last;
     if (!event || event->queue != queue || event->header.references > 1 ||
-        !event_is_over(event, false) || event->fence || event->error || event->entry)
+        !event_is_over(event, false) || queue->unfenced == event || event->fence || event->error ||
+        event->entry)
         return event_create(queue, err);
     *last = NULL;
     return event_init(event, queue);
@@ -112,6 +113,28 @@ bool event_land(falx_event *event, falx_error **err) {
     return landed;
 }
 
+void event_fence_newest(falx_queue *queue) {
+    if (!queue->unfenced) return;
+    lock_acquire(&queue->fencing);
+    falx_event *event = queue->unfenced;
+    if (event) {
+        if (!event_fence(event, NULL)) event_land(event, NULL);
+        queue->unfenced = NULL;
+    }
+    lock_release(&queue->fencing);
+}
+
+static void forgo_fence(falx_event *event) {
+    falx_queue *queue = event->queue;
+    if (queue->unfenced != event) return;
+    lock_acquire(&queue->fencing);
+    if (queue->unfenced == event) {
+        event->lazy = true;
+        queue->unfenced = NULL;
+    }
+    lock_release(&queue->fencing);
+}
+
 static progress poll_fence(falx_event *event) {
     progress known = event->progress;
     native_fence *fence = known == PROGRESS_PENDING ? event_fence(event, NULL) : NULL;
@@ -132,6 +155,7 @@ void event_signal(falx_event *event, falx_error *error) {
 void event_drop(falx_event *event) {
     if (!object_release(event, OBJECT_EVENT)) return;
     falx_queue *queue = event->queue;
+    forgo_fence(event);
     if (event->fence) queue->stream_ops->release(event->fence);
     if (event->start_fence) queue->stream_ops->release(event->start_fence);
     if (event->error) falx_error_free(event->error);
@@ -146,13 +170,16 @@ falx_event *event_publish(falx_event *event) {
 }
 
 falx_event *falx_event_retain(falx_event *event) {
-    return event_hold(event) ? event_publish(event) : NULL;
+    if (!event_hold(event)) return NULL;
+    event->shared = true;
+    return event_publish(event);
 }
 
 void falx_event_release(falx_event *event) {
     if (!object_is(event, OBJECT_EVENT) || process_forked) return;
     lease l = lease_end(&event->header, event->queue->info.context);
     if (l.last) lease_outlast(&event->header);
+    if (!event->shared) forgo_fence(event);
     event_drop(event);
     if (l.context) falx_context_release(l.context);
 }
@@ -242,6 +269,8 @@ falx_event_state falx_event_get_state(falx_event *event, falx_error **err) {
     if (event->error) return FALX_EVENT_FAILED;
     if (!event->stream) return FALX_EVENT_COMPLETE;
 
+    /* A fence that was made after the queue's wait may take a moment yet. */
+    if (!event_is_in_flight(event)) event_land(event, NULL);
     /* A driver does not say when a command on a stream has started. */
     progress known = poll_fence(event);
     if (known == PROGRESS_PENDING) return FALX_EVENT_SUBMITTED;

@@ -12,8 +12,9 @@ struct falx_event {
     atomic_uint stage;          /* an event_stage, and a bit that says that a thread sleeps on it */
     _Atomic(progress) progress; /* of the fence, as far as is known */
     _Atomic(task *) waiting;
-    bool lazy;    /* only falx knows it, on an in-order queue, so any later fence serves */
-    bool untimed; /* of a plan that was finalized without profiling */
+    atomic_bool lazy;   /* only falx knows it, on an in-order queue, so any later fence serves */
+    atomic_bool shared; /* the application has retained it, or named it to another queue */
+    bool untimed;       /* of a plan that was finalized without profiling */
     /* The event of a recorded command never passes. It has a node, or the id of a native graph. */
     _Atomic(falx_node *) node;
     uint64_t capture;
@@ -21,7 +22,7 @@ struct falx_event {
     uint64_t number;
     falx_error *error;
     native_stream *stream;
-    _Atomic(native_fence *) fence; /* null until needed if the event is `lazy` */
+    _Atomic(native_fence *) fence; /* may be null until it is needed */
     native_fence *start_fence;
     uint64_t times[3];
     log_entry *entry; /* set before another thread knows of the event */
@@ -76,6 +77,11 @@ bool event_land(falx_event *event, falx_error **err);
 
 /* For an event that is in flight. */
 native_fence *event_fence(falx_event *event, falx_error **err);
+
+/* Many events are released unused, and a fence costs about as much as a launch. So the newest event
+ * of an in-order queue goes without, until something else is to happen on the stream. This must be
+ * called before that. */
+void event_fence_newest(falx_queue *queue);
 
 /* True if the event's command is over, one way or the other. With `ask`, may call its driver. */
 bool event_is_over(falx_event *event, bool ask);

@@ -62,9 +62,10 @@ uintptr_t falx_native_queue(falx_backend id, falx_queue *queue, falx_error **err
         return 0;
     if (!queue->in_order)
         return fail(err, FALX_UNSUPPORTED, "only an in-order queue is one native stream");
-    return queue_await_passed(queue, err)
-               ? yield(id, queue->info.device, NATIVE_STREAM, queue->streams[0], err)
-               : 0;
+    queue->exposed = true;
+    if (!queue_await_passed(queue, err)) return 0;
+    event_fence_newest(queue);
+    return yield(id, queue->info.device, NATIVE_STREAM, queue->streams[0], err);
 }
 
 uintptr_t falx_native_event(falx_backend id, falx_event *event, falx_error **err) {
@@ -75,8 +76,10 @@ uintptr_t falx_native_event(falx_backend id, falx_event *event, falx_error **err
     if (!check_backend(id, device, err) || (!event->capture && !event_await_passed(event, err)))
         return 0;
     if (event->error) return fail_like(err, event->error);
-    if (!event->fence) return fail(err, FALX_UNSUPPORTED, "the event is of work on the host");
-    return yield(id, device, NATIVE_FENCE, event->fence, err);
+    if (!event->fence && !event->stream)
+        return fail(err, FALX_UNSUPPORTED, "the event is of work on the host");
+    native_fence *fence = event_fence(event, err);
+    return fence ? yield(id, device, NATIVE_FENCE, fence, err) : 0;
 }
 
 uintptr_t falx_native_buffer(falx_backend id, falx_queue *queue, const falx_access *access,

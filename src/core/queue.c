@@ -74,6 +74,7 @@ falx_queue *queue_new(place *p, const falx_queue_desc *desc, native_stream *stre
         .stream_ops = p->backend->streams,
         .on_error = desc->on_error ? desc->on_error : p->context->on_error,
         .user = desc->on_error ? desc->user : p->context->user,
+        .exposed = stream != NULL,
         .streams = {stream},
         .stream_count = stream != NULL,
         .wake_at = UINT64_MAX,

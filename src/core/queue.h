@@ -29,8 +29,10 @@ typedef struct failure {
 
 struct falx_queue {
     object header;
-    _Atomic(turn *) last_turn; /* in order: null when no command is waiting or running */
-    turn caller_turn;          /* of a command that runs within its own submission */
+    _Atomic(turn *) last_turn;      /* in order: null when no command is waiting or running */
+    _Atomic(falx_event *) unfenced; /* see event_fence_newest; it holds no reference */
+    lock fencing;                   /* keeps that event alive, and is needed to take it away */
+    turn caller_turn;               /* of a command that runs within its own submission */
     _Atomic(task *) returned_tasks;
     atomic_uint returned_count;
     task *spare_tasks;
@@ -43,7 +45,8 @@ struct falx_queue {
     queue_log *log; /* null unless there is a trace */
     bool in_order;
     bool profiling;
-    bool internal; /* the application never sees it */
+    bool internal;       /* the application never sees it */
+    atomic_bool exposed; /* the application has its stream */
     _Atomic(struct recording *) recording;
     atomic_bool capturing; /* its stream is in a native recording; set under the timeline's lock */
     const executor_ops *executor; /* one of these two is null */

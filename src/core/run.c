@@ -43,6 +43,7 @@ bool stream_issue(falx_queue *queue, native_stream *stream, const command *c,
                   falx_event *const *after, size_t after_count, falx_event *event, log_entry *entry,
                   falx_error **err) {
     const stream_ops *ops = queue->stream_ops;
+    event_fence_newest(queue);
     for (size_t i = 0; i < after_count; i++)
         if (!follow_event(queue, stream, after[i], err)) return false;
     if (event && queue->profiling && !(event->start_fence = ops->mark(stream, true, err)))
@@ -51,12 +52,14 @@ bool stream_issue(falx_queue *queue, native_stream *stream, const command *c,
     if (c->kind != COMMAND_EMPTY && !ops->issue(stream, c, err)) return false;
     if (entry) tracer_mark(entry, stream);
     if (!event) return true;
-    if (!event->lazy && !(event->fence = ops->mark(stream, queue->profiling, err))) {
+    bool may_wait = queue->in_order && !queue->profiling && !queue->exposed;
+    if (!event->lazy && !may_wait && !(event->fence = ops->mark(stream, queue->profiling, err))) {
         /* The command will count as over, so it must not still be running. */
         ops->drain(stream, NULL);
         return false;
     }
     event->stream = stream;
+    if (!event->lazy && may_wait) queue->unfenced = event;
     return true;
 }
 
@@ -166,6 +169,7 @@ static bool land_earlier_work(const task *t, falx_error **err) {
         if ((is_hosted(t) || host_must_await(queue, t->after[i])) && !event_land(t->after[i], err))
             return false;
     if (!is_hosted(t) || !queue->stream_ops) return true;
+    event_fence_newest(queue);
     return t->after_all ? queue_drain(queue, err)
                         : queue->stream_ops->drain(queue->streams[0], err);
 }

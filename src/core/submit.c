@@ -19,6 +19,8 @@ static bool read_sync(submission *s, const falx_sync *sync, falx_error **err) {
     for (size_t i = 0; i < sync->after_count; i++) {
         if (!object_check(sync->after[i], OBJECT_EVENT, err))
             return fail_while(err, "dependency %zu", i);
+        if (sync->after[i]->queue != s->queue)
+            atomic_store_explicit(&sync->after[i]->shared, true, memory_order_relaxed);
         s->follows_recording |= sync->after[i]->node || sync->after[i]->capture;
     }
     if ((sync->node || sync->after_node_count || sync->alternative_to || sync->after_leaves) &&

@@ -37,6 +37,27 @@ TEST(que_4_polling_never_sees_a_step_back_and_then_sees_the_writes) {
     }
 }
 
+TEST(que_4_an_event_is_complete_once_something_later_is) {
+    int *x = test_alloc(FALX_MEMORY_HOST, 1, sizeof *x);
+    for (int round = 0; round < 60; round++) {
+        falx_event *event = NULL, *later = NULL;
+        falx_fill(fixture.queue, x, &round, sizeof round, 1, FALX_SYNC(.event = &event), &err);
+        if (round % 3 == 0) {
+            falx_queue_wait(fixture.queue, &err);
+        } else if (round % 3 == 1) {
+            while (!falx_queue_is_idle(fixture.queue, &err)) assert_ok();
+        } else {
+            falx_host_task(fixture.queue,
+                           FALX_DESC(falx_host_task_desc, .run = double_int, .user = x),
+                           FALX_SYNC(.event = &later), &err);
+            falx_event_wait(later, &err);
+        }
+        assert_int_equal(falx_event_get_state(event, &err), FALX_EVENT_COMPLETE);
+        falx_event_release(event);
+        falx_event_release(later);
+    }
+}
+
 TEST(an_event_can_replace_the_one_that_it_follows) {
     int *x = test_alloc(FALX_MEMORY_HOST, 1, sizeof *x);
     falx_event *first = test_store(fixture.queue, x, 1, NULL);

@@ -34,7 +34,7 @@ function(add_stand_in_test program)
                ONEAPI_DEVICE_SELECTOR=set:cuda:* ${ARGN})
 endfunction()
 
-foreach(name driver launch launchers peers process rings times)
+foreach(name driver fences launch launchers peers process rings times)
   add_cuda_program(${name} cuda_stand_in)
   add_stand_in_test(cuda_${name})
 endforeach()

@@ -90,7 +90,7 @@ static task *make_task(const submission *s, precedents *p, falx_event **last, fa
                                   event, err)
                     : NULL;
     if (!t) return NULL;
-    event->lazy = !s->event && queue->in_order;
+    atomic_init(&event->lazy, !s->event && queue->in_order);
     event->untimed = s->untimed;
     if (s->event) *s->event = event_publish(event_hold(event));
     if (last) {

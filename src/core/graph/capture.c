@@ -9,6 +9,7 @@ static falx_graph *ongoing;
 static const graph_ops *ops_of(const falx_graph *graph) { return graph->place->backend->graphs; }
 
 static void set_capturing(falx_queue *queue, bool capturing) {
+    event_fence_newest(queue);
     lock_acquire(&queue->timeline->guard);
     queue->capturing = capturing;
     lock_release(&queue->timeline->guard);

@@ -52,6 +52,8 @@ bool stand_in_is_alive(const void *handle);
 bool stand_in_has_access(const void *context, const void *peer);
 /* How many events have been created. */
 size_t stand_in_event_count(void);
+/* How many times an event has been recorded. */
+size_t stand_in_record_count(void);
 /* How many executable graphs there are now. */
 size_t stand_in_graph_count(void);
 /* How many bytes have been copied between a device and ordinary memory. */

@@ -1,4 +1,5 @@
 /* Streams, each with a thread, events, and capture. */
+#include <stdatomic.h>
 #include <time.h>
 
 #include "internal.h"
@@ -279,11 +280,16 @@ CUresult cuEventDestroy_v2(CUevent event) {
     return CUDA_SUCCESS;
 }
 
+static atomic_size_t records;
+
+size_t stand_in_record_count(void) { return records; }
+
 CUresult cuEventRecord(CUevent event, CUstream stream) {
     ENTER();
     CHECK(event, EVENT);
     CHECK(stream, STREAM);
     if (event->header.context != stream->header.context) return CUDA_ERROR_INVALID_HANDLE;
+    records++;
     event->recorded = (point){stream, stream->submitted + 1};
     event->level = stream->level;
     if ((event->capture = stream->capture)) return CUDA_SUCCESS;
