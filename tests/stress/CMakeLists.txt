@@ -70,6 +70,7 @@ foreach(pretence cpu gpu,coarse gpu,buffers)
   add_variant(injection ${variant} LONG ONLY gen_1_an_application_survives_each_fault
               SET ${icd} TEST_ICD=set:${pretence})
 endforeach()
+add_variant(injection suite_on_opencl LONG ONLY gen_1_a_call_* SET ${opencl} FALX_TEST_DEPTH=set:2)
 if(NOT FALX_SANITIZE)
   add_variant(injection on_opencl ONLY gen_1_an_application_survives_each_fault
               SET ${icd} TEST_ICD=set:gpu,buffers FALX_TEST_DEPTH=set:1)

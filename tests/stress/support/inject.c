@@ -31,7 +31,7 @@ journal *inject_begin(const char *folder, subject of, uint32_t depth) {
     memset(shared, 0, sizeof *shared);
     shared->subject = of;
     shared->depth =
-        stress_is_long() ? JOURNAL_FRAMES : (uint32_t)stress_number("FALX_TEST_DEPTH", depth);
+        (uint32_t)stress_number("FALX_TEST_DEPTH", stress_is_long() ? JOURNAL_FRAMES : depth);
     memset(verdicts, 0, sizeof verdicts);
     failures = 0;
     return shared;
