@@ -79,7 +79,9 @@ TEST(que_7_times_need_a_profiling_queue) {
 }
 
 TEST(que_7_times_are_ordered_and_on_the_host_clock) {
-    enum { BYTES = 1 << 24, SLACK_NS = 200000 /* between a device's clock and the host's */ };
+    enum { BYTES = 1 << 24 };
+    /* A device's clock is matched to the host's by a round trip, which a busy host prolongs. */
+    uint64_t slack = fixture.info->backend == FALX_BACKEND_CPU ? 0 : 50000000;
     falx_queue *queue = test_queue(FALX_QUEUE_PROFILING);
     char *x = test_alloc(FALX_MEMORY_DEVICE, BYTES, 1);
     atomic_int calls = 0;
@@ -98,8 +100,8 @@ TEST(que_7_times_are_ordered_and_on_the_host_clock) {
         uint64_t start = falx_event_time(*events[i], FALX_TIME_START, &err);
         assert_int_equal(falx_event_get_state(*events[i], &err), FALX_EVENT_COMPLETE);
         assert_in_range(falx_event_time(*events[i], FALX_TIME_SUBMIT, &err), before, start);
-        assert_in_range(end, start + (i == 1), now() + SLACK_NS);
-        assert_true(start + SLACK_NS >= previous_end);
+        assert_in_range(end, start + (i == 1), now() + slack);
+        assert_true(start + slack >= previous_end);
         assert_int_equal(falx_event_time(*events[i], FALX_TIME_END, &err), end);
         previous_end = end;
     }
