@@ -313,14 +313,16 @@ TEST(frequent_launches_keep_their_arguments_and_their_queues_apart) {
     for (int i = 0; i < 2 * LAUNCHES + 2; i++) assert_int_equal(got[i], i);
 }
 
-TEST(making_and_dropping_launches_graphs_waits_for_no_kernel) {
+TEST(frequent_launches_wait_for_no_kernel) {
     need_gpu();
     falx_program *program = test_program(
         "kernel void await(volatile global int *x) {"
         "  for (int tries = 0; !x[0] && tries < 50000000; tries++) continue;"
         "  x[1] = x[0];"
         "}"
-        "kernel void set(global int *x, int value) { *x = value; }",
+        "kernel void set(global int *x, int value) { *x = value; }"
+        "typedef struct { int at[700]; } many;"
+        "kernel void set_last(global int *x, many values) { *x = values.at[699]; }",
         NULL);
     falx_queue *other = test_queue(0);
     int *x = test_ints(FALX_MEMORY_DEVICE, 2);
@@ -329,12 +331,20 @@ TEST(making_and_dropping_launches_graphs_waits_for_no_kernel) {
                           .global = {1}, FALX_ARGS(falx_ptr(x))),
                 NULL, &err);
     enum { RANGES = 400, EACH = 100 };
-    for (int i = 0; i <= RANGES * EACH; i++)
-        falx_launch(other,
-                    FALX_DESC(falx_launch_desc, .kernel = falx_program_kernel(program, "set", &err),
-                              .global = {1 + (size_t)i / EACH}, .local = {1},
-                              FALX_ARGS(falx_ptr(x), falx_i32(i == RANGES * EACH))),
-                    NULL, &err);
+    int values[700] = {0};
+    for (int i = 0; i < RANGES * EACH; i++) {
+        bool large = i / EACH % 2;
+        values[0] = i;
+        values[699] = i == RANGES * EACH - 1;
+        falx_launch(
+            other,
+            FALX_DESC(
+                falx_launch_desc,
+                .kernel = falx_program_kernel(program, large ? "set_last" : "set", &err),
+                .global = {1 + (size_t)i / EACH}, .local = {1},
+                FALX_ARGS(falx_ptr(x), large ? falx_bytes(values, sizeof values) : falx_i32(0))),
+            NULL, &err);
+    }
     falx_queue_wait(other, &err);
     assert_int_equal(*(const int *)test_download(x + 1, sizeof *x), 1);
 }

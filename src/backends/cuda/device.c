@@ -132,7 +132,7 @@ cuda_context *context_around(cuda_device *device, CUcontext handle, falx_error *
     cuda_context *context = malloc(sizeof *context);
     if (!context) return fail_memory(err), NULL;
     *context = (cuda_context){.handle = handle, .origin = ORIGIN_KEPT, .device = device};
-    setting_optimizes(&context->uses_launchers, NULL);
+    setting_optimizes(&context->launchers.enabled, NULL);
     if (context_enter(context, err) && context_leave(fill_open(context, err))) return context;
     free(context);
     return NULL;
@@ -168,7 +168,10 @@ static void close_context(native_context *native) {
     exit_enter();
     rings_close(context);
     fences_close(context);
-    if (context_enter(context, NULL)) context_leave(CU(NULL, cuModuleUnload, context->fill_module));
+    if (context_enter(context, NULL)) {
+        launchers_close(context);
+        context_leave(CU(NULL, cuModuleUnload, context->fill_module));
+    }
     if (context->origin == ORIGIN_ADOPTED && !is_primary(context))
         driver.cuCtxDestroy_v2(context->handle);
     else if (context->origin != ORIGIN_KEPT)

@@ -128,6 +128,12 @@ static bool launch_fill(sink *to, const command *cmd, falx_error **err) {
     return true;
 }
 
+bool fill_nothing(sink *to, falx_error **err) {
+    const uint32_t one[3] = {1, 1, 1};
+    return emit_kernel(to, to->context->fill_kernel, one, one, 0,
+                       (code_span){&(fill_job){.period = 1}, sizeof(fill_job)}, err);
+}
+
 /* A kernel that went there without access would ruin the context. */
 static bool check_reach(const cuda_device *device, const range_command *range, falx_error **err) {
     if ((range->kind ? range->kind : memory_kind_of(range->start)) != FALX_MEMORY_DEVICE)

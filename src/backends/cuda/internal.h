@@ -71,19 +71,28 @@ typedef struct ring {
     cuda_fence *fences[RING_SLOTS]; /* for the slots that the device may be using */
 } ring;
 
-enum { LAUNCHER_COUNT = 128 };
+enum { LAUNCHER_COUNT = 64 };
 
 /* A graph of one kernel, for launcher.c. It changes under its lock. */
 typedef struct launcher {
     lock lock;
     uint32_t heat;
-    _Atomic uint64_t tag;                       /* half of `shape`, to look at without the lock */
-    _Atomic(const struct cuda_module *) module; /* null while the place is empty */
+    _Atomic uint64_t tag; /* half of `shape`, or zero while the place is empty */
     digest shape, arguments;
-    CUgraphExec executable; /* null until it is warm */
-    CUgraph source;
-    CUgraphNode node;
+    bool is_set; /* to those two */
+    _Atomic(CUgraphExec) executable;
+    _Atomic(const struct cuda_module *) module; /* whose kernel it has */
+    _Atomic(const struct cuda_stream *) user;   /* on which it may be running */
 } launcher;
+
+typedef struct launcher_table {
+    bool enabled;
+    atomic_bool opened;
+    atomic_uint misses;
+    CUgraph source; /* of them all */
+    CUgraphNode node;
+    launcher all[LAUNCHER_COUNT];
+} launcher_table;
 
 typedef struct cuda_context {
     CUcontext handle;
@@ -96,9 +105,7 @@ typedef struct cuda_context {
     size_t idle_count;
     timeline timeline;
     ring rings[2]; /* for an upload and a download at once */
-    bool uses_launchers;
-    atomic_uint launcher_misses;
-    launcher launchers[LAUNCHER_COUNT];
+    launcher_table launchers;
 } cuda_context;
 
 typedef struct cuda_stream {
@@ -186,8 +193,13 @@ void expect_late_host_writes(void);
 
 /* ---- launcher.c ------------------------------------------------------------------------------ */
 
-/* Comes before the module is unloaded. */
-void launchers_forget(cuda_context *context, const cuda_module *module);
+/* May wait for running kernels. If it fails, there are fewer launchers or none. */
+void launchers_open(cuda_context *context);
+void launchers_close(cuda_context *context);
+
+/* For one that is about to go, and whose work is over. */
+void launchers_forget_stream(const cuda_stream *stream);
+void launchers_forget_module(const cuda_module *module);
 
 /* ---- staging.c ------------------------------------------------------------------------------- */
 

@@ -134,9 +134,11 @@ static native_module *load(native_context *native, const code_span *pieces, size
     cuda_module *module = calloc(1, sizeof *module);
     if (!module) return fail_memory(err), NULL;
     module->context = (cuda_context *)native;
-    if (context_enter(module->context, err) &&
-        context_leave(load_pieces(&module->handle, pieces, count, err)))
-        return (native_module *)module;
+    if (context_enter(module->context, err)) {
+        bool loaded = load_pieces(&module->handle, pieces, count, err);
+        if (loaded) launchers_open(module->context);
+        if (context_leave(loaded)) return (native_module *)module;
+    }
     free(module);
     return NULL;
 }
@@ -144,7 +146,7 @@ static native_module *load(native_context *native, const code_span *pieces, size
 static void unload(native_module *native) {
     cuda_module *module = (cuda_module *)native;
     if (module->origin != ORIGIN_KEPT && context_enter(module->context, NULL)) {
-        launchers_forget(module->context, module);
+        launchers_forget_module(module);
         context_leave(CU(NULL, cuModuleUnload, module->handle));
     }
     reflection_free(module->kernels, module->kernel_count);

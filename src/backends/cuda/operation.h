@@ -46,6 +46,8 @@ struct cuda_graph {
 bool translate(sink *to, const command *cmd, falx_error **err);
 bool translate_copy(sink *to, const copy_command *copy, falx_error **err);
 bool translate_fill(sink *to, const command *cmd, falx_error **err);
+/* A launch of the context's own kernel that has no effect. */
+bool fill_nothing(sink *to, falx_error **err);
 bool emit_kernel(sink *to, CUfunction kernel, const uint32_t groups[3], const uint32_t size[3],
                  uint64_t local_bytes, code_span parameters, falx_error **err);
 

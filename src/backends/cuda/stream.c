@@ -16,6 +16,7 @@ static native_stream *create(native_context *native, falx_error **err) {
 
 static void destroy(native_stream *native) {
     cuda_stream *stream = (cuda_stream *)native;
+    launchers_forget_stream(stream);
     if (stream->origin != ORIGIN_KEPT && context_enter(stream->context, NULL))
         context_leave(CU(NULL, cuStreamDestroy_v2, stream->handle));
     free(stream);
@@ -95,7 +96,7 @@ static bool issue_in_order(const cuda_stream *stream, const command *cmd, falx_e
     if (cmd->kind == COMMAND_PREFETCH || cmd->kind == COMMAND_ADVISE)
         return issue_hint(stream, cmd, err);
     stream_sink to = {{stream->context, submit}, stream};
-    if (cmd->kind == COMMAND_LAUNCH && stream->context->uses_launchers)
+    if (cmd->kind == COMMAND_LAUNCH && stream->context->launchers.enabled)
         to.module = cmd->launch.function->module;
     host_part part = host_part_in(cmd);
     if (part == HOST_NO_PART) return translate(&to.base, cmd, err);

@@ -54,8 +54,9 @@ bool stand_in_has_access(const void *context, const void *peer);
 size_t stand_in_event_count(void);
 /* How many times an event has been recorded. */
 size_t stand_in_record_count(void);
-/* How many executable graphs there are now. */
+/* How many executable graphs have been made, and how often one has been launched. */
 size_t stand_in_graph_count(void);
+size_t stand_in_graph_launches(void);
 /* How many bytes have been copied between a device and ordinary memory. */
 size_t stand_in_ordinary_bytes(void);
 /* How much host memory is allocated and pinned now. */

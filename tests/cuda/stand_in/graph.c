@@ -1,5 +1,6 @@
 /* Graphs. A node's level is one more than that of all it follows. Nodes run level by level, and
  * the newest first within one, so that a missing edge shows. */
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "internal.h"
@@ -139,10 +140,14 @@ CUresult cuGraphExecDestroy(CUgraphExec executable) {
 size_t stand_in_graph_count(void) {
     size_t count = 0;
     pthread_mutex_lock(&mutex);
-    for (object *it = newest[EXECUTABLE]; it; it = it->older) count += it->alive;
+    for (object *it = newest[EXECUTABLE]; it; it = it->older) count++;
     pthread_mutex_unlock(&mutex);
     return count;
 }
+
+static atomic_size_t launches;
+
+size_t stand_in_graph_launches(void) { return launches; }
 
 /* Each run follows the one before it. */
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
@@ -150,6 +155,7 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
     CHECK(executable, EXECUTABLE);
     CUgraph graph = (CUgraph)executable;
     if (stream_records(stream)) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    launches++;
     cuStreamWaitEvent(stream, graph->last_run, 0);
     for (task *work = flatten(graph), *next; work; work = next) {
         next = work->next;
