@@ -96,7 +96,7 @@ static void rouse_stand_in(pool *p) {
 static uint32_t choose_seats(const pool *p, uint64_t tiles, uint32_t *first) {
     const hand *poster = own_hand && own_hand->pool == p ? own_hand : NULL;
     *first = poster && poster->seat && p->assisted && !p->callers && !p->sleeping_callers;
-    uint32_t seats = (uint32_t)MIN(tiles, p->threads - *first);
+    uint32_t seats = (uint32_t)MAX(MIN(tiles, p->threads - *first), 1);
     if (seats == 1) *first = poster ? poster->seat : p->assisted;
     return seats;
 }

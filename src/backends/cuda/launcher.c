@@ -17,8 +17,9 @@ enum {
     HOTTEST = 4 * WARM,
 };
 
-#define FOR_EACH_LAUNCHER(l, context) \
-    for (launcher *l = (context)->launchers.all; l < (context)->launchers.all + LAUNCHER_COUNT; l++)
+#define FOR_EACH_LAUNCHER(l, context)               \
+    for (launcher * (l) = (context)->launchers.all; \
+         (l) < (context)->launchers.all + LAUNCHER_COUNT; (l)++)
 
 /* ---- Making and destroying ------------------------------------------------------------------- */
 
