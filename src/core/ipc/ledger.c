@@ -107,7 +107,9 @@ bool ledger_join(ledger *l, int file, falx_error **err) {
 void ledger_leave(ledger *l) {
     descriptor_close(l->seat_lock);
     wake(l);
-    munmap(l->page, sizeof *l->page);
+    /* Unless it is given whole pages, ThreadSanitizer holds these accesses against a kernel's code
+     * that is later loaded here. */
+    munmap(l->page, align_up(sizeof *l->page, (size_t)getpagesize()));
 }
 
 /* ---- Waiting --------------------------------------------------------------------------------- */
