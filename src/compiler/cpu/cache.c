@@ -101,7 +101,9 @@ void prefetch_after(emitter *e, const node *n, LLVMValueRef start, LLVMTypeRef t
     } else if (e->trails) {
         const trail *t = hmgetp(e->trails, n);
         variable_store(e, t->latest, LLVMBuildPtrToInt(e->builder, start, e->i64, ""));
-        prefetch(e, start, variable_load(e, t->distance), bytes);
+        /* Of two lines that a run straddles, the run before it has had the first. */
+        LLVMValueRef further = add_bytes(e, start, int64(e, MIN(bytes, CACHE_LINE) - 1));
+        prefetch(e, further, variable_load(e, t->distance), bytes);
     } else {
         prefetch(e, start, e->ahead, bytes);
     }
