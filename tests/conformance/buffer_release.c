@@ -75,6 +75,7 @@ TEST(buf_8_nothing_is_written_back_if_nothing_had_write_access) {
 
 TEST(rel_6_and_7_other_releases_are_deferred_until_a_wait_covers_them) {
     for (int by_event = 0; by_event < 2; by_event++) {
+        int *seen = test_alloc(FALX_MEMORY_HOST, 2, sizeof *seen);
         falx_queue *queue = test_queue(by_event ? FALX_QUEUE_OUT_OF_ORDER : 0);
         falx_buffer *buffer = falx_buffer_create(
             FALX_DESC(falx_buffer_desc, .bytes = BYTES, .data = test_ordinary_ints(COUNT),
@@ -83,7 +84,6 @@ TEST(rel_6_and_7_other_releases_are_deferred_until_a_wait_covers_them) {
         void *storage = falx_buffer_open(&(falx_access){buffer, FALX_READ}, &err);
         falx_buffer_close(buffer, storage, &err);
 
-        int *seen = test_alloc(FALX_MEMORY_HOST, 2, sizeof *seen);
         gate_submit(test_queue(0)); /* unrelated, and held to the end */
         gate *g = gate_submit(queue);
         falx_buffer_read(fixture.queue, &seen[0], buffer, 4, 4, NULL, &err);
