@@ -117,9 +117,9 @@ static bool follows_from_last_round(plan *p, LLVMValueRef value, uint32_t header
     const node *n = plan_node(p, value);
     if (!n || n->block < header || n->shape.kind != SHAPE_VARYING || !depth) return false;
     if (LLVMIsAPHINode(value)) {
+        if (n->block != header) return false;
         LLVMValueRef next = incoming_value(value, p->blocks[p->blocks[header].latch].source);
-        return n->block == header &&
-               (LLVMIsASelectInst(next) || LLVMIsAPHINode(next) || touches_memory(next));
+        return LLVMIsASelectInst(next) || LLVMIsAPHINode(next) || touches_memory(next);
     }
     for (unsigned i = 0; i < operand_count(value); i++)
         if (follows_from_last_round(p, LLVMGetOperand(value, i), header, depth - 1)) return true;
