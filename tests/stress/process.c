@@ -1,4 +1,5 @@
 /* The process around falx ends, forks, unloads it, and takes things away from it. */
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
@@ -205,6 +206,35 @@ SCENARIO(fork_at_any_moment) {
 
 TEST(gen_5_a_process_may_fork_at_any_moment) {
     repeat("fork_at_any_moment", TEST_SANITIZED ? 4 : 10);
+}
+
+static _Noreturn void *load_for_ever(void *unused) {
+    (void)unused;
+    for (;;) {
+        falx_error *error = NULL;
+        falx_program_release(falx_build(fixture.device, SOURCE("kernel void k(void) {}"), &error));
+        stage_insist(true, error, "of a thread that loads code", 0);
+    }
+}
+
+/* The child needs the dynamic linker's lists, both to load a library and to exit. */
+SCENARIO(fork_while_code_is_loaded) {
+    scenario_open();
+    test_program("kernel void k(void) {}", NULL);
+    for (size_t i = 0; i < PLAYERS; i++) in_background(load_for_ever, NULL);
+    for (int i = 0; i < (stress_is_long() ? 10000 : 400); i++) {
+        pid_t child = fork();
+        if (!child) {
+            alarm(60);
+            exit(dlopen("libdl.so.2", RTLD_NOW) ? EXIT_SUCCESS : EXIT_FAILURE);
+        }
+        assert_int_equal(child_finish(child), 0);
+    }
+}
+
+TEST(gen_5_a_forked_child_finds_the_dynamic_linker_in_order) {
+    if (TEST_SANITIZED) skip();
+    assert_scenario(fork_while_code_is_loaded, NULL);
 }
 
 /* ---- Unloading ------------------------------------------------------------------------------- */

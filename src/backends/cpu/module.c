@@ -11,6 +11,7 @@
 
 #include "backends/cpu/cpu.h"
 #include "base/blob.h"
+#include "base/library.h"
 
 enum { PATH_BYTES = 192 };
 
@@ -66,10 +67,9 @@ static native_module *load(native_context *context, const code_span *pieces, siz
     int folder = open("/proc/self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0) (void)fail_errno(err, FALX_RUNTIME, "cannot open /proc/self/fd");
     unique_path(path, folder, fd);
-    void *library = folder < 0 ? NULL : dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    void *library =
+        folder < 0 ? NULL : library_open(path, FALX_RUNTIME, "cannot load the compiled code", err);
     if (folder >= 0) close(folder);
-    if (!library && folder >= 0)
-        error_format(err, FALX_RUNTIME, "cannot load the compiled code: %s", dlerror());
     close(fd);
     turns++;
     uint64_t *cache_bytes = library ? dlsym(library, CPU_CACHE_SYMBOL) : NULL;
@@ -79,7 +79,7 @@ static native_module *load(native_context *context, const code_span *pieces, siz
 
 static void unload(native_module *module) {
     turns++;
-    dlclose(module);
+    library_close(module);
 }
 
 static void *find(native_module *module, const char *symbol, falx_error **err) {

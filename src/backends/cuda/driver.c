@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
+#include "base/library.h"
 #include "base/util.h"
 
 enum { OLDEST_DRIVER = 12020 }; /* 1000 * major + 10 * minor */
@@ -57,9 +58,9 @@ static const char *resolve(void *library) {
 
 bool driver_open(falx_error **err) {
     /* Never closed: the driver's threads and exit handlers outlive any use of it. */
-    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-    if (!library)
-        return fail(err, FALX_NOT_FOUND, "NVIDIA's driver is not installed (%s)", dlerror());
+    void *library =
+        library_open("libcuda.so.1", FALX_NOT_FOUND, "NVIDIA's driver is not installed", err);
+    if (!library) return false;
 
     const char *missing = resolve(library);
     int version = 0;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/library.h"
 #include "base/util.h"
 
 enum { OLDEST_MINOR = 2, IN_ORDER_MINOR = 7 };
@@ -93,9 +94,9 @@ bool loader_open(falx_error **err) {
 
     exit_claim_process();
     /* Never closed: the drivers' threads and exit handlers outlive any use of them. */
-    library = dlopen("libze_loader.so.1", RTLD_NOW | RTLD_LOCAL);
-    if (!library)
-        return fail(err, FALX_NOT_FOUND, "the Level Zero loader is not installed (%s)", dlerror());
+    library = library_open("libze_loader.so.1", FALX_NOT_FOUND,
+                           "the Level Zero loader is not installed", err);
+    if (!library) return false;
     for (size_t i = 0; i < COUNT_OF(functions); i++)
         if (!(*functions[i].slot = dlsym(library, functions[i].name)))
             return fail(err, FALX_UNSUPPORTED, "the Level Zero loader lacks %s; " UPGRADE_ADVICE,

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "base/library.h"
 #include "base/util.h"
 
 opencl_loader opencl;
@@ -112,8 +113,11 @@ static void keep(void *slot, void *address, const char *name, const char **missi
 bool opencl_open(falx_error **err) {
     exit_claim_process();
     /* Never closed: the drivers' threads and exit handlers outlive any use of them. */
-    void *library = GUARDED(dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL), NULL);
-    if (!library) return fail(err, FALX_NOT_FOUND, "no OpenCL loader is installed (%s)", dlerror());
+    exit_enter();
+    void *library =
+        library_open("libOpenCL.so.1", FALX_NOT_FOUND, "no OpenCL loader is installed", err);
+    exit_leave();
+    if (!library) return false;
 
     const char *missing = NULL;
 #define RESOLVE(name) keep((void *)&opencl.name, dlsym(library, #name), #name, &missing);
