@@ -10,7 +10,8 @@ typedef struct crew crew;
  * starve the other. */
 extern crew host_crew;
 extern crew service_crew;
-/* Waits for the compiler, and takes at most one core from the application. */
+/* Waits for the compiler and the dynamic linker, and takes at most one core from the application.
+ */
 extern crew optimiser_crew;
 
 typedef struct job {

@@ -239,13 +239,20 @@ TEST(gen_5_a_forked_child_finds_the_dynamic_linker_in_order) {
 
 /* ---- Unloading ------------------------------------------------------------------------------- */
 
-TEST(gen_4_a_plugin_that_uses_falx_may_be_unloaded_and_loaded_again) {
+static void host_plugin(const char *setting, int loads) {
     const char *output = NULL;
-    int status = shell(formatted("FALX_TEST_DEVICE=%s '%s' '%s'", fixture.info->id,
-                                 build_path("tests/plugin_host"), build_path("tests/plugin.so")),
-                       &output);
+    int status =
+        shell(formatted("%s FALX_TEST_DEVICE=%s '%s' '%s' %d", setting, fixture.info->id,
+                        build_path("tests/plugin_host"), build_path("tests/plugin.so"), loads),
+              &output);
     assert_string_equal(output, "");
     assert_int_equal(status, 0);
+}
+
+TEST(gen_4_a_plugin_that_uses_falx_may_be_unloaded_and_loaded_again) { host_plugin("", 10); }
+
+TEST(gen_4_a_plugins_constructor_and_destructor_may_use_falx) {
+    host_plugin("PLUGIN_RUNS_WITHIN_LINKER=1", stress_is_long() ? 20 : 1);
 }
 
 /* ---- Hosts that make life hard --------------------------------------------------------------- */

@@ -1,7 +1,8 @@
 /* When a plan is optimised, and which form each run takes.
  *
  * The job does not keep the plan alive, so a release never waits for the compiler. It looks at the
- * plan twice, to sketch it and to install the result, and gives up if that has gone or changed. */
+ * plan twice, to sketch it and to install the result, and gives up if that has gone or changed, or
+ * if another thread has done the work. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -18,6 +19,10 @@ enum {
     MOST_PATIENCE = 1 << 16,
     NICENESS = 5, /* a quarter of a core that the application wants too */
 };
+
+/* The job may be behind others, or held up by the dynamic linker for as long as the caller waits.
+ */
+#define SETTLE_PATIENCE SECOND
 
 /* On Linux niceness is a thread's own, and its children inherit it. */
 void optimiser_step_back(void) {
@@ -61,17 +66,18 @@ void optimiser_release(falx_plan *plan) {
 
 /* ---- The job --------------------------------------------------------------------------------- */
 
-static falx_plan *enter_plan(optimiser *o) {
-    lock_acquire(&o->tie);
-    falx_plan *plan = o->plan;
-    if (plan) lock_acquire(&plan->guard);
-    else lock_release(&o->tie);
-    return plan;
+static void leave_plan(optimiser *o) {
+    if (o->plan) lock_release(&o->plan->guard);
+    lock_release(&o->tie);
 }
 
-static void leave_plan(optimiser *o) {
-    lock_release(&o->plan->guard);
-    lock_release(&o->tie);
+/* Null if the plan has gone, or no longer waits for the work. */
+static falx_plan *enter_plan(optimiser *o) {
+    lock_acquire(&o->tie);
+    if (o->plan) lock_acquire(&o->plan->guard);
+    if (o->plan && o->state == OPTIMISER_BUSY) return o->plan;
+    leave_plan(o);
+    return NULL;
 }
 
 /* Takes over the form and the error, of which there is one. */
@@ -124,6 +130,7 @@ static void run_job(job *j, crew *on) {
 void optimiser_note_submission(falx_plan *plan) {
     optimiser *o = plan->optimiser;
     if (!o || o->state != OPTIMISER_IDLE || ++o->runs < o->patience) return;
+    if (o->references > 1) return; /* the last job is still with the crew */
     o->runs = 0;
     o->job.run = run_job;
     o->references++;
@@ -142,8 +149,8 @@ bool falx_plan_settle(falx_plan *plan, falx_error **err) {
         if (state == OPTIMISER_IDLE) o->state = OPTIMISER_BUSY;
         lock_release(&plan->guard);
         if (state == OPTIMISER_DONE) break;
-        if (state == OPTIMISER_IDLE) optimise(o);
-        else futex_wait(&o->state, OPTIMISER_BUSY, FOREVER);
+        if (state == OPTIMISER_IDLE || !futex_wait(&o->state, OPTIMISER_BUSY, SETTLE_PATIENCE))
+            optimise(o);
     }
     return true;
 }

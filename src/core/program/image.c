@@ -47,11 +47,23 @@ form *form_new(falx_error **err) {
     return f;
 }
 
-void form_discard(form *f, const place *where) {
-    if (!f) return;
-    if (f->module) where->backend->modules->unload(f->module);
+static void discard(job *j, crew *on) {
+    (void)on;
+    form *f = CONTAINER_OF(j, form, discarding);
+    if (f->module) f->unload(f->module);
     arena_free(&f->memory);
     free(f);
+}
+
+/* Unloading a CPU's code takes the dynamic linker's lock. The application holds that while its
+ * libraries' constructors run, and they may wait for any of falx's threads but the optimiser. */
+void form_discard(form *f, const place *where) {
+    if (!f) return;
+    f->discarding.run = discard;
+    if (f->module) f->unload = where->backend->modules->unload;
+    bool may_stall = f->module && where->device->target.kind == TARGET_CPU && thread_is_ours();
+    if (!may_stall || !crew_post(&optimiser_crew, &f->discarding, NULL))
+        discard(&f->discarding, NULL);
 }
 
 static int compare_with_own(const void *name, const void *variable) {

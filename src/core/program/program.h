@@ -11,6 +11,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "core/crew.h"
 #include "core/kernel.h"
 #include "core/program/input.h"
 #include "core/reclaim.h"
@@ -24,6 +25,8 @@ typedef struct form {
     bool is_vendors;
     function *functions; /* for each kernel */
     void **addresses;    /* for each variable; null for a constant that is built in */
+    job discarding;
+    void (*unload)(native_module *module);
 } form;
 
 typedef struct image {

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static void *use_plugin(void *path) {
@@ -17,8 +18,8 @@ static void *use_plugin(void *path) {
 }
 
 int main(int argc, char **argv) {
-    void *problem = argc == 2 ? NULL : "give its path";
-    for (int i = 0; i < 10 && !problem; i++) {
+    void *problem = argc == 3 ? NULL : "give its path and a count";
+    for (long i = 0; !problem && i < strtol(argv[2], NULL, 10); i++) {
         pthread_t thread;
         if (pthread_create(&thread, NULL, use_plugin, argv[1]) || pthread_join(thread, &problem))
             problem = "no thread";

@@ -19,3 +19,8 @@ bool plugin_run(void) {
     falx_queue_release(queue);
     return !err;
 }
+
+/* The dynamic linker's lock is held during these two. */
+__attribute__((constructor, destructor)) static void run_within_the_linker(void) {
+    if (getenv("PLUGIN_RUNS_WITHIN_LINKER") && !plugin_run()) abort();
+}
