@@ -17,8 +17,6 @@
         assert_ok();           \
     } while (0)
 
-static inline bool on_stand_in(void) { return !strcmp(fixture.info->name, STAND_IN_NAME); }
-
 /* Looks up a function of the driver that the table lacks. */
 #define LOOK_UP(slot, name)                                                        \
     do {                                                                           \
@@ -35,7 +33,7 @@ static inline void make_current(CUcontext context) {
 
 /* Skips the test on other back ends. Otherwise makes the device's primary context current. */
 static inline void application_start(void) {
-    if (fixture.info->backend != FALX_BACKEND_CUDA) skip();
+    need_cuda();
     if (!driver.cuInit) driver_open(&err);
     make_current(falx_cuda_context(NULL, fixture.device, &err));
     assert_ok();

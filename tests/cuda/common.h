@@ -21,10 +21,25 @@
     "  *(global uchar *)(out + 4) = as_ushort(h + h);"                                       \
     "  *(global uchar2 *)(out + 5) = (uchar2)(as_uint(f + f), as_uint(4 * f)); }"
 
-/* Skips the test except on a CUDA device that runs kernels. */
+static inline bool on_stand_in(void) { return !test_runs_kernels(fixture.device); }
+
+/* These skip the test on other back ends, and the second also on the stand-in. */
+static inline void need_cuda(void) {
+    if (fixture.info->backend != FALX_BACKEND_CUDA) skip();
+}
+
 static inline void need_gpu(void) {
-    if (fixture.info->backend != FALX_BACKEND_CUDA || !strcmp(fixture.info->name, STAND_IN_NAME))
-        skip();
+    need_cuda();
+    if (on_stand_in()) skip();
+}
+
+/* What a strided copy should do. */
+static inline void copy_rows(char *to, const size_t to_pitch[2], const char *from,
+                             const size_t from_pitch[2], const size_t extent[3]) {
+    for (size_t z = 0; z < extent[2]; z++)
+        for (size_t y = 0; y < extent[1]; y++)
+            memcpy(to + z * to_pitch[1] + y * to_pitch[0],
+                   from + z * from_pitch[1] + y * from_pitch[0], extent[0]);
 }
 
 static inline falx_program *build_code(const void *code, size_t bytes) {
@@ -32,20 +47,15 @@ static inline falx_program *build_code(const void *code, size_t bytes) {
                       FALX_DESC(falx_program_desc, .code = code, .code_bytes = bytes), &err);
 }
 
-/* The text that falx writes for an architecture, or null with an error. The caller frees it. */
-static inline char *ptx_with_options(const char *source, const char *architecture,
-                                     const char *options) {
-    const falx_program_desc *input =
-        FALX_DESC(falx_program_desc, .opencl_c = source, .options = options);
-    falx_translation *result = falx_translate(
-        FALX_DESC(falx_translate_desc, .inputs = &input, .input_count = 1, .target = architecture),
-        &err);
-    char *text = result ? strndup(result->code, result->code_bytes) : NULL;
-    falx_translation_free(result);
-    return text;
+/* The text that falx writes for an architecture, until the test ends. Null with an error. */
+static inline const char *ptx_with_options(const char *source, const char *architecture,
+                                           const char *options) {
+    const falx_translation *made = test_translate(
+        FALX_DESC(falx_program_desc, .opencl_c = source, .options = options), architecture);
+    return made ? test_keep(strndup(made->code, made->code_bytes), free) : NULL;
 }
 
-static inline char *ptx_of(const char *source, const char *architecture) {
+static inline const char *ptx_of(const char *source, const char *architecture) {
     return ptx_with_options(source, architecture, "-cl-std=CL3.0");
 }
 

@@ -97,13 +97,12 @@ TEST(relocatable_cubins_link) {
 
 TEST(ptx_that_falx_wrote_runs) {
     need_gpu();
-    char *ptx = ptx_of(
+    const char *ptx = ptx_of(
         "kernel void mark(uchar c, global int *out) { out[get_global_id(0)] = get_global_id(0) + "
         "7; }",
         "sm_75");
     assert_ok();
     assert_marks(build_code(ptx, strlen(ptx)));
-    free(ptx);
 }
 
 TEST(ranges_may_pass_the_grids_limits) {
@@ -262,8 +261,7 @@ TEST(the_low_bits_of_a_number_are_stored_as_they_are) {
     assert_memory_equal(out, expected, sizeof expected);
 }
 
-/* With `div.full`, the driver's compiler gave (x as an integer) * (reciprocal * 3125 as a float).
- */
+/* Of `div.full`, the driver's compiler makes (x as an integer) * (reciprocal * 3125 as a float). */
 TEST(the_bits_of_quotients_can_be_multiplied_as_integers) {
     need_gpu();
     static const char source[] =

@@ -8,7 +8,7 @@ static const graph_ops *ops;
 static native_context *context;
 
 static void start(void) {
-    if (fixture.info->backend != FALX_BACKEND_CUDA) skip();
+    need_cuda();
     ops = cuda_backend.graphs;
     context = place_open(NULL, fixture.device, &err)->native;
 }

@@ -11,10 +11,8 @@ static const falx_destroyer both[] = {FALX_APPLICATION_DESTROYS, FALX_LIBRARY_DE
 /* Destroying may be left to falx's own thread. */
 static void assert_dies(const void *handle) {
     if (!on_stand_in()) return;
-    bool (*is_alive)(const void *);
-    LOOK_UP(is_alive, "stand_in_is_alive");
-    for (int i = 0; i < 10000 && is_alive(handle); i++) usleep(1000);
-    assert_false(is_alive(handle));
+    for (int i = 0; i < 10000 && STAND_IN(is_alive)(handle); i++) usleep(1000);
+    assert_false(STAND_IN(is_alive)(handle));
 }
 
 static CUcontext context_of_its_own(void) {
@@ -29,14 +27,16 @@ static CUcontext context_of_its_own(void) {
 static void release_queue(void *queue) { falx_queue_release(queue); }
 static void release_buffer(void *buffer) { falx_buffer_release(buffer, NULL); }
 
-/* Releases from another thread while the gate holds work back, and says whether that waited. */
-static bool release_waits(void (*release)(void *), void *object, gate *g) {
+/* Releases from another thread while the gate holds work back, and then opens it. */
+static void assert_release(bool waits, void (*release)(void *), void *object, gate *g) {
+    enum { PATIENCE = 1000 /* pauses */ };
     background *releasing = test_in_background(release, object);
-    test_pause();
-    bool waited = !test_has_returned(releasing);
+    bool returned = false;
+    for (int i = 0; i < (waits ? 2 : PATIENCE) && !returned; i++)
+        returned = test_has_returned(releasing);
     gate_open(g);
     test_join(releasing);
-    return waited;
+    assert_int_equal(returned, !waits);
 }
 
 /* NAT-1 */
@@ -85,7 +85,7 @@ TEST(a_wrapped_stream_is_destroyed_by_whoever_was_named) {
                   &err);
         assert_ok();
         bool kept = both[i] == FALX_APPLICATION_DESTROYS;
-        assert_int_equal(release_waits(release_queue, queue, g), kept);
+        assert_release(kept, release_queue, queue, g);
         if (kept) {
             assert_int_equal(cell[i], 5);
             APP(cuStreamDestroy_v2, stream);
@@ -154,7 +154,7 @@ TEST(releasing_kept_memory_waits_and_leaves_the_final_contents) {
         gate *g = gate_submit(fixture.queue);
         test_set(fixture.queue, buffer, 5, 1, 9, NULL);
         bool kept = both[i] == FALX_APPLICATION_DESTROYS;
-        assert_int_equal(release_waits(release_buffer, buffer, g), kept);
+        assert_release(kept, release_buffer, buffer, g);
         if (kept) {
             assert_int_equal(application_read(memory + 5), 9);
             APP(cuMemFree_v2, (uintptr_t)memory);
@@ -207,7 +207,7 @@ TEST(a_kept_context_can_be_destroyed_after_the_last_release) {
     gate *g = gate_submit(fixture.queue);
     falx_buffer_fill(queue, buffer, "x", 1, FALX_SYNC(FALX_AFTER(g->event)), &err);
     assert_ok();
-    assert_true(release_waits(release_buffer, buffer, g));
+    assert_release(true, release_buffer, buffer, g);
     falx_context_release(context);
     falx_queue_release(queue);
     APP(cuCtxDestroy_v2, handle);

@@ -140,13 +140,12 @@ TEST(a_vendors_kernel_gets_its_arguments_and_nothing_else) {
 }
 
 TEST(ptx_that_falx_wrote_keeps_its_names_types_and_sizes) {
-    char *ptx = ptx_of(
+    const char *ptx = ptx_of(
         "__attribute__((reqd_work_group_size(8, 2, 1)))"
         "kernel void k(char c, global int *p, float f) { *p = c * f; }",
         "sm_80");
     assert_ok();
     falx_program *program = build_code(ptx, strlen(ptx));
-    free(ptx);
     falx_kernel *kernel = falx_program_kernel(program, "k", &err);
     const falx_kernel_info *info = falx_kernel_describe(kernel, &err);
     assert_ok();

@@ -57,7 +57,7 @@ static void ignore(const stand_in_launch *launch) { (void)launch; }
 
 static void *exit_while_loading(void *unused) {
     (void)unused;
-    while (!stand_in_is_compiling()) usleep(100);
+    while (!stand_in_has_begun_compiling()) usleep(100);
     exit(EXIT_SUCCESS);
 }
 

@@ -2,10 +2,9 @@
 #include "common.h"
 #include "compiler/interface.h"
 
-static char *ptx;
+static const char *ptx;
 
 static bool try_for(const char *source, const char *architecture) {
-    free(ptx);
     ptx = ptx_of(source, architecture);
     return ptx != NULL;
 }
@@ -230,7 +229,6 @@ TEST_ONCE(division_and_roots_are_exact_on_request) {
     assert_has("rcp.approx.ftz.f32");
     assert_lacks("div.");
     assert_has("sqrt.approx.f32");
-    free(ptx);
     ptx = ptx_with_options(LOOSE, "sm_90", "-cl-fp32-correctly-rounded-divide-sqrt");
     assert_has("div.rn.f32");
     assert_has("sqrt.rn.f32");

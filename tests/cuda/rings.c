@@ -25,8 +25,7 @@ static bool is_staged(falx_queue *queue, void *to, const void *from, size_t byte
     return stand_in_ordinary_bytes() == before;
 }
 
-/* In a new context, which is one copy short of paying for a ring. One thread would stage nothing.
- */
+/* In a new context, one copy short of paying for a ring. One thread would stage nothing. */
 static falx_queue *start(void) {
     cpu_set_t cores;
     if (sched_getaffinity(0, sizeof cores, &cores) != 0 || CPU_COUNT(&cores) < 2) skip();

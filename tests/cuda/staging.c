@@ -7,7 +7,7 @@ enum { MIB = 1 << 20, BYTES = 20 * MIB, ROOM = 2 * BYTES };
 static char source[ROOM], result[ROOM], expected[ROOM];
 static uint64_t seed;
 
-static size_t below(size_t limit) { return test_random(&seed) % limit; }
+static size_t below(size_t limit) { return test_below(&seed, limit); }
 
 static void scramble(char *memory, size_t bytes) {
     for (size_t i = 0; i < bytes; i += sizeof seed)
@@ -25,7 +25,7 @@ static void assert_same(const char *one, const char *other, size_t bytes) {
 
 /* Device memory, in a context that has copied enough to have a ring. */
 static char *start(void) {
-    if (fixture.info->backend != FALX_BACKEND_CUDA) skip();
+    need_cuda();
     char *device = test_alloc(FALX_MEMORY_DEVICE, ROOM, 1);
     scramble(source, ROOM);
     for (int i = 0; i < 2; i++) copy(device, source, ROOM);
@@ -59,14 +59,6 @@ TEST(an_upload_waits_for_the_host_task_that_writes_its_source) {
     scramble(source, BYTES);
     gate_open(g);
     assert_same(result, source, BYTES);
-}
-
-static void copy_rows(char *to, const size_t to_pitch[2], const char *from,
-                      const size_t from_pitch[2], const size_t extent[3]) {
-    for (size_t z = 0; z < extent[2]; z++)
-        for (size_t y = 0; y < extent[1]; y++)
-            memcpy(to + z * to_pitch[1] + y * to_pitch[0],
-                   from + z * from_pitch[1] + y * from_pitch[0], extent[0]);
 }
 
 static void choose_pitches(const size_t extent[3], size_t pitch[2]) {

@@ -8,7 +8,7 @@ static char ordinary[BYTES], model[KINDS][BYTES], result[BYTES];
 static char *memory[KINDS];
 static uint64_t seed;
 
-static size_t below(size_t limit) { return limit ? test_random(&seed) % limit : 0; }
+static size_t below(size_t limit) { return test_below(&seed, limit); }
 
 static void choose_pitches(const size_t extent[3], size_t pitch[2]) {
     bool wide = extent[1] * extent[2] <= 6 && below(2);
@@ -50,11 +50,8 @@ static void copy_somewhere(void) {
     choose_pitches(copy.extent, copy.to_pitch);
     choose_pitches(copy.extent, copy.from_pitch);
     falx_copy_strided(fixture.queue, &copy, NULL, &err);
-    for (size_t z = 0; z < copy.extent[2]; z++)
-        for (size_t y = 0; y < copy.extent[1]; y++)
-            memcpy(model[to] + to_start + z * copy.to_pitch[1] + y * copy.to_pitch[0],
-                   model[from] + from_start + z * copy.from_pitch[1] + y * copy.from_pitch[0],
-                   copy.extent[0]);
+    copy_rows(model[to] + to_start, copy.to_pitch, model[from] + from_start, copy.from_pitch,
+              copy.extent);
 }
 
 static void hint_somewhere(void) {
@@ -65,7 +62,7 @@ static void hint_somewhere(void) {
 
 /* QUE-2, USM-5 */
 TEST(chains_of_transfers_match_a_sequential_model) {
-    if (fixture.info->backend != FALX_BACKEND_CUDA) skip();
+    need_cuda();
     memory[FALX_MEMORY_UNKNOWN] = ordinary;
     for (falx_memory_kind kind = 1; kind < KINDS; kind++) memory[kind] = test_alloc(kind, BYTES, 1);
 
@@ -92,7 +89,7 @@ TEST(chains_of_transfers_match_a_sequential_model) {
 
 /* A box that ends at the very end of its allocation, short of a whole last row and slice. */
 TEST(a_strided_copy_may_end_with_its_allocation) {
-    if (fixture.info->backend != FALX_BACKEND_CUDA) skip();
+    need_cuda();
     enum { WHOLE = 64 << 20, SPAN = 2 * 4096 + 256 + 3 };
     char *device = test_alloc(FALX_MEMORY_DEVICE, WHOLE, 1), last[3];
     falx_copy_strided(
@@ -108,7 +105,7 @@ TEST(a_strided_copy_may_end_with_its_allocation) {
 
 /* More rows, and then more slices, than one launch of the fill kernel has. */
 TEST(a_fill_may_have_millions_of_rows_or_slices) {
-    if (fixture.info->backend != FALX_BACKEND_CUDA) skip();
+    need_cuda();
     enum { ROWS = 1100000 };
     char (*host)[3] = test_alloc(FALX_MEMORY_HOST, ROWS + 1, 3);
     for (size_t d = 0; d < 2; d++) {

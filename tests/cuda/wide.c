@@ -7,7 +7,7 @@ enum { KERNELS = 40, COLUMNS = 23 * 64, ROWS = 800, ITEMS = COLUMNS * ROWS, WORD
 static uint64_t seed;
 static FILE *text;
 
-static unsigned below(size_t limit) { return (unsigned)(test_random(&seed) % limit); }
+static unsigned below(size_t limit) { return (unsigned)test_below(&seed, limit); }
 
 #define PICK(list, count) fprintf(text, " K = %u; %s", below(97), (list)[below(count)])
 #define COUNT(list) (sizeof(list) / sizeof *(list))
@@ -85,14 +85,16 @@ static char *generate(bool plain) {
 
 static size_t count_wide(const char *ptx) {
     size_t count = 0;
+    assert_ok();
     for (const char *at = ptx; (at = strstr(at + 1, ".entry " PTX_WIDE_PREFIX));) count++;
     return count;
 }
 
 TEST_ONCE(many_are_widened_and_assemble) {
-    char *ptx = test_keep(ptx_of(generate(false), "sm_90"), free);
+    const char *ptx = ptx_of(generate(false), "sm_90");
     assert_assembles(ptx);
     assert_in_range(count_wide(ptx), KERNELS / 3, KERNELS - 1);
+    assert_int_equal(count_wide(ptx_of(generate(true), "sm_90")), 0);
 }
 
 static void run(falx_program *program, int number, uint32_t *out, const uint32_t *in) {
@@ -114,7 +116,6 @@ static void run(falx_program *program, int number, uint32_t *out, const uint32_t
 /* GRAPH-38 */
 TEST(wide_blocks_give_the_same_bits) {
     need_gpu();
-    assert_int_equal(count_wide(test_keep(ptx_of(generate(true), "sm_90"), free)), 0);
     static uint32_t results[2][WORDS];
     uint32_t *in = test_alloc(FALX_MEMORY_DEVICE, WORDS, 4);
     uint32_t *out = test_alloc(FALX_MEMORY_DEVICE, WORDS, 4);

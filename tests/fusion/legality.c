@@ -106,11 +106,12 @@ static falx_plan *finish(falx_graph *graph, const char *expected) {
     return plan;
 }
 
-#define OPTIMISED_TEST(name)                   \
-    static void name##_body(void);             \
-    TEST_BOTH_ROUTES(name) {                   \
-        if (device_optimises()) name##_body(); \
-    }                                          \
+#define OPTIMISED_TEST(name)       \
+    static void name##_body(void); \
+    TEST_BOTH_ROUTES(name) {       \
+        need_optimiser();          \
+        name##_body();             \
+    }                              \
     static void name##_body(void)
 
 /* Contracted into one rounding, the product and the sum would give other bits. */
@@ -240,7 +241,7 @@ OPTIMISED_TEST(graph_37_a_pointer_past_the_end_of_an_array_is_not_taken_for_the_
 }
 
 TEST(graph_37_two_mappings_of_shared_memory_stay_apart) {
-    if (!device_optimises()) return;
+    need_optimiser();
     falx_graph *graph = begin(N);
     graph_end(graph);
     peer *owner = peer_start();
@@ -257,7 +258,7 @@ TEST(graph_37_two_mappings_of_shared_memory_stay_apart) {
 }
 
 TEST(graph_39_ordinary_memory_stays_apart) {
-    if (!device_is_cpu()) return;
+    if (!device_is_cpu()) skip();
     float *ordinary = test_keep(calloc(N, sizeof(float)), free);
     falx_graph *graph = begin(N);
     add("shift", ordinary, a);
@@ -266,7 +267,7 @@ TEST(graph_39_ordinary_memory_stays_apart) {
 }
 
 TEST(graph_39_a_large_node_that_cannot_gain_stays_apart) {
-    if (!device_optimises()) return;
+    need_optimiser();
     falx_graph *graph = begin(1 << 19);
     add("shift", b, a);
     add("heavy", c, b);
@@ -274,7 +275,7 @@ TEST(graph_39_a_large_node_that_cannot_gain_stays_apart) {
 }
 
 TEST(graph_37_a_ragged_range_writes_nothing_beyond_its_end) {
-    if (!device_optimises()) return;
+    need_optimiser();
     falx_graph *graph = begin(1 << 17);
     add_sized("shift", b, a, 100003, 0);
     add_sized("smooth", c, b, 100003, 0);
@@ -299,7 +300,8 @@ OPTIMISED_TEST(graph_37_a_node_of_one_item_runs_on_the_item_that_it_meets) {
 
 /* The first tree's sum is read by its first item alone, and the second's by all. */
 TEST(graph_37_reductions_and_their_uses_run_in_one_block_or_cluster) {
-    if (!device_optimises() || device_is_cpu() || getenv("STAND_IN_CRAMPED")) return;
+    need_optimiser();
+    if (device_is_cpu() || getenv("STAND_IN_CRAMPED")) skip();
     for (size_t items = 1024; items <= (is_hopper_or_later() ? 8192 : 1024); items *= 2) {
         falx_graph *graph = begin(items);
         add_launch(program, "tree", .global = {items}, .local = {128},
@@ -313,7 +315,7 @@ TEST(graph_37_reductions_and_their_uses_run_in_one_block_or_cluster) {
 }
 
 TEST(graph_39_nodes_run_as_given_where_their_cluster_has_no_room) {
-    if (!getenv("STAND_IN_CRAMPED")) return;
+    if (!getenv("STAND_IN_CRAMPED")) skip();
     falx_graph *graph = begin(8192);
     add("smooth", b, a);
     add("smooth", c, b);
@@ -321,7 +323,7 @@ TEST(graph_39_nodes_run_as_given_where_their_cluster_has_no_room) {
 }
 
 TEST(graph_37_stencil_steps_run_in_waves_or_in_one_group_or_overlap) {
-    if (!device_optimises()) return;
+    need_optimiser();
     bool cpu = device_is_cpu();
     for (int large = 0; large < 2; large++) {
         falx_graph *graph = begin(!large ? N : cpu ? 1 << 20 : 1 << 16);

@@ -1,6 +1,4 @@
 /* GRAPH-39: when a plan is optimised, how that is switched off, and updates of fused nodes. */
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -49,7 +47,7 @@ static float first_result(const chain *c) {
 }
 
 TEST(graph_39_a_plan_that_runs_again_is_optimised_without_being_asked) {
-    if (!device_optimises()) return;
+    need_optimiser();
     chain c = chain_create();
     falx_plan *plan = test_plan(c.graph, 0);
     test_replay(plan, 1);
@@ -65,11 +63,10 @@ TEST(graph_39_a_plan_that_runs_again_is_optimised_without_being_asked) {
 TEST(graph_39_optimisation_can_be_switched_off) {
     chain c = chain_create();
     falx_plan *by_flag = test_plan(c.graph, FALX_PLAN_PLAIN);
-    setenv("FALX_OPTIMIZE", "0", true);
+    test_setenv("FALX_OPTIMIZE", "0");
     falx_plan *by_setting = test_plan(c.graph, 0);
-    setenv("FALX_OPTIMIZE", "off", true);
+    test_setenv("FALX_OPTIMIZE", "off");
     assert_refused(falx_graph_finalize(c.graph, 0, &err), FALX_INVALID, "FALX_OPTIMIZE");
-    unsetenv("FALX_OPTIMIZE");
     assert_fusion(by_flag, "--");
     assert_fusion(by_setting, "--");
     assert_reason(by_flag, 0, "switched off");
@@ -77,7 +74,7 @@ TEST(graph_39_optimisation_can_be_switched_off) {
 }
 
 TEST(graph_39_new_data_reaches_a_fused_node_at_once) {
-    if (!device_optimises()) return;
+    need_optimiser();
     chain c = chain_create();
     falx_plan *plan = test_plan(c.graph, FALX_PLAN_UPDATABLE);
     assert_fusion(plan, "si");
@@ -92,7 +89,7 @@ TEST(graph_39_new_data_reaches_a_fused_node_at_once) {
 }
 
 TEST(graph_39_an_update_that_makes_fusing_wrong_undoes_it) {
-    if (!device_optimises()) return;
+    need_optimiser();
     chain c = chain_create();
     falx_plan *plan = test_plan(c.graph, FALX_PLAN_UPDATABLE);
     assert_fusion(plan, "si");
@@ -150,7 +147,7 @@ static void raise_flag(void *user, falx_error **task_err) {
 
 /* The first host task waits for the second, which follows only the second kernel. */
 TEST(graph_37_fusing_makes_no_node_wait_for_a_host_task) {
-    if (!device_optimises()) return;
+    need_optimiser();
     float *x = counting_floats((size_t)4 * N);
     falx_graph *graph = test_graph(0);
     int flag = 0;
@@ -168,7 +165,7 @@ TEST(graph_37_fusing_makes_no_node_wait_for_a_host_task) {
 }
 
 TEST(graph_37_buffers_and_sub_graphs_fuse) {
-    if (!device_optimises()) return;
+    need_optimiser();
     static float host[2][N];
     memset(host, 0, sizeof host);
     falx_buffer *buffers[2];
@@ -231,42 +228,34 @@ SCENARIO(optimiser_fails) {
 }
 
 TEST(graph_39_the_result_is_cached_whatever_the_addresses_and_data) {
-    if (device_optimises()) assert_scenario(cached_without_addresses, NULL);
+    need_optimiser();
+    assert_scenario(cached_without_addresses, NULL);
 }
 
 TEST(graph_39_a_failure_leaves_the_plain_form_running) {
-    if (device_optimises()) assert_scenario(optimiser_fails, NULL);
-}
-
-static void assert_file_has(const char *path, const char *text) {
-    char content[4096] = "";
-    int fd = open(path, O_RDONLY);
-    assert_true(fd >= 0 && read(fd, content, sizeof content - 1) > 0);
-    close(fd);
-    if (!strstr(content, text)) fail_msg("no \"%s\" in:\n%s", text, content);
+    need_optimiser();
+    assert_scenario(optimiser_fails, NULL);
 }
 
 TEST(graph_39_the_report_is_drawn) {
-    if (!device_optimises()) return;
-    char folder[] = "/tmp/falx-test-XXXXXX", path[96];
-    assert_non_null(mkdtemp(folder));
+    need_optimiser();
+    const char *folder = test_folder();
     chain c = chain_create();
     falx_plan *plan = test_plan(c.graph, 0);
     assert_refused(falx_plan_write_dot(plan, "plan.txt", &err), FALX_INVALID, ".dot");
-    snprintf(path, sizeof path, "%s/falx-%d-graph-%llu.dot", folder, getpid(),
-             (unsigned long long)falx_graph_id(c.graph, &err));
+    const char *path = test_format("%s/falx-%d-graph-%llu.dot", folder, getpid(),
+                                   (unsigned long long)falx_graph_id(c.graph, &err));
     falx_plan_write_dot(plan, path, &err);
-    assert_file_has(path, "as given:\\nthe optimiser has not finished");
+    assert_true(file_has(path, "as given:\\nthe optimiser has not finished"));
 
-    setenv("FALX_GRAPH_REPORTS", folder, true);
+    test_setenv("FALX_GRAPH_REPORTS", folder);
     falx_plan_settle(plan, &err);
-    unsetenv("FALX_GRAPH_REPORTS");
-    assert_file_has(path, "label=\"launch 0\"; n1 [label=\"1: kernel advance\\nfused by item\"]");
-    assert_int_equal(unlink(path) | rmdir(folder), 0);
+    assert_true(
+        file_has(path, "label=\"launch 0\"; n1 [label=\"1: kernel advance\\nfused by item\"]"));
 }
 
 TEST(graph_39_a_long_graph_is_fused_in_pieces) {
-    if (!device_optimises()) return;
+    need_optimiser();
     enum { NODES = 10000 };
     falx_program *program = test_program(source, NULL);
     float *x = counting_floats(N);

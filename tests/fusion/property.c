@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "fusion/support/kernels.h"
+#include "fusion/support/steps.h"
 #include "ipc/support/peer.h"
 
 enum { DEFAULT_SEEDS = 2, GRAPHS_PER_SEED = 9, MAX_NODES = 14, PROGRAMS = 2 };
@@ -42,7 +43,7 @@ typedef struct node {
 
 static size_t seen[FALX_FUSION_OVERLAP + 1];
 
-static size_t below(world *w, size_t end) { return test_random(&w->seed) % end; }
+static size_t below(world *w, size_t end) { return test_below(&w->seed, end); }
 
 /* ---- Drawing a graph ------------------------------------------------------------------------- */
 
@@ -305,8 +306,7 @@ static void check_seed(world *w, uint64_t seed) {
 }
 
 TEST(graph_37_random_graphs_give_the_same_bits_when_optimised) {
-    if (fixture.info->backend != FALX_BACKEND_CPU && fixture.info->backend != FALX_BACKEND_CUDA)
-        return;
+    need_optimiser();
     uint64_t first = 1, count = DEFAULT_SEEDS;
     char *seeds = getenv("FALX_TEST_SEEDS");
     if (seeds) {

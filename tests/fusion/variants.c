@@ -1,9 +1,5 @@
 /* GRAPH-38 for ordinary launches: one that repeats gets a specialised kernel, which gives the same
  * bits, and serves no launch that differs in what it has built in. */
-#include <dirent.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "fusion/support/steps.h"
@@ -31,15 +27,7 @@ typedef struct call {
 } call;
 
 /* Each program that the CPU has loaded is one file in memory. */
-static size_t loaded_programs(void) {
-    FILE *maps = fopen("/proc/self/maps", "r");
-    assert_non_null(maps);
-    size_t count = 0;
-    for (char line[512]; maps && fgets(line, sizeof line, maps);)
-        count += strstr(line, "falx-kernels") && strstr(line, " r-xp ");
-    if (maps) fclose(maps);
-    return count;
-}
+static size_t loaded_programs(void) { return count_mappings("* r-xp *falx-kernels*"); }
 
 static const float *run(falx_kernel *kernel, call c) {
     float *in = counting_floats(ROOM), *out = c.in_place ? in : counting_floats(ROOM);
@@ -52,7 +40,7 @@ static const float *run(falx_kernel *kernel, call c) {
 static const call usual = {N, 64, 64, 3, 0.7F};
 
 TEST(graph_38_a_launch_that_repeats_is_specialised_and_gives_the_same_bits) {
-    if (!device_is_cpu()) return;
+    if (!device_is_cpu()) skip();
     const call calls[] = {usual,
                           {N, 64, 64, 3, 1.3F},
                           {N, 64, 64, 4, 0.7F},
@@ -76,22 +64,19 @@ TEST(graph_38_a_launch_that_repeats_is_specialised_and_gives_the_same_bits) {
                             ROOM * sizeof(float));
 }
 
-SCENARIO(launches_stay_general) {
+/* Exits with 1 if that starts a thread, which without workers can only be the optimiser's. */
+SCENARIO(launch_again_and_again) {
     scenario_open();
     falx_kernel *kernel = test_kernel(source, "blur");
+    run(kernel, usual);
+    size_t before = count_entries("/proc/self/task");
     for (int i = 0; i < 8; i++) run(kernel, usual);
-    DIR *threads = opendir("/proc/self/task");
-    assert_non_null(threads);
-    for (struct dirent *thread; (thread = readdir(threads));) {
-        char path[300], name[32] = "";
-        snprintf(path, sizeof path, "/proc/self/task/%s/comm", thread->d_name);
-        FILE *file = fopen(path, "r");
-        if (file && fgets(name, sizeof name, file)) assert_null(strstr(name, "optimiser"));
-        if (file) fclose(file);
-    }
-    closedir(threads);
+    _exit(count_entries("/proc/self/task") > before);
 }
 
 TEST(graph_39_specialisation_can_be_switched_off) {
-    if (device_is_cpu()) assert_scenario(launches_stay_general, "FALX_OPTIMIZE=0");
+    if (!device_is_cpu()) skip();
+    test_setenv("FALX_THREADS", "1");
+    assert_int_equal(child_finish(child_start("launch_again_and_again", NULL, -1)), 1);
+    assert_scenario(launch_again_and_again, "FALX_OPTIMIZE=0");
 }

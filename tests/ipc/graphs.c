@@ -9,7 +9,6 @@
 
 #include "backends/cuda/driver.h"
 #include "backends/level_zero/loader.h"
-#include "cuda/stand_in/control.h"
 #include "ipc/support/peer.h"
 
 enum { REPLAYS = 50, MARK = -7 };
@@ -24,7 +23,7 @@ typedef enum chore {
 } chore;
 
 /* The stand-in runs no kernel. There the graph's fill of the first element is all that shows. */
-static int gain(void) { return strcmp(fixture.info->name, STAND_IN_NAME) ? REPLAYS : 0; }
+static int gain(void) { return test_runs_kernels(fixture.device) ? REPLAYS : 0; }
 
 static uint64_t count_wrong(void) {
     static int copy[COUNT];

@@ -205,6 +205,16 @@ static uint64_t context_switches(void) {
     return (uint64_t)usage.ru_nvcsw;
 }
 
+/* A thread that polls fails every try, and one that is slow to start only the first few. */
+static bool other_threads_fall_asleep(void) {
+    for (int tries = 0; tries < 20; tries++) {
+        uint64_t before = context_switches();
+        usleep(300000);
+        if (context_switches() - before <= 2) return true;
+    }
+    return false;
+}
+
 SCENARIO(quiet) {
     falx_device *cpu = falx_device_open("native_cpu:0", &err);
     fixture.info = falx_device_describe(cpu, &err);
@@ -221,11 +231,8 @@ SCENARIO(quiet) {
     size_t before = traces_count();
     falx_ipc_export(x, &handle, &err);
     assert_true(traces_find_file("socket:") >= 0);
-    test_pause();
-    uint64_t switches = context_switches();
-    usleep(300000);
     /* The thread sanitizer has a thread that wakes by itself. */
-    if (!TEST_SANITIZED) assert_in_range(context_switches() - switches, 0, 2);
+    if (!TEST_SANITIZED) assert_true(other_threads_fall_asleep());
 
     threads = count_entries("/proc/self/task");
     falx_ipc_withdraw(&handle, &err);

@@ -147,13 +147,10 @@ TEST(ipc_3_a_close_spares_pending_commands_and_a_later_open) {
     assert_in_range(traces_settle(before), 0, before);
 }
 
-static void release_context(void *context) { falx_context_release(context); }
-
 TEST(ipc_3_memory_opens_in_the_context_that_is_named) {
     start_owner();
-    falx_context *context = test_keep(
-        falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device)), &err),
-        release_context);
+    falx_context *context = test_keep_context(
+        falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device)), &err));
     int *x = falx_ipc_open(fixture.device, context, &handle, sizeof handle, &err);
     assert_int_equal(falx_pointer_kind(context, x, &err), FALX_MEMORY_DEVICE);
     if (fixture.info->backend == FALX_BACKEND_CUDA) {
@@ -255,7 +252,7 @@ TEST(ipc_5_a_free_withdraws_at_once_and_waits_for_openers_to_close) {
 
 TEST(usm_4_freed_shareable_memory_is_reclaimed_before_giving_up) {
     /* A GPU may have other users, and the stand-in would fill this memory. */
-    if (fixture.info->backend != FALX_BACKEND_CPU) return;
+    if (fixture.info->backend != FALX_BACKEND_CPU) skip();
     size_t most = fixture.info->global_memory_bytes / 4 * 3;
     for (int i = 0; i < 20; i++) {
         void *x = i % 3 ? allocate(FALX_MEMORY_DEVICE, most, 0)

@@ -1,7 +1,4 @@
 /* Shareable events (IPC-8). */
-#include <dlfcn.h>
-#include <string.h>
-
 #include "cuda/stand_in/control.h"
 #include "ipc/support/peer.h"
 
@@ -96,19 +93,17 @@ TEST(ipc_8_a_raise_follows_all_that_is_before_it_out_of_order) {
 }
 
 TEST(ipc_8_a_raise_waits_for_every_stream) {
-    if (strcmp(fixture.info->name, STAND_IN_NAME) != 0) skip(); /* no other device can be held */
-    void (*hold)(bool);
-    *(void **)&hold = dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), "stand_in_hold");
+    if (test_runs_kernels(fixture.device)) skip(); /* only the stand-in can be held */
     falx_signal *signal = test_signal();
     int *x = test_alloc(FALX_MEMORY_DEVICE, 1, sizeof *x);
     falx_queue *queues[] = {fixture.queue, test_queue(FALX_QUEUE_OUT_OF_ORDER)};
     for (int i = 0; i < 2; i++) {
-        hold(true);
+        STAND_IN(hold)(true);
         test_store(queues[i], x, 1, NULL);
         uint64_t number = falx_signal_raise(queues[i], signal, NULL, &err);
         test_pause();
         falx_event_state state = falx_signal_get_state(signal, number, &err);
-        hold(false);
+        STAND_IN(hold)(false);
         assert_int_equal(state, FALX_EVENT_SUBMITTED);
         assert_true(falx_signal_wait(signal, number, &err));
     }

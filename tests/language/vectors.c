@@ -7,12 +7,6 @@
 
 static const unsigned widths[] = {2, 3, 4, 8, 16};
 
-static falx_kernel *kernel_named(falx_program *program, const char *name) {
-    falx_kernel *kernel = falx_program_kernel(program, name, &err);
-    assert_ok();
-    return kernel;
-}
-
 TEST_BOTH_ROUTES(vectors_load_and_store_unaligned_in_every_space) {
     enum { ITEMS = 20, ROOM = 16 * ITEMS + 2 };
     falx_program *program = test_program(
@@ -33,7 +27,8 @@ TEST_BOTH_ROUTES(vectors_load_and_store_unaligned_in_every_space) {
         void *in = test_alloc(FALX_MEMORY_HOST, ROOM, 8);
         void *out = test_alloc(FALX_MEMORY_HOST, ROOM, 8);
         for (size_t i = 0; i < ROOM; i++) number_store(types[t], in, i, 1 + i % 251);
-        test_run(.kernel = kernel_named(program, text("%s%u_copy", types[t]->name, widths[t])),
+        test_run(.kernel = falx_program_kernel(program,
+                                               text("%s%u_copy", types[t]->name, widths[t]), &err),
                  .global = {ITEMS}, .local = {ITEMS}, FALX_ARGS(falx_ptr(in), falx_ptr(out)));
         for (size_t i = 0; i < ROOM; i++)
             assert_int_equal(number_load(types[t], out, i),
@@ -177,7 +172,7 @@ TEST_BOTH_ROUTES(geometry_neither_overflows_nor_loses_small_vectors) {
         }
         for (unsigned lanes = 1; lanes <= 4; lanes++) {
             const char *name = text("%s%.0u_shape", type->name, lanes > 1 ? lanes : 0);
-            test_run(.kernel = kernel_named(program, name), .global = {ITEMS},
+            test_run(.kernel = falx_program_kernel(program, name, &err), .global = {ITEMS},
                      FALX_ARGS(falx_ptr(in), falx_ptr(out)));
             for (size_t i = 0; i < ITEMS; i++) {
                 real operands[8], results[RESULTS];

@@ -49,10 +49,9 @@ TEST_ONCE(sel_7_the_table_holds_on_real_enumeration) {
         {"invalid", {"cuda:0,,1", "cuda:1x", "cuda:-1"}},
     };
     for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
-        setenv("EXPECTED", rows[i].expected, 1);
+        test_setenv("EXPECTED", rows[i].expected);
         for (const char *const *value = rows[i].values; *value; value++) {
-            char setting[128];
-            snprintf(setting, sizeof setting, "ONEAPI_DEVICE_SELECTOR=%s", *value);
+            const char *setting = test_format("ONEAPI_DEVICE_SELECTOR=%s", *value);
             if (child_finish(child_start("selects", setting, -1))) fail_msg("%s", setting);
         }
     }

@@ -1,11 +1,7 @@
 /* Drivers that are missing, old, lost or failing. */
-#include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -48,13 +44,9 @@ SCENARIO(only_the_cpu) {
     assert_cpu_works();
     assert_non_null(falx_device_open("*:cpu", &err));
     assert_int_equal(DRIVER(calls)(NULL), 0);
-    char line[512];
-    FILE *maps = fopen("/proc/self/maps", "re");
-    assert_non_null(maps);
-    while (maps && fgets(line, sizeof line, maps))
-        assert_false(strstr(line, "libze_loader") || strstr(line, "libcuda") ||
-                     strstr(line, "libOpenCL"));
-    if (maps) fclose(maps);
+    assert_int_equal(count_mappings("*libze_loader*") + count_mappings("*libcuda*") +
+                         count_mappings("*libOpenCL*"),
+                     0);
 }
 
 TEST_ONCE(an_absent_driver_says_why_and_leaves_the_cpu_working) {
@@ -64,15 +56,8 @@ TEST_ONCE(an_absent_driver_says_why_and_leaves_the_cpu_working) {
     assert_scenario(too_old, "TEST_DRIVER_VERSION=1.1");
 }
 
-/* The dynamic linker takes the last of two settings, so this one replaces it. */
 TEST_ONCE(so_does_an_absent_loader) {
-    const char *path = getenv("LD_LIBRARY_PATH");
-    char *saved = strdup(path ? path : "");
-    setenv("LD_LIBRARY_PATH", BROKEN_LOADER_FOLDER, 1);
-    int status = child_finish(child_start("no_loader", NULL, -1));
-    setenv("LD_LIBRARY_PATH", saved, 1);
-    free(saved);
-    assert_int_equal(status, 0);
+    assert_scenario(no_loader, "LD_LIBRARY_PATH=" BROKEN_LOADER_FOLDER);
 }
 
 TEST_ONCE(selecting_the_cpu_opens_no_driver) {
@@ -183,14 +168,11 @@ SCENARIO(failing_discovery) {
 }
 
 TEST_ONCE(each_call_of_discovery_may_fail) {
-    setenv("TEST_DRIVER_GPUS", "1", 1);
+    test_setenv("TEST_DRIVER_GPUS", "1");
     int status = 0, call = 0;
-    while (status == 0) {
-        char setting[32];
-        snprintf(setting, sizeof setting, "FAILING_CALL=%d", ++call);
-        status = child_finish(child_start("failing_discovery", setting, -1));
-    }
-    unsetenv("TEST_DRIVER_GPUS");
+    while (status == 0)
+        status = child_finish(
+            child_start("failing_discovery", test_format("FAILING_CALL=%d", ++call), -1));
     assert_int_equal(status, 3);
     assert_true(call > 50);
 }
@@ -307,15 +289,7 @@ TEST_ONCE(each_call_of_a_program_may_fail_and_nothing_leaks) {
 /* ---- The right to trace (IPC-9, IPC-11) ------------------------------------------------------ */
 
 SCENARIO(importer) {
-    struct sock_filter filter[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_pidfd_getfd, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    assert_int_equal(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-    assert_int_equal(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, filter}),
-                     0);
+    deny_system_call(SYS_pidfd_getfd);
     falx_ipc_handle handle;
     assert_int_equal(read(CHILD_SOCKET, &handle, sizeof handle), sizeof handle);
     fixture.device = falx_device_open("level_zero:0", &err);

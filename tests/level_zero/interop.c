@@ -7,19 +7,16 @@ static ze_context_handle_t default_context(void) {
 }
 
 static ze_module_handle_t make_module(ze_context_handle_t context, const char *source) {
-    const falx_program_desc *desc =
-        FALX_DESC(falx_program_desc, .opencl_c = source, .options = "-cl-std=CL2.0");
-    falx_translation *spirv =
-        falx_translate(FALX_DESC(falx_translate_desc, .inputs = &desc, .input_count = 1,
-                                 .target = "spirv", .flags = FALX_BUILD_OPEN_SYMBOLS),
-                       &err);
+    const falx_translation *spirv =
+        test_translate(FALX_DESC(falx_program_desc, .opencl_c = source, .options = "-cl-std=CL2.0",
+                                 .flags = FALX_BUILD_OPEN_SYMBOLS),
+                       "spirv");
     assert_ok();
     ze_module_handle_t module;
     APP(zeModuleCreate, context, device_handle(),
         &(ze_module_desc_t){ZE_STRUCTURE_TYPE_MODULE_DESC, NULL, ZE_MODULE_FORMAT_IL_SPIRV,
                             spirv->code_bytes, spirv->code},
         &module, NULL);
-    falx_translation_free(spirv);
     return module;
 }
 
@@ -75,8 +72,6 @@ static handles make_handles(void) {
     return h;
 }
 
-/* NAT-2, NAT-4, NAT-5, REL-4. The driver ends the test if a handle is destroyed twice, is touched
- * afterwards, or is left when its context goes. */
 /* falx would see neither its free, nor that the next allocation has the same address. */
 TEST(an_argument_is_set_again_if_the_application_can_have_freed_it) {
     ze_context_handle_t context = falx_ze_context(NULL, fixture.device, &err);
@@ -93,6 +88,8 @@ TEST(an_argument_is_set_again_if_the_application_can_have_freed_it) {
     APP(zeMemFree, context, x);
 }
 
+/* NAT-2, NAT-4, NAT-5, REL-4. The driver ends the test if a handle is destroyed twice, is touched
+ * afterwards, or is left when its context goes. */
 TEST(every_handle_can_be_kept_or_transferred) {
     for (falx_destroyer who = FALX_APPLICATION_DESTROYS; who <= FALX_LIBRARY_DESTROYS; who++) {
         handles h = make_handles();

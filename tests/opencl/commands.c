@@ -134,14 +134,12 @@ TEST(gen_2_threads_share_a_kernel) {
         assert_int_equal(test_peek(t.buffers[i], 7), ROUNDS * (i + 1));
 }
 
-static void release_plan(void *plan) { falx_plan_release(plan); }
-
 TEST(graph_7_replays_on_one_queue_and_on_several) {
     falx_kernel *kernel = test_kernel(source, "add");
     falx_buffer *x = zeros(8), *y = zeros(8);
     falx_record_begin(fixture.queue, &err);
     for (int i = 1; i <= 10; i++) add(fixture.queue, kernel, whole(i % 2 ? x : y), i, &err);
-    falx_plan *plan = test_keep(falx_record_end(fixture.queue, &err), release_plan);
+    falx_plan *plan = test_keep_plan(falx_record_end(fixture.queue, &err));
     falx_queue *other = test_queue(FALX_QUEUE_PROFILING);
     for (int i = 0; i < 20; i++) falx_replay(i / 5 % 2 ? other : fixture.queue, plan, NULL, &err);
     assert_int_equal(test_peek(x, 7), 20 * 25);
@@ -215,20 +213,18 @@ TEST(a_variable_has_an_address_where_the_device_says_so) {
 }
 
 TEST(spirv_is_refused_by_name_where_the_driver_takes_none) {
-    const falx_program_desc *desc = FALX_DESC(falx_program_desc, .opencl_c = source);
-    falx_translation *spirv =
-        falx_translate(FALX_DESC(falx_translate_desc, &desc, 1, "spirv"), &err);
+    const falx_translation *spirv =
+        test_translate(FALX_DESC(falx_program_desc, .opencl_c = source), "spirv");
     assert_ok();
     falx_program_release(falx_build(
         fixture.device,
         FALX_DESC(falx_program_desc, .code = spirv->code, .code_bytes = spirv->code_bytes), &err));
-    falx_translation_free(spirv);
     if (!(fixture.info->features & FALX_FEATURE_SPIRV))
         assert_error(FALX_UNSUPPORTED, "takes only OpenCL C");
 }
 
 TEST(prg_5_what_only_the_driver_refuses_comes_with_its_log) {
-    if (fixture.info->features & FALX_FEATURE_SPIRV) return;
+    if (fixture.info->features & FALX_FEATURE_SPIRV) skip();
     assert_refused(
         falx_build(
             fixture.device,
@@ -245,7 +241,7 @@ TEST(prg_5_what_only_the_driver_refuses_comes_with_its_log) {
 TEST(a_part_runs_its_parents_kernels) {
     falx_device *parts[2];
     const char *version = falx_platform_describe(fixture.info->platform, &err)->version;
-    if (fixture.info->compute_units < 2) return;
+    if (fixture.info->compute_units < 2) skip();
     if (!falx_device_partition(fixture.device, FALX_DESC(falx_partition_desc, FALX_COUNTS(1, 1)),
                                parts, 2, &err)) {
         assert_null(strstr(version, "PoCL"));

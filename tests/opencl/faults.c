@@ -334,7 +334,7 @@ TEST(an_event_that_is_seen_to_be_complete_has_been_waited_for) {
 }
 
 TEST(only_kernels_that_may_follow_pointers_are_told_of_all_memory) {
-    if (fixture.info->type != FALX_DEVICE_GPU || !test_has_memory(FALX_MEMORY_DEVICE)) return;
+    if (fixture.info->type != FALX_DEVICE_GPU || !test_has_memory(FALX_MEMORY_DEVICE)) skip();
     falx_program *program = test_program(
         "kernel void direct(global ulong *x) { x[1] = (ulong)(x + get_global_id(0)); }\n"
         "kernel void cast(global ulong *x) { *(global int *)x[1] = 1; }\n"

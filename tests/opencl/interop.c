@@ -130,7 +130,7 @@ TEST(que_2_waits_and_events_cover_all_that_is_on_the_queue) {
 }
 
 TEST(buffers_do_not_share_a_cl_mem) {
-    if (test_has_memory(FALX_MEMORY_DEVICE)) return;
+    if (test_has_memory(FALX_MEMORY_DEVICE)) skip();
     uintptr_t handles[2];
     for (int i = 0; i < 2; i++) {
         falx_access all = {test_buffer(.bytes = 64), FALX_READ, 0, FALX_TO_END};

@@ -175,10 +175,8 @@ static blob joined(const blob *modules, size_t count) {
     falx_translation *result = falx_translate(
         FALX_DESC(falx_translate_desc, .inputs = inputs, .input_count = count, .target = "spirv"),
         &err);
-    assert_ok();
-    blob copy = filtered("cat", (blob){(char *)result->code, result->code_bytes});
-    falx_translation_free(result);
-    return copy;
+    test_keep_translation(result);
+    return (blob){(char *)result->code, result->code_bytes};
 }
 
 TEST(prg_8_stand_ins_for_intrinsics_do_not_clash) {

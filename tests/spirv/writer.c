@@ -69,9 +69,8 @@ TEST(a_copy_of_zeros_may_have_any_size) {
         "kernel void k(global ulong *out, global ulong *in) {"
         "    *out = ~0UL; __builtin_memcpy(out, zeros, *in); }",
         NULL, 0);
-    const falx_program_desc *input =
-        FALX_DESC(falx_program_desc, .code = module.data, .code_bytes = module.bytes);
-    falx_translation_free(falx_translate(FALX_DESC(falx_translate_desc, &input, 1, "spirv"), &err));
+    assert_non_null(test_translate(
+        FALX_DESC(falx_program_desc, .code = module.data, .code_bytes = module.bytes), "spirv"));
     assert_int_equal(result_of(built(module), 3, 0), ~UINT64_C(0) << 24);
 }
 

@@ -1,8 +1,6 @@
 #include "support/buffers.h"
 
-#include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { PAGE = 4096 };
 
@@ -51,36 +49,3 @@ int test_peek(falx_buffer *buffer, size_t index) {
     assert_ok();
     return value;
 }
-
-bool test_runs_kernels(falx_device *device) {
-    return !strstr(falx_device_describe(device, NULL)->name, "stand-in");
-}
-
-struct background {
-    pthread_t thread;
-    void (*run)(void *);
-    void *user;
-    atomic_bool returned;
-};
-
-static void *run_in_background(void *argument) {
-    background *b = argument;
-    b->run(b->user);
-    b->returned = true;
-    return NULL;
-}
-
-background *test_in_background(void (*run)(void *user), void *user) {
-    background *b = test_keep(calloc(1, sizeof *b), free);
-    b->run = run;
-    b->user = user;
-    assert_int_equal(pthread_create(&b->thread, NULL, run_in_background, b), 0);
-    return b;
-}
-
-bool test_has_returned(background *b) {
-    test_pause();
-    return b->returned;
-}
-
-void test_join(background *b) { assert_int_equal(pthread_join(b->thread, NULL), 0); }

@@ -1,4 +1,4 @@
-/* Buffers of ints, and a kernel to use them with. */
+/* Buffers of ints. */
 #pragma once
 
 #include "support/gate.h"
@@ -22,12 +22,3 @@ falx_event *test_get(falx_queue *queue, falx_buffer *buffer, size_t index, int *
 
 /* One int, through a host access. */
 int test_peek(falx_buffer *buffer, size_t index);
-
-/* The stand-in for a GPU's driver runs no kernels. */
-bool test_runs_kernels(falx_device *device);
-
-/* Calls `run` on a thread of its own, so that a test can see whether the call has returned. */
-typedef struct background background;
-background *test_in_background(void (*run)(void *user), void *user);
-bool test_has_returned(background *b);
-void test_join(background *b);

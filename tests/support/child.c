@@ -1,10 +1,13 @@
 #include "support/child.h"
 
-#include <dirent.h>
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,18 +19,24 @@ void scenario_open(void) {
     fixture.queue = test_queue(0);
 }
 
+static bool sets_same_variable(const char *one, const char *other) {
+    return strncmp(one, other, strcspn(one, "=") + 1) == 0;
+}
+
 pid_t child_start(const char *scenario, const char *setting, int socket) {
     char device[128];
     snprintf(device, sizeof device, DEVICE_VARIABLE "=%s", fixture.info ? fixture.info->id : "");
     size_t count = 0;
     while (environ[count]) count++;
 
-    /* getenv takes the first of two settings. */
-    const char **settings = calloc(count + 3, sizeof *settings);
+    const char **settings = calloc(count + 3, sizeof *settings), **end = settings;
     assert_non_null(settings);
-    settings[0] = device;
-    settings[1] = setting ? setting : device;
-    memcpy(settings + 2, environ, count * sizeof *settings);
+    *end++ = device;
+    if (setting) *end++ = setting;
+    /* Of two settings, getenv would take the first and the dynamic linker the last. */
+    for (char **own = environ; *own; own++)
+        if (!sets_same_variable(device, *own) && !(setting && sets_same_variable(setting, *own)))
+            *end++ = *own;
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -48,12 +57,33 @@ int child_finish(pid_t child) {
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
-size_t count_entries(const char *folder) {
-    DIR *listing = opendir(folder);
-    size_t count = 0;
-    for (const struct dirent *entry; listing && (entry = readdir(listing));)
-        count += entry->d_name[0] != '.';
-    if (listing) closedir(listing);
-    assert_true(count > 0);
-    return count;
+typedef struct saved_variable {
+    const char *name, *value;
+} saved_variable;
+
+static void restore_variable(void *thing) {
+    saved_variable *saved = thing;
+    if (saved->value) setenv(saved->name, saved->value, true);
+    else unsetenv(saved->name);
+    free(saved);
+}
+
+void test_setenv(const char *name, const char *value) {
+    const char *before = getenv(name);
+    saved_variable saved = {name, before ? test_format("%s", before) : NULL};
+    *(saved_variable *)test_keep(malloc(sizeof saved), restore_variable) = saved;
+    assert_int_equal(setenv(name, value, true), 0);
+}
+
+void deny_system_call(long number) {
+    struct sock_filter filter[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)number, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog program = {sizeof filter / sizeof *filter, filter};
+    assert_int_equal(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+    assert_int_equal(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
+    assert_true(syscall(number, -1, 0, 0) < 0 && errno == EPERM);
 }

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "support/harness.h"
+#include "support/files.h"
 
 /* Runs in a new process, before any use of falx. It passes by returning with `err` clear, or by
  * exiting with 0; a failed assertion ends it. */
@@ -22,5 +22,8 @@ enum { CHILD_SOCKET = 3 };
 #define assert_scenario(name, setting) \
     assert_int_equal(child_finish(child_start(#name, setting, -1)), 0)
 
-/* How many entries a folder such as /proc/self/task has. */
-size_t count_entries(const char *folder);
+/* Sets a variable, for this process and its children, until the test ends. */
+void test_setenv(const char *name, const char *value);
+
+/* From now on the call fails with EPERM. For scenarios, as it cannot be undone. */
+void deny_system_call(long number);

@@ -85,3 +85,7 @@ bool test_has_memory(falx_memory_kind kind) {
 void test_require_memory(falx_memory_kind kind) {
     if (!test_has_memory(kind)) excuse("cannot", "the device lacks that kind of unified memory");
 }
+
+bool test_runs_kernels(falx_device *device) {
+    return !strstr(falx_device_describe(device, NULL)->name, "stand-in");
+}

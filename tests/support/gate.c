@@ -1,10 +1,6 @@
 #include "support/gate.h"
 
-#include <pthread.h>
 #include <stdlib.h>
-#include <unistd.h>
-
-enum { PAUSE_US = 15000, MAX_THREADS = 64 };
 
 static void block(void *user, falx_error **error) {
     gate *g = user;
@@ -36,8 +32,6 @@ void gate_reach(gate *g) {
 }
 
 void gate_open(gate *g) { sem_post(&g->opened); }
-
-void test_pause(void) { usleep(PAUSE_US); }
 
 static void release_slot(void *slot) {
     falx_event_release(*(falx_event **)slot);
@@ -76,27 +70,4 @@ void double_int(void *x, falx_error **error) {
 void post_semaphore(void *semaphore, falx_error **error) {
     (void)error;
     sem_post(semaphore);
-}
-
-typedef struct runner {
-    pthread_t thread;
-    size_t index;
-    void (*run)(size_t, void *);
-    void *user;
-} runner;
-
-static void *run_one(void *argument) {
-    const runner *r = argument;
-    r->run(r->index, r->user);
-    return NULL;
-}
-
-void test_in_parallel(size_t threads, void (*run)(size_t index, void *user), void *user) {
-    runner runners[MAX_THREADS];
-    assert_true(threads <= MAX_THREADS);
-    for (size_t i = 0; i < threads; i++) {
-        runners[i] = (runner){.index = i, .run = run, .user = user};
-        assert_int_equal(pthread_create(&runners[i].thread, NULL, run_one, &runners[i]), 0);
-    }
-    for (size_t i = 0; i < threads; i++) pthread_join(runners[i].thread, NULL);
 }

@@ -4,7 +4,7 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
-#include "support/harness.h"
+#include "support/threads.h"
 
 /* A host task that blocks until the test opens it, or ends. */
 typedef struct gate {
@@ -18,9 +18,6 @@ gate *gate_submit(falx_queue *queue);
 /* Returns when the host task is running. */
 void gate_reach(gate *g);
 void gate_open(gate *g);
-
-/* Gives work that wrongly ignores a gate the time to show itself. */
-void test_pause(void);
 
 /* A slot for an event that is released when the test ends. */
 falx_event **test_event(void);
@@ -54,6 +51,3 @@ falx_event *test_store(falx_queue *queue, int *to, int value, falx_event *after)
 void count_call(void *counter, falx_error **error);
 void double_int(void *x, falx_error **error);
 void post_semaphore(void *semaphore, falx_error **error);
-
-/* Runs `run` on so many threads at once, each with its index, and joins them. */
-void test_in_parallel(size_t threads, void (*run)(size_t index, void *user), void *user);

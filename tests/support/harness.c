@@ -55,6 +55,7 @@ static void release_queue(void *queue) { falx_queue_release(queue); }
 static void release_context(void *context) { falx_context_release(context); }
 static void release_plan(void *plan) { falx_plan_release(plan); }
 static void release_memory(void *memory) { falx_free(memory, &err); }
+static void release_translation(void *translation) { falx_translation_free(translation); }
 
 falx_program *test_keep_program(falx_program *program) {
     return test_keep(program, release_program);
@@ -68,6 +69,10 @@ falx_context *test_keep_context(falx_context *context) {
 
 falx_plan *test_keep_plan(falx_plan *plan) { return test_keep(plan, release_plan); }
 
+falx_translation *test_keep_translation(falx_translation *translation) {
+    return test_keep(translation, release_translation);
+}
+
 char *test_format(const char *format, ...) {
     char *text = NULL;
     va_list args;
@@ -78,19 +83,23 @@ char *test_format(const char *format, ...) {
     return test_keep(text, free);
 }
 
+falx_translation *test_translate(const falx_program_desc *input, const char *target) {
+    falx_translation *made =
+        falx_translate(FALX_DESC(falx_translate_desc, .inputs = &input, .input_count = 1,
+                                 .target = target, .flags = input->flags),
+                       &err);
+    return made ? test_keep_translation(made) : NULL;
+}
+
 falx_program *test_program(const char *source, const char *options) {
     const falx_program_desc *desc =
         FALX_DESC(falx_program_desc, .opencl_c = source, .options = options);
     if (!fixture.via_spirv) return test_keep_program(falx_build(fixture.device, desc, &err));
-
-    falx_translation *spirv = falx_translate(
-        FALX_DESC(falx_translate_desc, .inputs = &desc, .input_count = 1, .target = "spirv"), &err);
+    const falx_translation *spirv = test_translate(desc, "spirv");
     assert_ok();
-    falx_program *program = falx_build(
+    return test_keep_program(falx_build(
         fixture.device,
-        FALX_DESC(falx_program_desc, .code = spirv->code, .code_bytes = spirv->code_bytes), &err);
-    falx_translation_free(spirv);
-    return test_keep_program(program);
+        FALX_DESC(falx_program_desc, .code = spirv->code, .code_bytes = spirv->code_bytes), &err));
 }
 
 falx_kernel *test_kernel(const char *source, const char *name) {
@@ -166,6 +175,12 @@ static int run_group(const char *title, const char *glob, test_scope least, test
     return _cmocka_run_group_tests(title, group, count, NULL, NULL);
 }
 
+static bool any_matches(const char *glob) {
+    for (size_t i = 0; i < test_count; i++)
+        if (tests[i].scope != RUN_IN_CHILD && fnmatch(glob, tests[i].name, 0) == 0) return true;
+    return false;
+}
+
 static bool needs_devices(void) {
     for (size_t i = 0; i < test_count; i++)
         if (tests[i].scope > RUN_ONCE) return true;
@@ -193,6 +208,10 @@ int main(int argc, char **argv) {
     if (argc == 2 && strcmp(argv[1], "--list") == 0) return list_tests();
     if (argc == 3 && strcmp(argv[1], "--scenario") == 0) return run_scenario(argv[2]);
     const char *glob = argc > 1 ? argv[1] : "*";
+    if (!any_matches(glob)) {
+        print_error("no test matches \"%s\"\n", glob);
+        return 2;
+    }
     int failures = run_group("no device", glob, RUN_ONCE, RUN_ONCE);
     if (!needs_devices()) return failures != 0;
 

@@ -64,7 +64,10 @@ falx_program *test_keep_program(falx_program *program);
 falx_queue *test_keep_queue(falx_queue *queue);
 falx_context *test_keep_context(falx_context *context);
 falx_plan *test_keep_plan(falx_plan *plan);
+falx_translation *test_keep_translation(falx_translation *translation);
 __attribute__((format(printf, 1, 2))) char *test_format(const char *format, ...);
+/* One input, with its own flags. An error is left for the test to look at. */
+falx_translation *test_translate(const falx_program_desc *input, const char *target);
 
 /* These are for the fixture's device, fail the test on an error, and last until it ends. */
 falx_program *test_program(const char *source, const char *options);
@@ -78,6 +81,8 @@ void test_require_memory(falx_memory_kind kind);
 void test_check_exclusions(const char *name);
 /* True if the fixture's device has this kind of unified memory. */
 bool test_has_memory(falx_memory_kind kind);
+/* False for the stand-in for CUDA's driver. */
+bool test_runs_kernels(falx_device *device);
 
 /* A copy in ordinary memory, made behind what the fixture's queue has been given. */
 void *test_download(const void *memory, size_t bytes);

@@ -5,8 +5,7 @@ target_link_libraries(trace_support PUBLIC falx_test_support falx ${JANSSON})
 falx_add_test_programs(trace_support)
 add_stand_in_test(trace_commands)
 
-falx_add_test(trace_progress ${CMAKE_COMMAND} -E env BUILD=${PROJECT_BINARY_DIR}
-              bats --print-output-on-failure ${CMAKE_CURRENT_SOURCE_DIR}/progress.bats)
+falx_add_test_scripts()
 
 # A trace must change no result. The tests of queues are left out: one bounds memory too tightly.
 foreach(name copy event buffer_order graph_record)

@@ -78,7 +78,7 @@ static pid_t start_lingering(const char *setting, int *socket) {
 }
 
 TEST_ONCE(processes_that_overlap_share_the_file_and_a_later_one_starts_afresh) {
-    const char *setting = trace_setting(trace_folder(), "shared.json");
+    const char *setting = trace_setting(test_folder(), "shared.json");
     pid_t children[3];
     int sockets[3];
     for (int i = 0; i < 3; i++) children[i] = start_lingering(setting, &sockets[i]);
@@ -95,21 +95,12 @@ TEST_ONCE(processes_that_overlap_share_the_file_and_a_later_one_starts_afresh) {
 }
 
 TEST_ONCE(the_name_can_hold_the_process_id) {
-    const char *folder = trace_folder();
+    const char *folder = test_folder();
     pid_t child = child_start("one_barrier", trace_setting(folder, "%d%s-%p.json"), -1);
     assert_int_equal(child_finish(child), 0);
-    char name[64];
-    snprintf(name, sizeof name, "%%d%%s-%d.json", child);
+    const char *name = test_format("%%d%%s-%d.json", child);
     const trace *t = trace_read(PATH_OF(trace_setting(folder, name)));
     assert_int_equal(find_slice(t, "queue", "barrier", 0)->process, child);
-}
-
-static bool file_has(const char *path, const char *text) {
-    char content[4096] = "";
-    int fd = open(path, O_RDONLY);
-    assert_true(fd >= 0 && read(fd, content, sizeof content - 1) >= 0);
-    close(fd);
-    return strstr(content, text);
 }
 
 SCENARIO(killed_once_written) {
@@ -121,7 +112,7 @@ SCENARIO(killed_once_written) {
 }
 
 TEST_ONCE(a_killed_process_leaves_a_whole_file) {
-    const char *setting = trace_setting(trace_folder(), "killed.json");
+    const char *setting = trace_setting(test_folder(), "killed.json");
     assert_int_equal(child_finish(child_start("killed_once_written", setting, -1)), 128 + SIGKILL);
     assert_int_equal(count_slices(trace_read(PATH_OF(setting)), "queue", "barrier"), 1);
 }
@@ -131,15 +122,13 @@ SCENARIO(fork_after_use) {
     run_barriers(1);
     pid_t child = fork();
     if (child == 0) exit(0);
-    child_finish(child);
+    assert_int_equal(child_finish(child), 0);
     run_barriers(1);
 }
 
 /* Translating is not a use that rules out a fork. */
 SCENARIO(fork_after_translating) {
-    const falx_program_desc *input = FALX_DESC(falx_program_desc, .opencl_c = "");
-    falx_translation_free(
-        falx_translate(FALX_DESC(falx_translate_desc, .inputs = &input, .input_count = 1), &err));
+    test_translate(FALX_DESC(falx_program_desc, .opencl_c = ""), NULL);
     pid_t child = fork();
     if (child) assert_int_equal(child_finish(child), 0);
     open_cpu();
@@ -167,7 +156,7 @@ SCENARIO(refused) {
 }
 
 TEST_ONCE(an_unwritable_file_is_an_error) {
-    const char *folder = trace_folder();
+    const char *folder = test_folder();
     const char *pipe = trace_setting(folder, "pipe");
     assert_int_equal(mkfifo(PATH_OF(pipe), 0600), 0);
     assert_scenario(refused, pipe);
@@ -192,8 +181,7 @@ TEST_ONCE(a_file_that_cannot_grow_ends_the_trace_and_nothing_else) {
 
 SCENARIO(descriptors_reused) {
     open_cpu();
-    char path[256];
-    snprintf(path, sizeof path, "%s.other", trace_path());
+    const char *path = test_format("%s.other", trace_path());
     int own = open(path, O_RDWR | O_CREAT, 0600);
     assert_int_equal(dprintf(own, "%4095s", "mine"), 4095);
     for (int fd = STDERR_FILENO + 1; fd < own; fd++) dup2(own, fd);
@@ -233,5 +221,5 @@ SCENARIO(long_run) {
 
 TEST_ONCE(memory_stays_bounded) {
     if (TEST_SANITIZED) skip(); /* mallinfo2 does not see a sanitizer's heap */
-    assert_scenario(long_run, trace_setting(trace_folder(), "long.json"));
+    assert_scenario(long_run, trace_setting(test_folder(), "long.json"));
 }

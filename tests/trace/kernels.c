@@ -1,5 +1,4 @@
 /* What a trace shows of builds and launches. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "support/reader.h"
@@ -22,7 +21,7 @@ SCENARIO(build_twice_and_launch) {
 }
 
 TEST(builds_and_launches_show) {
-    setenv("FALX_CACHE_DIR", trace_folder(), true);
+    test_setenv("FALX_CACHE_DIR", test_folder());
     const trace *t = trace_of(build_twice_and_launch);
     const slice *first = find_slice(t, MAIN, "build", 0);
     const slice *compile = find_slice(t, MAIN, "compile", 0);
@@ -53,9 +52,7 @@ SCENARIO(odd_name) {
     _Static_assert(sizeof name == sizeof PLACEHOLDER, "the name is replaced in place");
     const falx_program_desc *input =
         FALX_DESC(falx_program_desc, .opencl_c = "kernel void " PLACEHOLDER "(void) {}");
-    falx_translation *spirv = falx_translate(
-        FALX_DESC(falx_translate_desc, .inputs = &input, .input_count = 1, .target = "spirv"),
-        &err);
+    const falx_translation *spirv = test_translate(input, "spirv");
     assert_ok();
     for (char *at; (at = memmem(spirv->code, spirv->code_bytes, PLACEHOLDER, sizeof name));)
         memcpy(at, name, sizeof name);
@@ -66,7 +63,6 @@ SCENARIO(odd_name) {
         FALX_DESC(falx_program_desc, .code = spirv->code, .code_bytes = spirv->code_bytes), &err);
     test_run(.kernel = falx_program_kernel(program, name, &err), .global = {1});
     falx_program_release(program);
-    falx_translation_free(spirv);
 }
 
 TEST(a_kernels_name_stays_text) {

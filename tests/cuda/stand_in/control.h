@@ -6,8 +6,8 @@
  *
  * It loads PTX but cannot run it: a launch gives CUDA_ERROR_NOT_SUPPORTED unless a test watches.
  * (It does imitate the one kernel that the back end brings, which fills memory.)
- * Tests can tell it from a GPU by the device's name. Those that link with it can use the calls
- * below, and the environment changes what it is:
+ * Tests can tell it from a GPU by the device's name. They can use the calls below, and the
+ * environment changes what it is:
  *
  *     STAND_IN_VERSION=11080   an older driver       STAND_IN_INTEGRATED=1   integrated devices
  *     STAND_IN_DEVICES=0       fewer devices         STAND_IN_NO_IMPORT=1    registers no memory
@@ -18,6 +18,7 @@
  */
 #pragma once
 
+#include <dlfcn.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -32,6 +33,11 @@ typedef struct stand_in_launch {
     size_t parameter_bytes;
 } stand_in_launch;
 
+/* Calls stand_in_NAME from a test that also runs on other drivers, and so is not linked with it. */
+#define STAND_IN(name)                            \
+    (__extension__(__typeof__(stand_in_##name) *) \
+         dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), "stand_in_" #name))
+
 #pragma GCC visibility push(default)
 
 /* Makes launches succeed, and shows each to `watcher` when it would run. Null ends that. */
@@ -42,8 +48,8 @@ void stand_in_hold(bool held);
 void stand_in_fail_once(const char *function, unsigned result);
 /* As after a kernel's fault, every call in the device's context returns `result`. Zero heals it. */
 void stand_in_fault(int device, unsigned result);
-/* Whether a thread is in such a slow load, which the driver's shutdown must not find. */
-bool stand_in_is_compiling(void);
+/* Whether a slow load has begun. The driver's shutdown must not find one under way. */
+bool stand_in_has_begun_compiling(void);
 /* Whether anyone has retained the device's primary context. */
 bool stand_in_is_in_use(int device);
 /* Whether the handle, of any kind but a context, has not been destroyed. */

@@ -1,4 +1,5 @@
 /* Devices, contexts and handles. */
+#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@ static _Thread_local CUcontext stack[8];
 static _Thread_local size_t depth;
 static bool has_exited;
 static size_t compilers;
+static atomic_bool has_begun_compiling;
 static const char *failing_function;
 static CUresult failing_result;
 
@@ -99,6 +101,17 @@ bool stand_in_has_access(const void *context, const void *peer) {
     return enabled;
 }
 
+static size_t count_made(object_kind kind) {
+    size_t count = 0;
+    pthread_mutex_lock(&mutex);
+    for (const object *it = newest[kind]; it; it = it->older) count++;
+    pthread_mutex_unlock(&mutex);
+    return count;
+}
+
+size_t stand_in_event_count(void) { return count_made(EVENT); }
+size_t stand_in_graph_count(void) { return count_made(EXECUTABLE); }
+
 const void *stand_in_current_context(void) { return current_context(); }
 
 /* ---- The driver and its devices -------------------------------------------------------------- */
@@ -114,18 +127,14 @@ size_t memory_bytes(void) {
 
 void compile_slowly(void) {
     compilers++;
+    has_begun_compiling = true;
     pthread_mutex_unlock(&mutex);
     usleep(200000);
     pthread_mutex_lock(&mutex);
     compilers--;
 }
 
-bool stand_in_is_compiling(void) {
-    pthread_mutex_lock(&mutex);
-    bool any = compilers;
-    pthread_mutex_unlock(&mutex);
-    return any;
-}
+bool stand_in_has_begun_compiling(void) { return has_begun_compiling; }
 
 /* The driver shuts down while the process exits, before exit handlers that are older than it. */
 static void shut_down(void) {
@@ -279,8 +288,7 @@ CUresult cuCtxPopCurrent_v2(CUcontext *context) {
     return CUDA_SUCCESS;
 }
 
-/* ---- Peers: each can reach the other, but only the first has atomics there ---------------------
- */
+/* ---- Peers: each can reach the other, but only the first has atomics there ------------------- */
 
 CUresult cuDeviceCanAccessPeer(int *able, CUdevice device, CUdevice peer) {
     *able = device != peer && !setting("STAND_IN_NO_PEERS", 0);

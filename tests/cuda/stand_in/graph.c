@@ -137,14 +137,6 @@ CUresult cuGraphExecDestroy(CUgraphExec executable) {
     return cuEventDestroy_v2(((CUgraph)executable)->last_run);
 }
 
-size_t stand_in_graph_count(void) {
-    size_t count = 0;
-    pthread_mutex_lock(&mutex);
-    for (object *it = newest[EXECUTABLE]; it; it = it->older) count++;
-    pthread_mutex_unlock(&mutex);
-    return count;
-}
-
 static atomic_size_t launches;
 
 size_t stand_in_graph_launches(void) { return launches; }

@@ -258,14 +258,6 @@ static void stamp(task *work) {
 
 static void follow(task *work) { wait_for(((event_task *)work)->at); }
 
-size_t stand_in_event_count(void) {
-    size_t count = 0;
-    pthread_mutex_lock(&mutex);
-    for (object *it = newest[EVENT]; it; it = it->older) count++;
-    pthread_mutex_unlock(&mutex);
-    return count;
-}
-
 CUresult cuEventCreate(CUevent *event, unsigned flags) {
     ENTER();
     *event = object_new(EVENT, sizeof **event);

@@ -1,6 +1,5 @@
 #include "fusion/support/steps.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,8 +7,8 @@
 
 bool device_is_cpu(void) { return fixture.info->backend == FALX_BACKEND_CPU; }
 
-bool device_optimises(void) {
-    return device_is_cpu() || fixture.info->backend == FALX_BACKEND_CUDA;
+void need_optimiser(void) {
+    if (!device_is_cpu() && fixture.info->backend != FALX_BACKEND_CUDA) skip();
 }
 
 float *counting_floats(size_t count) {
@@ -23,15 +22,9 @@ float *counting_floats(size_t count) {
 
 static void ignore(const stand_in_launch *launch) { (void)launch; }
 
-/* The stand-in for CUDA's driver takes launches only while they are watched. */
-static void watch_stand_in(void) {
-    void (*watch)(void (*)(const stand_in_launch *));
-    *(void **)&watch = dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), "stand_in_watch");
-    watch(ignore);
-}
-
 falx_graph *graph_begin(void) {
-    if (!test_runs_kernels(fixture.device)) watch_stand_in();
+    /* The stand-in for CUDA's driver takes launches only while they are watched. */
+    if (!test_runs_kernels(fixture.device)) STAND_IN(watch)(ignore);
     falx_graph *graph = test_graph(0);
     falx_graph_begin(graph, &fixture.queue, 1, &err);
     return graph;

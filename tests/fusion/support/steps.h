@@ -3,8 +3,8 @@
 
 #include "support/graphs.h"
 
-/* False for a device whose graphs are not optimised. */
-bool device_optimises(void);
+/* Skips the test on a device whose graphs are not optimised. */
+void need_optimiser(void);
 bool device_is_cpu(void);
 
 /* Device memory that holds 1, 2, 3 and so on, and lasts until the test ends. */

@@ -1,13 +1,9 @@
 #include "ipc/support/peer.h"
 
-#include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -63,21 +59,6 @@ __attribute__((weak)) uint64_t peer_callback(uint64_t value) { return value; }
 __attribute__((visibility("default"))) const char *__tsan_default_options(void);
 const char *__tsan_default_options(void) { return "atexit_sleep_ms=0"; }
 
-static void deny_ptrace_calls(void) {
-    struct sock_filter filter[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_prctl, 2, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_pidfd_getfd, 1, 0),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-    };
-    struct sock_fprog program = {sizeof filter / sizeof *filter, filter};
-    assert_int_equal(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-    assert_int_equal(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
-    assert_true(prctl(PR_GET_DUMPABLE) < 0 && errno == EPERM);
-    assert_true(syscall(SYS_pidfd_getfd, -1, 0, 0) < 0 && errno == EPERM);
-}
-
 static bool fork_and_linger(void) {
     pid_t child = fork();
     if (child) return child > 0;
@@ -122,7 +103,8 @@ static uint64_t obey(order what, uint64_t value) {
 }
 
 SCENARIO(be_peer) {
-    deny_ptrace_calls();
+    deny_system_call(SYS_pidfd_getfd);
+    deny_system_call(SYS_prctl);
     scenario_open();
     for (message m; recv(CHILD_SOCKET, &m, sizeof m, 0) == sizeof m;) {
         handle = m.handle;

@@ -7,7 +7,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "support/harness.h"
+#include "support/files.h"
 
 enum { MAX_DESCRIPTOR = 1024, SETTLE_MS = 10000 };
 
@@ -31,13 +31,8 @@ size_t traces_count(void) {
     for (int fd = STDERR_FILENO + 1; fd < MAX_DESCRIPTOR; fd++)
         count += fcntl(fd, F_GETFD) >= 0 && (fixture.info->backend == FALX_BACKEND_CPU ||
                                              is_desk_socket(fd) || leads_to(fd, "falx-signal"));
-    FILE *maps = fopen("/proc/self/maps", "re");
-    assert_non_null(maps);
-    for (char line[1024]; maps && fgets(line, sizeof line, maps);)
-        count += strstr(line, "memfd:falx-memory") || strstr(line, "memfd:falx-signal") ||
-                 strstr(line, "memfd:stand-in");
-    if (maps) fclose(maps);
-    return count;
+    return count + count_mappings("*memfd:falx-memory*") + count_mappings("*memfd:falx-signal*") +
+           count_mappings("*memfd:stand-in*");
 }
 
 size_t traces_settle(size_t most) {

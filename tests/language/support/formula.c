@@ -149,10 +149,7 @@ static int check_kernel(falx_kernel *kernel, const formula *first, size_t count,
 
 /* PTX has a library of its own, which should at least link where there is no GPU to run it. */
 static void check_ptx(const char *source) {
-    const falx_program_desc *input = FALX_DESC(falx_program_desc, .opencl_c = source);
-    falx_translation_free(falx_translate(
-        FALX_DESC(falx_translate_desc, .inputs = &input, .input_count = 1, .target = "sm_90"),
-        &err));
+    test_translate(FALX_DESC(falx_program_desc, .opencl_c = source), "sm_90");
     assert_ok();
 }
 

@@ -45,18 +45,11 @@ blob assembled(module_text text) {
     return filtered("spirv-as --target-env spv1.4 -o - -", as_blob(whole));
 }
 
-static void release_translation(void *translation) { falx_translation_free(translation); }
-
 blob translated(const char *source, const char *options, falx_build_flags flags) {
-    const falx_program_desc *input =
-        FALX_DESC(falx_program_desc, .opencl_c = source, .options = options);
-    falx_translation *result =
-        falx_translate(FALX_DESC(falx_translate_desc, .inputs = &input, .input_count = 1,
-                                 .target = "spirv", .flags = flags),
-                       &err);
-    if (!result) return (blob){0};
-    test_keep(result, release_translation);
-    return (blob){(char *)result->code, result->code_bytes};
+    const falx_translation *made = test_translate(
+        FALX_DESC(falx_program_desc, .opencl_c = source, .options = options, .flags = flags),
+        "spirv");
+    return made ? (blob){(char *)made->code, made->code_bytes} : (blob){0};
 }
 
 blob from_clang(const char *source, const char *options) {

@@ -1,31 +1,12 @@
 #include "reader.h"
 
-#include <ftw.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
-    (void)status, (void)type, (void)walk;
-    return remove(path);
-}
-
-static void remove_folder(void *folder) {
-    nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-    free(folder);
-}
-
-const char *trace_folder(void) {
-    char name[] = "/tmp/falx-trace-XXXXXX";
-    assert_non_null(mkdtemp(name));
-    return test_keep(strdup(name), remove_folder);
-}
-
 const char *trace_setting(const char *folder, const char *name) {
-    char *setting = NULL;
-    assert_true(asprintf(&setting, "FALX_TRACE=%s/%s", folder, name) > 0);
-    return test_keep(setting, free);
+    return test_format("FALX_TRACE=%s/%s", folder, name);
 }
 
 static const char *text_in(const json_t *object, const char *key) {
@@ -157,7 +138,7 @@ const trace *trace_read(const char *path) {
 }
 
 const trace *trace_of_scenario(const char *scenario) {
-    const char *setting = trace_setting(trace_folder(), "trace.json");
+    const char *setting = trace_setting(test_folder(), "trace.json");
     assert_int_equal(child_finish(child_start(scenario, setting, -1)), 0);
     return trace_read(PATH_OF(setting));
 }

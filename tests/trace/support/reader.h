@@ -28,8 +28,7 @@ typedef struct trace {
     const char *notice;
 } trace;
 
-/* A new empty folder, and "FALX_TRACE=" with a path in it. */
-const char *trace_folder(void);
+/* "FALX_TRACE=" with a path in the folder. */
 const char *trace_setting(const char *folder, const char *name);
 #define PATH_OF(setting) ((setting) + sizeof "FALX_TRACE")
 
