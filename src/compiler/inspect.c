@@ -1,5 +1,7 @@
 #include "compiler/inspect.h"
 
+#include <stdlib.h>
+
 bool calls_intrinsic(LLVMValueRef value, const char *name) {
     LLVMValueRef callee = called_function(value);
     unsigned id = callee ? LLVMGetIntrinsicID(callee) : 0;
@@ -14,9 +16,9 @@ LLVMValueRef first_after_phis(LLVMBasicBlockRef block) {
 }
 
 unsigned incoming_index(LLVMValueRef phi, LLVMBasicBlockRef from) {
-    unsigned i = 0;
-    while (LLVMGetIncomingBlock(phi, i) != from) i++;
-    return i;
+    for (unsigned i = 0; i < LLVMCountIncoming(phi); i++)
+        if (LLVMGetIncomingBlock(phi, i) == from) return i;
+    abort();
 }
 
 LLVMValueRef incoming_value(LLVMValueRef phi, LLVMBasicBlockRef from) {

@@ -7,7 +7,7 @@
 /* Whether `value` calls the intrinsic of this name, such as "llvm.smin". */
 bool calls_intrinsic(LLVMValueRef value, const char *name);
 LLVMValueRef first_after_phis(LLVMBasicBlockRef block);
-/* Which of a phi's values comes from this block, and that value. */
+/* Which of a phi's values comes from this block, which must lead to it, and that value. */
 unsigned incoming_index(LLVMValueRef phi, LLVMBasicBlockRef from);
 LLVMValueRef incoming_value(LLVMValueRef phi, LLVMBasicBlockRef from);
 /* An instruction's operands, less the callee of a call. */

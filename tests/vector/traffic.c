@@ -173,3 +173,33 @@ CPU_TEST(a_stencils_sides_are_right_when_made_of_its_centre) {
     check_stencil("int", 4);
     check_stencil("long", 8);
 }
+
+/* The place comes out of a branch within the loop, so its phi has no edge from the latch. */
+CPU_TEST(a_loop_may_gather_from_a_place_that_a_branch_chose) {
+    enum { ITEMS = 100, PLACES = 64, ROUNDS = 9 };
+    falx_kernel *kernel = test_kernel(
+        "kernel void k(global int *out, global const int *in, global int *marks, int rounds) {\n"
+        "    int id = get_global_id(0), sum = 0;\n"
+        "    for (int r = 0; r < rounds; r++) {\n"
+        "        int at = id * r;\n"
+        "        if (sum & 1) marks[id] = r, at = sum >> 1;\n"
+        "        sum += in[at & 63];\n"
+        "    }\n"
+        "    out[id] = sum;\n"
+        "}\n",
+        "k");
+    int *in = test_ints(FALX_MEMORY_SHARED, PLACES), *out = test_ints(FALX_MEMORY_SHARED, ITEMS);
+    int *marks = test_ints(FALX_MEMORY_SHARED, ITEMS);
+    for (int i = 0; i < PLACES; i++) in[i] = i * i % 17;
+    test_run(.kernel = kernel, .global = {ITEMS},
+             FALX_ARGS(falx_ptr(out), falx_ptr(in), falx_ptr(marks), falx_i32(ROUNDS)));
+    for (int id = 0; id < ITEMS; id++) {
+        int sum = 0, mark = 0;
+        for (int r = 0; r < ROUNDS; r++) {
+            if (sum & 1) mark = r;
+            sum += in[(sum & 1 ? sum >> 1 : id * r) % PLACES];
+        }
+        assert_int_equal(out[id], sum);
+        assert_int_equal(marks[id], mark);
+    }
+}
