@@ -17,8 +17,11 @@ TEST_ONCE(gen_1_a_call_of_a_door_that_meets_a_fault_changes_nothing) {
         const char *release = strrchr(doors.gl_pathv[i], '_') + 1;
         print_message("oneAPI %s: ", release);
         inject_begin(formatted("door_%s", release), SUBJECT_DOOR, DEPTH)->repeat = true;
-        inject_into_tests(build_path(formatted("tests/sycl_tour_%s", release)));
-        inject_into_tests(build_path(formatted("tests/sycl_objects_%s", release)));
+        glob_t tests;
+        assert_int_equal(glob(build_path(formatted("tests/sycl_*_%s", release)), 0, NULL, &tests),
+                         0);
+        for (size_t t = 0; t < tests.gl_pathc; t++) inject_into_tests(tests.gl_pathv[t]);
+        globfree(&tests);
         inject_end(100);
     }
     globfree(&doors);

@@ -3,15 +3,23 @@ if(NOT TARGET falx_door)
 endif()
 
 find_package(Python3 REQUIRED)
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+
+add_library(sycl_stand_in SHARED stand_in/libsycl.c)
+set_target_properties(sycl_stand_in PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 # Tests that call each door directly.
 foreach(release ${ONEAPI_RELEASES})
+  file(GLOB sources CONFIGURE_DEPENDS *.c)
+  if(release VERSION_GREATER_EQUAL 2026.0)
+    list(APPEND sources 2026/sharing.c)
+  endif()
   foreach(source ${sources})
     cmake_path(GET source STEM stem)
     add_executable(sycl_${stem}_${release} ${source})
     target_include_directories(sycl_${stem}_${release} PRIVATE ${PROJECT_SOURCE_DIR}/src)
-    target_link_libraries(sycl_${stem}_${release} PRIVATE falx_test_support falx_door_${release} falx)
+    target_link_libraries(sycl_${stem}_${release} PRIVATE falx_test_support falx_door_${release} falx
+                          $<$<STREQUAL:${stem},sharing>:sycl_stand_in>)
+    add_dependencies(stress_door sycl_${stem}_${release})
     falx_add_test(sycl_${stem}_${release} sycl_${stem}_${release})
   endforeach()
   falx_add_test(sycl_tiles_${release} ${CMAKE_COMMAND} -E env FALX_SYCL_DEVICES=level_zero:0

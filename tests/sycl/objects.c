@@ -101,8 +101,6 @@ TEST_ONCE(a_callback_comes_once_its_state_is_reached) {
 
 /* ---- Contexts, devices and programs ---------------------------------------------------------- */
 
-static void count_call(void *count) { ++*(int *)count; }
-
 TEST_ONCE(deleters_run_when_the_last_user_of_a_context_goes) {
     open_door();
     int calls = 0;

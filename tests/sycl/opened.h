@@ -65,6 +65,7 @@ static inline falx_translation *spirv_of(const char *source) {
         answer;                                                       \
     })
 
+static inline void count_call(void *count) { ++*(int *)count; }
 static inline void release_memory(void *pointer) { urUSMFree(context, pointer); }
 
 static inline int *zeros(size_t count) {

@@ -212,8 +212,6 @@ TEST_ONCE(a_command_buffer_has_only_the_commands_that_it_took) {
 }
 
 #if ONEAPI >= 20261
-static void count_call(void *count) { ++*(int *)count; }
-
 TEST_ONCE(a_queue_records_a_graph) {
     open_door();
     int calls = 0;

@@ -54,7 +54,7 @@ foreach(release ${ONEAPI_RELEASES})
   target_link_options(${door} PRIVATE
                       LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/sycl/exports.map)
   file(CREATE_LINK libfalx.so ${faulty}/door_${release}/libur_loader.so.0 SYMBOLIC)
-  add_dependencies(stress_door ${door} sycl_objects_${release} sycl_tour_${release})
+  add_dependencies(stress_door ${door})
 endforeach()
 
 # A plain copy of the library finds the faulty compiler beside it. A sanitizer's allocator cannot be

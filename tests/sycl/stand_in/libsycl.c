@@ -1,0 +1,3 @@
+#include "libsycl.h"
+
+void link_to_export(void) {}
