@@ -83,6 +83,17 @@ bool write_all(int fd, const void *data, size_t bytes) {
     return true;
 }
 
+bool blob_write_path(const blob *b, const char *path) {
+    int fd = descriptor_lift(open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+    if (fd < 0) return false;
+    int cause = write_all(fd, b->data, b->bytes) ? 0 : errno;
+    if (close(fd) && !cause) cause = errno;
+    struct stat part;
+    if (cause && stat(path, &part) == 0 && S_ISREG(part.st_mode)) unlink(path);
+    errno = cause;
+    return !cause;
+}
+
 int memory_file(const char *name, const void *data, size_t bytes, falx_error **err) {
     int fd = BEYOND_STREAMS(descriptor_memory(name, 0));
     if (fd >= 0 && write_all(fd, data, bytes) && lseek(fd, 0, SEEK_SET) == 0) return fd;

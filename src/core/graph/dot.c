@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/blob.h"
 #include "base/escape.h"
 #include "core/graph/graph.h"
 
@@ -83,16 +84,21 @@ bool dot_check_path(const char *path, falx_error **err) {
            fail(err, FALX_INVALID, "the name \"%s\" does not end in .dot", path ? path : "");
 }
 
+/* A file is touched only once there is a whole drawing for it. */
 bool dot_write(const char *path, bool (*draw)(FILE *out, const void *thing, falx_error **err),
                const void *thing, falx_error **err) {
-    FILE *out = fopen(path, "we");
-    if (!out) return fail_errno(err, FALX_INVALID, "cannot write %s", path);
+    blob text = {0};
+    FILE *out = open_memstream(&text.data, &text.bytes);
+    if (!out) return fail_memory(err);
     fputs("digraph falx {\n  node [shape=box];\n", out);
     bool ok = draw(out, thing, err);
     fputs("}\n", out);
-    bool written = !ferror(out);
-    return (fclose(out) == 0 && written) ? ok
-                                         : fail_errno(err, FALX_INVALID, "cannot write %s", path);
+    bool whole = !ferror(out);
+    if (fclose(out) || !whole || !text.data) ok = fail_memory(err);
+    if (ok && !blob_write_path(&text, path))
+        ok = fail_errno(err, FALX_INVALID, "cannot write %s", path);
+    blob_free(&text);
+    return ok;
 }
 
 typedef struct drawing {
