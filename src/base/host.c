@@ -62,8 +62,13 @@ static uint64_t within_cgroups(uint64_t most, const char *controller,
     return most;
 }
 
-uint32_t host_thread_count(const cpu_set_t *allowed) {
-    return (uint32_t)within_cgroups((uint64_t)CPU_COUNT(allowed), "cpu", core_limit);
+bool cores_allowed(core_set *cores) {
+    return sched_getaffinity(0, sizeof *cores, cores->bits) == 0;
+}
+void cores_confine(const core_set *cores) { sched_setaffinity(0, sizeof *cores, cores->bits); }
+
+uint32_t host_thread_count(const core_set *allowed) {
+    return (uint32_t)within_cgroups(cores_count(allowed), "cpu", core_limit);
 }
 
 uint64_t host_memory_bytes(void) {

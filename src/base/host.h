@@ -5,8 +5,23 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Linux refuses a mask with no room for every core that the machine could be given, and a
+ * cpu_set_t has room for 1,024. This is the most that it can be built for. */
+enum { MAX_CORES = 8192 };
+typedef struct core_set {
+    cpu_set_t bits[MAX_CORES / CPU_SETSIZE];
+} core_set;
+
+/* The calling thread's affinity. The first sets errno. */
+bool cores_allowed(core_set *cores);
+void cores_confine(const core_set *cores);
+
+static inline uint32_t cores_count(const core_set *cores) {
+    return (uint32_t)CPU_COUNT_S(sizeof *cores, cores->bits);
+}
+
 /* How many threads keep `allowed` busy within the cgroup's quota. */
-uint32_t host_thread_count(const cpu_set_t *allowed);
+uint32_t host_thread_count(const core_set *allowed);
 /* Physical memory, within the cgroup's limit. */
 uint64_t host_memory_bytes(void);
 

@@ -1,11 +1,17 @@
 /* The process around falx ends, forks, unloads it, and takes things away from it. */
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -14,6 +20,7 @@
 #include "stress/support/stress.h"
 #include "support/buffers.h"
 #include "support/gate.h"
+#include "support/graphs.h"
 
 enum { PLAYERS = 4 };
 
@@ -312,6 +319,21 @@ TEST(a_host_may_close_its_standard_streams_and_still_print) {
     assert_scenario(without_streams, stress_cold_cache());
 }
 
+/* Writing past the limit would raise SIGXFSZ. */
+SCENARIO(with_small_files) {
+    scenario_open();
+    falx_graph *graph = test_graph(0);
+    for (int i = 0; i < 100; i++) node_empty(graph, NULL);
+    const char *path = stress_text("DRAWING");
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1000, RLIM_INFINITY}), 0);
+    assert_refused(falx_graph_write_dot(graph, path, false, &err), FALX_INVALID, "File too large");
+    assert_int_equal(access(path, F_OK), -1);
+}
+
+TEST(a_drawing_that_does_not_fit_is_an_error_and_leaves_no_part) {
+    assert_scenario(with_small_files, formatted("DRAWING=%s", scratch_path("graph.dot")));
+}
+
 static atomic_int interruptions;
 static void note_interruption(int number) { (void)number, interruptions++; }
 
@@ -352,6 +374,27 @@ SCENARIO(on_one_core) {
 }
 
 TEST(one_core_is_enough) { assert_scenario(on_one_core, NULL); }
+
+/* Answers as Linux does where a machine could be given 8,192 cores. */
+SCENARIO(with_room_for_many_cores) {
+    struct sock_filter rule[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_sched_getaffinity, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[1])),
+        BPF_JUMP(BPF_JMP | BPF_JGE, CPU_ALLOC_SIZE(8192), 1, 0),
+        BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EINVAL),
+        BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+    struct sock_fprog filter = {COUNT_OF(rule), rule};
+    assert_int_equal(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+    assert_int_equal(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
+    assert_int_equal(sched_getaffinity(0, sizeof(cpu_set_t), &(cpu_set_t){0}), -1);
+    scenario_open();
+    stage_play_all(fixture.device);
+}
+
+TEST(a_machine_may_have_more_cores_than_a_cpu_set_t) {
+    assert_scenario(with_room_for_many_cores, NULL);
+}
 
 SCENARIO(within_a_quota) {
     assert_int_equal(shell(formatted("echo %d > \"$CGROUP/cgroup.procs\"", getpid()), NULL), 0);

@@ -21,7 +21,7 @@ typedef struct cpu_device {
     uint32_t unit_count;
 } cpu_device;
 
-static cpu_set_t allowed;
+static core_set allowed;
 static cpu_device whole;
 static uint64_t memory_bytes;
 static _Atomic uint64_t mapped_bytes;
@@ -30,7 +30,7 @@ static lock survey;
 static unit *units; /* sorted so that each domain is a run; null until needed */
 
 static bool count_threads(uint32_t *threads, falx_error **err) {
-    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    if (!cores_allowed(&allowed))
         return fail_errno(err, FALX_RUNTIME, "cannot read the affinity mask");
     *threads = MIN(host_thread_count(&allowed), MAX_THREADS);
     return setting_number("FALX_THREADS", 1, MAX_THREADS, threads, err);
@@ -94,8 +94,8 @@ static const unit *units_of(const cpu_device *device) {
     if (!units && (units = calloc(whole.unit_count, sizeof *units))) {
         int core = -1;
         for (unit *u = units; u < units + whole.unit_count; u++) {
-            do core = (core + 1) % CPU_SETSIZE;
-            while (!CPU_ISSET(core, &allowed));
+            do core = (core + 1) % MAX_CORES;
+            while (!CPU_ISSET_S(core, sizeof allowed, allowed.bits));
             u->core = core;
             for (falx_domain d = 0; d < DOMAIN_COUNT; d++)
                 u->domains[d] = host_domain_id(core, FALX_DOMAIN_NUMA + d);
@@ -124,9 +124,8 @@ static bool carve(found_device *part, uint32_t first, uint32_t count, falx_error
     const unit *u = units_of(&shape);
     cpu_device *device = u ? malloc(sizeof *device) : NULL;
     if (!device) return fail_memory(err);
-    cpu_set_t cores;
-    CPU_ZERO(&cores);
-    for (uint32_t i = 0; i < count; i++) CPU_SET(u[i].core, &cores);
+    core_set cores = {0};
+    for (uint32_t i = 0; i < count; i++) CPU_SET_S(u[i].core, sizeof cores, cores.bits);
     if (!(shape.pool = pool_create(count, &cores, false, err))) return free(device), false;
     *device = shape;
     part->native = (native_device *)device;

@@ -61,12 +61,12 @@ struct pool {
     atomic_bool backed_up;
     uint32_t threads;
     bool assisted;
-    cpu_set_t cores;
     atomic_uint seats_taken;
 
     lock guard;    /* of starting threads, and of the backlog */
     work *backlog; /* for which there was no slot */
     work *backlog_end;
+    core_set cores;
 
     slot slots[SLOT_COUNT];
 };
@@ -263,12 +263,12 @@ static unsigned patience(const pool *p) {
  * leave the two there for many milliseconds. So the worker leaves, once each time it wakes. */
 static bool step_aside(const pool *p) {
     int core = sched_getcpu();
-    if (core != p->caller_core || core < 0 || !p->callers || (int)p->threads > CPU_COUNT(&p->cores))
+    if (core != p->caller_core || core < 0 || !p->callers || p->threads > cores_count(&p->cores))
         return false;
-    cpu_set_t others = p->cores;
-    CPU_CLR(core, &others);
-    sched_setaffinity(0, sizeof others, &others);
-    sched_setaffinity(0, sizeof p->cores, &p->cores);
+    core_set others = p->cores;
+    CPU_CLR_S(core, sizeof others, others.bits);
+    cores_confine(&others);
+    cores_confine(&p->cores);
     return true;
 }
 
@@ -353,7 +353,7 @@ static _Noreturn void be_stand_in(const hand *h) {
 
 static void *thread_main(void *argument) {
     pool *p = argument;
-    sched_setaffinity(0, sizeof p->cores, &p->cores);
+    cores_confine(&p->cores);
     uint32_t seat = ++p->seats_taken % p->threads;
     hand h = {p, seat, .stands_in = seat == 0 && p->assisted};
     if (h.stands_in) be_stand_in(&h);
@@ -380,7 +380,7 @@ bool pool_start(pool *p, work *w, falx_error **err) {
     return true;
 }
 
-pool *pool_create(uint32_t threads, const cpu_set_t *cores, bool assisted, falx_error **err) {
+pool *pool_create(uint32_t threads, const core_set *cores, bool assisted, falx_error **err) {
     pool *p = aligned_alloc(CACHE_LINE, sizeof(pool) + sizeof(share) * threads * SLOT_COUNT);
     if (!p) return fail_memory(err), NULL;
     *p = (pool){.threads = threads,

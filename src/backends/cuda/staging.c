@@ -41,8 +41,8 @@ static struct {
 } movers = {.least_bytes = SIZE_MAX};
 
 static void hire_movers(void) {
-    cpu_set_t cores;
-    if (sched_getaffinity(0, sizeof cores, &cores) != 0) return;
+    core_set cores;
+    if (!cores_allowed(&cores)) return;
     uint32_t count = MIN(host_thread_count(&cores), MAX_THREADS);
     if (count > 1 && (movers.threads = pool_create(count, &cores, true, NULL)))
         movers.least_bytes = BREAK_EVEN_BYTES / count;
