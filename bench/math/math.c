@@ -1,5 +1,5 @@
 /* Times chains of math functions on the default device: bench_math [PTX]. The file, which nvcc
- * makes from math.cu, is timed beside them. */
+ * makes from math.cu, is timed beside them. Results are compared with the host's. */
 #include <falx/falx.h>
 #include <math.h>
 #include <stdio.h>
@@ -16,9 +16,22 @@
     "    x = (" #T ")0.5 + (" #T ")0.1 * (" #expression ");"                   \
     "  out[i] = x;"                                                            \
     "}"
-#define NAME(T, name, expression) #T "_" #name,
+
+#define rsqrt(x) (1 / sqrt(x))
+
+#define DEFINE_ON_HOST(T, name, expression) \
+    static double T##_##name(double x, double y) { return (void)y, (expression); }
+FUNCTIONS(DEFINE_ON_HOST)
+
+#define DESCRIBE(T, name, expression) {#T "_" #name, sizeof(T), T##_##name},
+static const struct function {
+    const char *name;
+    size_t bytes;
+    double (*on_host)(double x, double y);
+} functions[] = {FUNCTIONS(DESCRIBE)};
 
 enum { ROUNDS = 7, GROUP = 256 };
+static const float exponent = 1.7F;
 
 /* The best of several rounds, in nanoseconds. */
 static double time_launch(falx_queue *queue, const falx_launch_desc *launch, falx_error **err) {
@@ -33,8 +46,23 @@ static double time_launch(falx_queue *queue, const falx_launch_desc *launch, fal
     return best;
 }
 
+/* The last item, which starts at 1, stands for all: a chain settles on one value from any start. */
+static void check(falx_queue *queue, const struct function *f, const char *out, size_t items,
+                  falx_error **err) {
+    union {
+        float narrow;
+        double wide;
+    } last = {0};
+    falx_copy(queue, &last, out + (items - 1) * f->bytes, f->bytes, NULL, err);
+    if (!falx_queue_wait(queue, err)) return;
+    double due = 1;
+    for (int k = 0; k < CHAIN; k++) due = 0.5 + 0.1 * f->on_host(due, exponent);
+    bool right =
+        f->bytes == sizeof(float) ? fabs(last.narrow - due) < 1e-6 : fabs(last.wide - due) < 1e-14;
+    if (!right) falx_error_set(err, FALX_RUNTIME, "wrong result");
+}
+
 int main(int argc, char **argv) {
-    static const char *const names[] = {FUNCTIONS(NAME)};
     falx_error *err = NULL;
     falx_device *device = falx_device_open(NULL, &err);
     const falx_device_info *info = falx_device_describe(device, &err);
@@ -48,14 +76,17 @@ int main(int argc, char **argv) {
 
     if (info && !err)
         printf("%s, picoseconds a call: falx%s\n", info->name, argc > 1 ? ", nvcc, ratio" : "");
-    for (size_t i = 0; !err && i < sizeof names / sizeof *names; i++) {
+    for (size_t i = 0; !err && i < sizeof functions / sizeof *functions; i++) {
         double times[2] = {0};
-        printf("%-14s", names[i]);
+        printf("%-14s", functions[i].name);
         for (int side = 0; side < 2 && programs[side]; side++) {
             const falx_launch_desc *launch = FALX_DESC(
-                falx_launch_desc, .kernel = falx_program_kernel(programs[side], names[i], &err),
-                .global = {items}, .local = {GROUP}, FALX_ARGS(falx_ptr(out), falx_f32(1.7F)));
+                falx_launch_desc,
+                .kernel = falx_program_kernel(programs[side], functions[i].name, &err),
+                .global = {items}, .local = {GROUP}, FALX_ARGS(falx_ptr(out), falx_f32(exponent)));
+            falx_fill(queue, out, &(double){0}, sizeof(double), items, NULL, &err);
             times[side] = time_launch(queue, launch, &err) * 1e3 / CHAIN / (double)items;
+            check(queue, &functions[i], out, items, &err);
             printf(" %9.3f", times[side]);
         }
         if (programs[1]) printf(" %6.2f", times[0] / times[1]);
