@@ -30,7 +30,8 @@ setup() {
     "$falx" exec "$features" discovery sleep >started 3>&- &
     grep -q -m 1 '^ok' started
     kill -USR1 $!
-    wait $! || [ $? -eq $((128 + $(kill -l USR1))) ]
+    wait $! || ended=$?
+    [ "${ended-0}" -eq $((128 + $(kill -l USR1))) ]
 }
 
 @test "LD_PRELOAD and LD_AUDIT are kept" {
