@@ -409,6 +409,12 @@ enum {
     FALX_BUILD_KERNELS_APART = 1 << 1,
 };
 
+/* A header in memory, which `#include` finds before any file of that name. */
+typedef struct falx_header {
+    const char *name; /* a relative path, such as "util.h" or "math/util.h" */
+    const char *text;
+} falx_header;
+
 /* The code is given by exactly one of `opencl_c`, `code` and `path`. */
 typedef struct falx_program_desc {
     size_t struct_size;
@@ -420,7 +426,11 @@ typedef struct falx_program_desc {
     const char *name;    /* what messages call the code; by default the path */
     const char *options; /* as in OpenCL, such as "-DN=4 -I 'my headers' -cl-std=CL3.0" */
     falx_build_flags flags;
+    const falx_header *headers; /* only OpenCL C uses them */
+    size_t header_count;
 } falx_program_desc;
+
+#define FALX_HEADERS(...) FALX_LIST(headers, header_count, falx_header, __VA_ARGS__)
 
 typedef struct falx_link_desc {
     size_t struct_size;

@@ -22,10 +22,17 @@ void layout_saved_unit(wire *w, void *item) {
     wire_blob(w, &u->code);
 }
 
+static void layout_header(wire *w, void *item) {
+    given_header *h = item;
+    wire_string(w, &h->name);
+    wire_blob(w, &h->text);
+}
+
 void layout_unit(wire *w, void *item) {
     unit *u = item;
     layout_saved_unit(w, u);
     wire_string(w, &u->folder);
+    WIRE_ARRAY(w, u->headers, u->header_count, layout_header);
     wire_blob(w, &u->bitcode);
 }
 

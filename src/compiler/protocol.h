@@ -17,6 +17,12 @@
 typedef uint32_t code_format;
 enum { FORMAT_SOURCE = 1, FORMAT_SPIRV, FORMAT_PTX, FORMAT_CUBIN /* or fatbin */, FORMAT_INTEL };
 
+/* A header that was given in memory. */
+typedef struct given_header {
+    const char *name; /* a plain relative path, with nothing that JSON would escape */
+    blob text;
+} given_header;
+
 /* One file's worth of code, with all that decides its meaning. */
 typedef struct unit {
     code_format format;
@@ -25,9 +31,11 @@ typedef struct unit {
     spec_constant *constants; /* in order of id */
     uint32_t constant_count;
     blob code;
-    /* These two are never saved. */
+    /* The rest is never saved. */
     const char *folder; /* of source whose includes are yet to be resolved; otherwise null or "" */
-    blob bitcode;       /* the front end's result, if it has run */
+    given_header *headers; /* of such source */
+    uint32_t header_count;
+    blob bitcode; /* the front end's result, if it has run */
 } unit;
 
 typedef struct binding {

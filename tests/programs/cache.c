@@ -84,6 +84,23 @@ TEST_ONCE(prg_11_headers_that_change_or_shadow_are_noticed) {
     assert_true(is_cached(desc));
 }
 
+TEST_ONCE(prg_11_the_key_covers_headers_in_memory) {
+    start_empty();
+#define WITH(...) SOURCE(RETURNING("#include <a.h>", "N"), FALX_HEADERS(__VA_ARGS__))
+    static const char first[] = "#define N 1111", second[] = "#define N 2222";
+    assert_contains(compile(WITH({"a.h", first}, {"b.h", second})), "1111");
+    assert_true(is_cached(WITH({"b.h", second}, {"a.h", first})));
+    assert_contains(compile(WITH({"b.h", first}, {"a.h", second})), "2222");
+    assert_contains(compile(WITH({"a.h", "#define N 3333"}, {"b.h", second})), "3333");
+
+    const char *path = scratch_file("file.h", first);
+    const falx_program_desc *desc = WITH({"a.h", test_format("#include \"%s\"", path)});
+    assert_contains(compile(desc), "1111");
+    assert_true(is_cached(desc));
+    scratch_file("file.h", second);
+    assert_contains(compile(desc), "2222");
+}
+
 TEST_ONCE(prg_11_a_header_that_changes_during_a_build_is_not_missed) {
     start_empty();
     scratch_file("moving.h", "#define N 7777");

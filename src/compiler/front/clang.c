@@ -66,7 +66,6 @@ static const char *const fixed_arguments[] = {
     "-o",
     "-",
     "-xcl",
-    "-",
 };
 
 /* The source after the prologue and a line that gives it its name. */
@@ -110,7 +109,7 @@ bool clang_run(const char *name, blob source, const build_options *options,
 
 /* clang marks each return to the main file with a line number that counts the prologue. */
 static void write_line(FILE *out, const char *line, size_t bytes, unsigned long prologue_lines) {
-    static const char main_file[] = " \"<stdin>\"";
+    static const char main_file[] = " \"" OVERLAY_SOURCE "\"";
     char *rest = NULL;
     unsigned long number = starts_with(line, "# ") ? strtoul(line + 2, &rest, 10) : 0;
     if (!number || !starts_with(rest, main_file)) fwrite(line, 1, bytes, out);

@@ -18,7 +18,7 @@
 #define UNTRACKED "#[[:space:]]*embed|__has_include|__has_embed|__DATE__|__TIME"
 
 typedef struct search {
-    const char **roots; /* the includer's folder, the main file's, then those of -I */
+    const char **roots; /* the includer's folder, the overlay, the main file's, then those of -I */
     int64_t start;
     answer *reply;
 } search;
@@ -56,11 +56,12 @@ static bool may_have_changed_since(const char *path, int64_t start) {
     return stat(path, &status) == 0 ? nanoseconds(status.st_ctim) >= start : errno_is_passing();
 }
 
+/* What is in the overlay is in the request. */
 static void depend_on(search *s, char *path) {
     static struct {
         char *key;
     } *seen;
-    if (shgeti(seen, path) >= 0) return;
+    if (starts_with(path, OVERLAY_FOLDER "/") || shgeti(seen, path) >= 0) return;
     shputs(seen, (typeof(*seen)){path});
     errno = 0;
     digest content = dependency_content(path);
@@ -138,37 +139,58 @@ static int start_watching_sizes(falx_error **err) {
     return thread_start("falx-headers", 0, watch_sizes, names, err) ? ends[1] : -1;
 }
 
+/* Tells clang and the search alike where to look. */
+static void add_roots(search *s, const unit *source, const build_options *options,
+                      const char ***arguments) {
+    arrput(s->roots, NULL);
+    arrput(s->roots, OVERLAY_FOLDER);
+    arrput(*arguments, "-iquote" OVERLAY_FOLDER);
+    arrput(*arguments, "-I" OVERLAY_FOLDER);
+    arrput(s->roots, source->folder);
+    arrput(*arguments, text_format("-iquote%s", source->folder));
+    for (size_t i = 0; i < arrlenu(options->folders); i++) {
+        arrput(s->roots, options->folders[i]);
+        arrput(*arguments, text_format("-I%s", options->folders[i]));
+    }
+}
+
+static bool rewrite_includes(search *s, const unit *source, const build_options *options,
+                             blob *text, blob *messages, falx_error **err) {
+    static const char *const listing[] = {"-E", "-frewrite-includes",      "-w",
+                                          "-H", "-fshow-skipped-includes", "-sys-header-deps"};
+    const char **extra = NULL;
+    for (size_t i = 0; i < COUNT_OF(listing); i++) arrput(extra, listing[i]);
+    add_roots(s, source, options, &extra);
+    int *files = NULL;
+    const char *overlay = overlay_create(source, &files, err);
+    int names = overlay ? start_watching_sizes(err) : -1;
+    bool ok = names >= 0;
+    if (ok) {
+        arrput(files, names);
+        arrput(extra, overlay);
+        arrput(extra, "-header-include-file");
+        arrput(extra, text_format("/proc/self/fd/%d", names));
+        arrput(extra, OVERLAY_SOURCE);
+        arrput(extra, NULL);
+        s->start = await_tick();
+        ok = clang_run(source->name, source->code, options, extra, text, messages, err);
+    }
+    for (size_t i = 0; i < arrlenu(files); i++) close(files[i]);
+    return ok;
+}
+
 bool includes_resolve(const unit *source, const build_options *options, blob *whole, answer *reply,
                       falx_error **err) {
     if (matches(source->code.data, UNTRACKED) || matches(source->options, UNTRACKED))
         reply->fleeting = true;
     if (!*source->folder || !matches(source->code.data, MAY_INCLUDE)) return true;
 
-    static const char *const listing[] = {"-E", "-frewrite-includes",      "-w",
-                                          "-H", "-fshow-skipped-includes", "-sys-header-deps"};
-    const char **extra = NULL;
-    for (size_t i = 0; i < COUNT_OF(listing); i++) arrput(extra, listing[i]);
     search s = {.reply = reply};
-    arrput(s.roots, NULL);
-    arrput(s.roots, source->folder);
-    arrput(extra, text_format("-iquote%s", source->folder));
-    for (size_t i = 0; i < arrlenu(options->folders); i++) {
-        arrput(s.roots, options->folders[i]);
-        arrput(extra, text_format("-I%s", options->folders[i]));
-    }
-    int names = start_watching_sizes(err);
-    if (names < 0) return false;
-    arrput(extra, "-header-include-file");
-    arrput(extra, text_format("/proc/self/fd/%d", names));
-    arrput(extra, NULL);
-
-    s.start = await_tick();
     blob text = {0};
     blob messages = {0};
-    bool ok = clang_run(source->name, source->code, options, extra, &text, &messages, err);
-    close(names);
+    bool ok = rewrite_includes(&s, source, options, &text, &messages, err);
     const char **includers = NULL;
-    arrput(includers, source->folder);
+    arrput(includers, OVERLAY_FOLDER);
     for (char *line, *rest = messages.data; (line = strsep(&rest, "\n"));)
         if (!follow(&s, line, &includers) && *line) fprintf(stderr, "%s\n", line);
     if (!ok || !clang_remove_prologue(text, whole, err)) return false;

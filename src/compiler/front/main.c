@@ -33,7 +33,7 @@ typedef struct front_end {
 } front_end;
 
 static bool compile_source(unit *u, blob *whole, answer *reply, falx_error **err) {
-    static const char *const emit[] = {"-emit-llvm-bc", NULL};
+    static const char *const emit[] = {"-emit-llvm-bc", "-", NULL};
     build_options options;
     if (!options_parse(u->options, &options, err)) return false;
     if (u->format != FORMAT_SOURCE || u->bitcode.bytes) return true;

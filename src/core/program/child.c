@@ -251,6 +251,7 @@ bool child_build(unit *units, uint32_t count, target goal, uint32_t request_flag
         if (reply->units[i].whole_source.bytes) units[i].code = reply->units[i].whole_source;
         if (reply->units[i].bitcode.bytes) units[i].bitcode = reply->units[i].bitcode;
         units[i].folder = NULL;
+        units[i].header_count = 0;
     }
     return true;
 }

@@ -4,6 +4,7 @@
 #include <elf.h>
 #include <libgen.h>
 #include <spirv/unified1/spirv.h>
+#include <stdlib.h>
 
 #include "core/object.h"
 
@@ -191,6 +192,86 @@ static bool fetch_code(const falx_program_desc *desc, arena *memory, blob *code,
     return fail(err, FALX_INVALID, "it is over the limit of %zu MiB", MAX_CODE_BYTES / MIB);
 }
 
+/* ---- Headers --------------------------------------------------------------------------------- */
+
+enum { MAX_HEADERS = 4000, MAX_HEADER_NAME_BYTES = 1024 };
+
+static bool check_header_name(const char *name, falx_error **err) {
+    if (!name || !*name) return fail(err, FALX_INVALID, "it has no name");
+    if (strnlen(name, MAX_HEADER_NAME_BYTES + 1) > MAX_HEADER_NAME_BYTES)
+        return fail(err, FALX_INVALID, "its name is over the limit of %d bytes",
+                    MAX_HEADER_NAME_BYTES);
+    for (const char *c = name; *c; c++)
+        if ((unsigned char)*c < ' ' || strchr("\"<>\\\x7f", *c))
+            return fail(err, FALX_INVALID,
+                        "byte %td of its name is a control character or one of \" < > \\",
+                        c - name);
+    for (const char *step = name, *end = name; *end; step = end + 1) {
+        end = strchrnul(step, '/');
+        if (end - step <= 2 && step + strspn(step, ".") == end)
+            return fail(err, FALX_INVALID,
+                        "\"%s\" is not a relative path like \"math/util.h\", free of . and ..",
+                        name);
+    }
+    return true;
+}
+
+/* `room` is how many bytes the headers may still have. */
+static bool read_header(const falx_header *given, arena *memory, size_t *room, given_header *copy,
+                        falx_error **err) {
+    if (!check_header_name(given->name, err)) return false;
+    if (!given->text) return fail(err, FALX_INVALID, "the text of \"%s\" is null", given->name);
+    blob text = {(char *)given->text, strnlen(given->text, *room + 1)};
+    if (text.bytes > *room)
+        return fail(err, FALX_INVALID, "the headers are over the limit of %zu MiB in all",
+                    MAX_CODE_BYTES / MIB);
+    if (is_wide_text(text))
+        return fail(err, FALX_INVALID, "\"%s\" is UTF-16 or UTF-32 text; give it as UTF-8",
+                    given->name);
+    *room -= text.bytes;
+    text = trim_text(text);
+    copy->name = arena_format(memory, err, "%s", given->name);
+    copy->text = (blob){arena_copy(memory, text.data, text.bytes, err), text.bytes};
+    return copy->name && copy->text.data;
+}
+
+static int rank_in_path(char c) { return c == '/' ? 1 : (unsigned char)c; }
+
+/* What is in a folder comes straight after the folder's own name. */
+static int compare_headers(const void *left, const void *right) {
+    const char *a = ((const given_header *)left)->name, *b = ((const given_header *)right)->name;
+    while (*a && *a == *b) a++, b++;
+    return rank_in_path(*a) - rank_in_path(*b);
+}
+
+/* Sorts them, which also keeps their order out of the cache's key. */
+static bool read_headers(const falx_program_desc *desc, arena *memory, unit *u, falx_error **err) {
+    size_t count = desc->header_count, room = MAX_CODE_BYTES;
+    if (!list_check(desc->headers, count, "headers", err)) return false;
+    if (count > MAX_HEADERS)
+        return fail(err, FALX_INVALID, "%zu headers are over the limit of %d", count, MAX_HEADERS);
+    if (!count) return true;
+    if (!(u->headers = arena_alloc(memory, count, sizeof *u->headers, err))) return false;
+    for (size_t i = 0; i < count; i++)
+        if (!read_header(&desc->headers[i], memory, &room, &u->headers[i], err))
+            return fail_while(err, "header %zu", i);
+
+    qsort(u->headers, count, sizeof *u->headers, compare_headers);
+    for (size_t i = 1; i < count; i++) {
+        const char *first = u->headers[i - 1].name, *second = u->headers[i].name;
+        size_t length = strlen(first);
+        if (strncmp(first, second, length) != 0) continue;
+        if (!second[length]) return fail(err, FALX_INVALID, "two headers are named \"%s\"", first);
+        if (second[length] == '/')
+            return fail(err, FALX_INVALID, "\"%s\" names a header, and a folder of \"%s\"", first,
+                        second);
+    }
+    u->header_count = (uint32_t)count;
+    return true;
+}
+
+/* ---- The descriptor -------------------------------------------------------------------------- */
+
 static bool read_code(const falx_program_desc *desc, const char *name, arena *memory, input *in,
                       falx_error **err) {
     blob code = {0};
@@ -207,6 +288,7 @@ static bool read_code(const falx_program_desc *desc, const char *name, arena *me
                 .code = code,
                 .folder = dirname(path)};
     if (!u->name || !u->options || !classify(desc, u, err)) return false;
+    if (u->format == FORMAT_SOURCE && !read_headers(desc, memory, u, err)) return false;
     in->content = (saved_binary){.units = u, .unit_count = 1};
     if (is_vendor_binary(u)) in->binary = code;
     return true;
