@@ -318,9 +318,10 @@ TEST(graph_12_runs_order_against_outside_uses_of_their_buffers) {
 static const char *dot_of(falx_graph *graph, bool verbose) {
     static char text[4096];
     char path[] = P_tmpdir "/falx test XXXXXX.dot";
-    FILE *file = fdopen(mkstemps(path, 4), "r");
-    if (!file) return "";
+    close(mkstemps(path, 4));
     falx_graph_write_dot(graph, path, verbose, &err);
+    FILE *file = fopen(path, "r");
+    if (!file) return "";
     text[fread(text, 1, sizeof text - 1, file)] = '\0';
     fclose(file);
     unlink(path);
