@@ -86,13 +86,30 @@ static int write_output(const char *path, const falx_translation *result) {
     return status;
 }
 
-/* The library calls a wrong target or build option invalid, as it does a file that is not code. */
-static int report(const char *command, falx_error *err) {
-    const char *message = falx_error_message(err);
-    if (falx_error_code(err) != FALX_INVALID || (strncmp(message, "unknown target", 14) != 0 &&
-                                                 strncmp(message, "unknown build option", 20) != 0))
-        return cli_report(err);
-    int status = cli_usage(command, "%s", message);
+/* Compiles no code at all. Null unless the library calls that invalid. */
+static falx_error *objection_to(const char *target, const char *options) {
+    const falx_program_desc *nothing =
+        FALX_DESC(falx_program_desc, .opencl_c = "", .options = options);
+    falx_error *err = NULL;
+    falx_translation_free(falx_translate(
+        FALX_DESC(falx_translate_desc, .inputs = &nothing, .input_count = 1, .target = target),
+        &err));
+    if (falx_error_code(err) == FALX_INVALID) return err;
+    falx_error_free(err);
+    return NULL;
+}
+
+/* The library calls a wrong target or build option invalid, as it does a file that is not code or
+ * a bad setting in the environment. Only the first two fail without the files, and not by default.
+ */
+static int report(const char *command, const char *target, const char *options, falx_error *err) {
+    falx_error *as_asked =
+        falx_error_code(err) == FALX_INVALID ? objection_to(target, options) : NULL;
+    falx_error *by_default = as_asked ? objection_to("spirv", NULL) : NULL;
+    int status = as_asked && !by_default ? cli_usage(command, "%s", falx_error_message(as_asked))
+                                         : cli_fail("%s", falx_error_message(err));
+    falx_error_free(by_default);
+    falx_error_free(as_asked);
     falx_error_free(err);
     return status;
 }
@@ -120,7 +137,7 @@ static int compile(const char *command, arguments *args, const char *options,
     cli_progress_begin("compiling");
     falx_translation *result = falx_translate(&args->desc, &err);
     cli_progress_end();
-    if (!result) return report(command, err);
+    if (!result) return report(command, args->desc.target, options, err);
     if (*result->log) fprintf(stderr, "%s\n", result->log);
     int status = write_output(args->output, result);
     falx_translation_free(result);

@@ -45,6 +45,9 @@ TEST_ONCE(compile_fails_with_1_and_keeps_the_old_output) {
     scratch_file("out", "precious");
     expect("falx compile bad.cl -o out", 1, "bad.cl:2:9: error");
     expect("falx compile absent.cl -o out", 1, "absent.cl");
+    scratch_file("unknown target", "");
+    expect("falx compile 'unknown target' -o out", 1, "it is empty");
+    expect("FALX_CACHE_MIB=much falx compile library.cl -o out", 1, "FALX_CACHE_MIB");
     expect("falx compile main.cl -o out", 1, "\"twice\"");
     expect("falx compile -t spirv main.cl -o out", 1, "\"twice\"");
     expect("falx compile -c -t sm_90 main.cl -o out", 1, "\"twice\"");
@@ -56,10 +59,12 @@ TEST_ONCE(compile_fails_with_1_and_keeps_the_old_output) {
 
 TEST_ONCE(wrong_usage_gives_2) {
     write_inputs();
+    scratch_file("empty.cl", "");
     expect("falx compile -o out", 2, "no input");
     expect("falx compile library.cl", 2, "-o");
     expect("falx compile --nonsense", 2, "nonsense");
     expect("falx compile -cl-nonsense library.cl -o out", 2, "-cl-nonsense");
+    expect("falx compile -cl-nonsense empty.cl -o out", 2, "-cl-nonsense");
     expect("falx compile --target sm_9 library.cl -o out", 2, "sm_9");
     expect("falx compile library.cl -o ./library.cl", 2, "overwrite");
     expect("falx cache", 2, "info");
