@@ -139,9 +139,54 @@ enum {
     FALX_FEATURE_IPC_SIGNALS = 1 << 10,
     FALX_FEATURE_SPIRV = 1 << 11,        /* without it, programs come from OpenCL C alone */
     FALX_FEATURE_VARIABLES = 1 << 12,    /* program-scope variables have addresses for the host */
-    FALX_FEATURE_SUBNORMALS = 1 << 13,   /* float arithmetic keeps them */
-    FALX_FEATURE_HOST_ATOMICS = 1 << 14, /* atomics on host memory hold against the host's too */
-    FALX_FEATURE_ORDINARY_MEMORY = 1 << 15, /* kernels can use any memory of the process */
+    FALX_FEATURE_HOST_ATOMICS = 1 << 13, /* atomics on host memory hold against the host's too */
+    FALX_FEATURE_ORDINARY_MEMORY = 1 << 14, /* kernels can use any memory of the process */
+};
+
+/* What floating-point arithmetic offers, as bits. Conversions can name any rounding regardless. */
+typedef uint32_t falx_float_flags;
+enum {
+    FALX_FLOAT_SUBNORMALS = 1 << 0,
+    FALX_FLOAT_INF_NAN = 1 << 1,
+    FALX_FLOAT_ROUND_TO_NEAREST = 1 << 2,
+    FALX_FLOAT_ROUND_TO_ZERO = 1 << 3,
+    FALX_FLOAT_ROUND_TO_INF = 1 << 4, /* up and down */
+    FALX_FLOAT_FMA = 1 << 5,
+    FALX_FLOAT_EXACT_DIVIDE_SQRT = 1 << 6, /* with -cl-fp32-correctly-rounded-divide-sqrt */
+    FALX_FLOAT_SOFTWARE = 1 << 7,          /* even addition is emulated */
+};
+
+/* How a device computes with one scalar type. All zero if it lacks the type. */
+typedef struct falx_arithmetic {
+    uint32_t preferred_width; /* of the vectors to write in a kernel; 1 for scalars */
+    uint32_t native_width;    /* of the hardware's vectors */
+    falx_float_flags flags;
+} falx_arithmetic;
+
+/* A device that has one of these orders or scopes also has the weaker and narrower ones. */
+typedef uint32_t falx_order;
+enum { FALX_ORDER_RELAXED = 1, FALX_ORDER_ACQ_REL, FALX_ORDER_SEQ_CST };
+
+typedef uint32_t falx_scope;
+enum { FALX_SCOPE_WORK_GROUP = 1, FALX_SCOPE_DEVICE, FALX_SCOPE_SYSTEM };
+
+/* The strongest order and the widest scope that atomic operations may name, and that fences may.
+ * The system scope covers the host only with FALX_FEATURE_HOST_ATOMICS. */
+typedef struct falx_atomics {
+    falx_order order;
+    falx_scope scope;
+    falx_order fence_order;
+    falx_scope fence_scope;
+} falx_atomics;
+
+/* What the compute units of a sub-device have in common. */
+typedef uint32_t falx_domain;
+enum {
+    FALX_DOMAIN_NEXT = 1, /* the first of those below that splits the device */
+    FALX_DOMAIN_NUMA,
+    FALX_DOMAIN_L3_CACHE,
+    FALX_DOMAIN_L2_CACHE,
+    FALX_DOMAIN_L1_CACHE,
 };
 
 /* Info structs are lent for the life of their object, never change, and grow only at the end. */
@@ -178,7 +223,11 @@ typedef struct falx_device_info {
     uint64_t local_memory_bytes;
     uint64_t global_memory_bytes;
     uint64_t max_allocation_bytes;
-    uint32_t device_id; /* on the PCI bus; 0 if unknown */
+    uint32_t device_id;            /* on the PCI bus; 0 if unknown */
+    falx_arithmetic arithmetic[8]; /* by falx_type, from FALX_TYPE_I8 to FALX_TYPE_F64 */
+    falx_atomics atomics;
+    uint32_t first_unit; /* of a sub-device: where its compute units start among its parent's */
+    falx_domain domain;  /* the widest that splits its parent into it and others; 0 if none does */
 } falx_device_info;
 
 /* The list calls return how many there are, and lend the first `capacity` for the life of the
@@ -204,16 +253,6 @@ const falx_device_info *falx_device_describe(falx_device *device, falx_error **e
 
 /* ---- Sub-devices and peers ------------------------------------------------------------------- */
 
-/* What the compute units of a sub-device have in common. */
-typedef uint32_t falx_domain;
-enum {
-    FALX_DOMAIN_NEXT = 1, /* the first of those below that splits the device */
-    FALX_DOMAIN_NUMA,
-    FALX_DOMAIN_L3_CACHE,
-    FALX_DOMAIN_L2_CACHE,
-    FALX_DOMAIN_L1_CACHE,
-};
-
 /* Exactly one of `equally`, `counts` and `domain` is given. */
 typedef struct falx_partition_desc {
     size_t struct_size;
@@ -226,7 +265,8 @@ typedef struct falx_partition_desc {
 #define FALX_COUNTS(...) FALX_LIST(counts, count, uint32_t, __VA_ARGS__)
 
 /* Lists sub-devices, each with cores of its own. They belong to every context that their parent is
- * in, and run its programs. With no capacity, this only asks whether it can be split so. */
+ * in, and run its programs. The same compute units are the same device, however they were asked
+ * for. With no capacity, this only asks whether it can be split so. */
 size_t falx_device_partition(falx_device *device, const falx_partition_desc *desc,
                              falx_device **parts, size_t capacity, falx_error **err);
 
@@ -259,12 +299,19 @@ typedef struct falx_context_desc {
 
 #define FALX_DEVICES(...) FALX_LIST(devices, device_count, falx_device *, __VA_ARGS__)
 
+typedef struct falx_context_info {
+    falx_platform *platform;
+    falx_atomics atomics; /* what all of its devices have */
+} falx_context_info;
+
 falx_context *falx_context_create(const falx_context_desc *desc, falx_error **err);
 falx_context *falx_context_retain(falx_context *context);
 void falx_context_release(falx_context *context);
 
 /* The default context, which holds every visible device of the platform. */
 falx_context *falx_device_context(falx_device *device, falx_error **err);
+/* Lent for the life of the context. */
+const falx_context_info *falx_context_describe(falx_context *context, falx_error **err);
 /* Returns how many devices the context has, and lends the first `capacity`. */
 size_t falx_context_devices(falx_context *context, falx_device **devices, size_t capacity,
                             falx_error **err);
@@ -453,6 +500,8 @@ void falx_program_release(falx_program *program);
 /* Sets a SPIR-V specialization constant of a program in the IL state. */
 bool falx_program_set_constant(falx_program *program, uint32_t id, const void *value, size_t bytes,
                                falx_error **err);
+/* The size that such a constant's value must have. Zero, with no error, if there is none. */
+size_t falx_program_constant_size(falx_program *program, uint32_t id, falx_error **err);
 /* These move the program to the object or executable state. `options` follow the descriptor's. */
 bool falx_program_compile(falx_program *program, const char *options, falx_error **err);
 bool falx_program_build(falx_program *program, const char *options, falx_error **err);
@@ -900,7 +949,8 @@ size_t falx_node_successors(falx_node *node, falx_node **nodes, size_t capacity,
 falx_node_type falx_node_get_type(falx_node *node, falx_error **err);
 /* For the event of a recorded command. */
 falx_node *falx_event_node(falx_event *event, falx_error **err);
-/* The name must end in ".dot". `verbose` adds arguments and addresses. */
+/* The name must end in ".dot". `verbose` adds arguments and addresses. A file that can be written
+ * only in part is removed. */
 bool falx_graph_write_dot(falx_graph *graph, const char *path, bool verbose, falx_error **err);
 
 /* ---- Plans ----------------------------------------------------------------------------------- */

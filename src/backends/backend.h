@@ -18,9 +18,14 @@ typedef struct native_fence native_fence;
 
 /* ---- Devices and memory ---------------------------------------------------------------------- */
 
+#define FULL_ATOMICS \
+    ((falx_atomics){FALX_ORDER_SEQ_CST, FALX_SCOPE_SYSTEM, FALX_ORDER_SEQ_CST, FALX_SCOPE_SYSTEM})
+
+/* The core fills in the id, platform, parent and back end. It takes a vector width of zero for 1,
+ * and knows the floating-point flags and atomics of every target but TARGET_DRIVER. */
 typedef struct found_device {
     native_device *native;
-    falx_device_info info; /* all but id, platform, parent and backend, which the core fills */
+    falx_device_info info;
     target target;
     bool hides_variables; /* module_ops.variable does not work */
 } found_device;
@@ -55,6 +60,7 @@ typedef struct device_ops {
      * of units, which lives as long as the process; `part` starts as a copy of the parent. */
     size_t (*domains)(native_device *device, falx_domain domain, uint32_t *counts);
     bool (*carve)(found_device *part, uint32_t first, uint32_t count, falx_error **err);
+    bool carves_any_run; /* so `carve` fails only for want of resources */
 
     /* Optional. Makes ordinary host memory reachable by the device, and returns its address there.
      * Null, which is no error, if it cannot. `unimport` is optional too. */

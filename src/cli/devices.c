@@ -14,33 +14,80 @@ static const char help[] =
     "  -v, --verbose  show every property\n"
     "      --json     print an array of one object per device, with every property";
 
-static json_t *describe_features(falx_features features) {
-    static const struct {
-        falx_features bit;
-        const char *name;
-    } known[] = {
-        {FALX_FEATURE_FP16, "fp16"},
-        {FALX_FEATURE_FP64, "fp64"},
-        {FALX_FEATURE_ATOMIC64, "atomic64"},
-        {FALX_FEATURE_DEVICE_MEMORY, "device_memory"},
-        {FALX_FEATURE_HOST_MEMORY, "host_memory"},
-        {FALX_FEATURE_SHARED_MEMORY, "shared_memory"},
-        {FALX_FEATURE_INTEGRATED, "integrated"},
-        {FALX_FEATURE_ERROR_CORRECTION, "error_correction"},
-        {FALX_FEATURE_NATIVE_RECORDING, "native_recording"},
-        {FALX_FEATURE_IPC_MEMORY, "ipc_memory"},
-        {FALX_FEATURE_IPC_SIGNALS, "ipc_signals"},
-        {FALX_FEATURE_SPIRV, "spirv"},
-        {FALX_FEATURE_VARIABLES, "variables"},
-        {FALX_FEATURE_SUBNORMALS, "subnormals"},
-        {FALX_FEATURE_HOST_ATOMICS, "host_atomics"},
-        {FALX_FEATURE_ORDINARY_MEMORY, "ordinary_memory"},
-    };
+typedef struct bit_name {
+    uint64_t bit;
+    const char *name;
+} bit_name;
+
+static const bit_name features[] = {
+    {FALX_FEATURE_FP16, "fp16"},
+    {FALX_FEATURE_FP64, "fp64"},
+    {FALX_FEATURE_ATOMIC64, "atomic64"},
+    {FALX_FEATURE_DEVICE_MEMORY, "device_memory"},
+    {FALX_FEATURE_HOST_MEMORY, "host_memory"},
+    {FALX_FEATURE_SHARED_MEMORY, "shared_memory"},
+    {FALX_FEATURE_INTEGRATED, "integrated"},
+    {FALX_FEATURE_ERROR_CORRECTION, "error_correction"},
+    {FALX_FEATURE_NATIVE_RECORDING, "native_recording"},
+    {FALX_FEATURE_IPC_MEMORY, "ipc_memory"},
+    {FALX_FEATURE_IPC_SIGNALS, "ipc_signals"},
+    {FALX_FEATURE_SPIRV, "spirv"},
+    {FALX_FEATURE_VARIABLES, "variables"},
+    {FALX_FEATURE_HOST_ATOMICS, "host_atomics"},
+    {FALX_FEATURE_ORDINARY_MEMORY, "ordinary_memory"},
+    {0},
+};
+
+static const bit_name float_flags[] = {
+    {FALX_FLOAT_SUBNORMALS, "subnormals"},
+    {FALX_FLOAT_INF_NAN, "inf_nan"},
+    {FALX_FLOAT_ROUND_TO_NEAREST, "round_to_nearest"},
+    {FALX_FLOAT_ROUND_TO_ZERO, "round_to_zero"},
+    {FALX_FLOAT_ROUND_TO_INF, "round_to_inf"},
+    {FALX_FLOAT_FMA, "fma"},
+    {FALX_FLOAT_EXACT_DIVIDE_SQRT, "exact_divide_sqrt"},
+    {FALX_FLOAT_SOFTWARE, "software"},
+    {0},
+};
+
+static json_t *describe_bits(uint64_t bits, const bit_name *known) {
     json_t *names = json_array();
-    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
-        if (features & known[i].bit) json_array_append_new(names, json_string(known[i].name));
+    for (; known->name; known++)
+        if (bits & known->bit) json_array_append_new(names, json_string(known->name));
     return names;
 }
+
+static json_t *describe_arithmetic(const falx_arithmetic *all) {
+    static const char *const names[] = {[FALX_TYPE_I8] = "i8",   [FALX_TYPE_I16] = "i16",
+                                        [FALX_TYPE_I32] = "i32", [FALX_TYPE_I64] = "i64",
+                                        [FALX_TYPE_F16] = "f16", [FALX_TYPE_F32] = "f32",
+                                        [FALX_TYPE_F64] = "f64"};
+    json_t *types = json_object();
+    for (falx_type type = FALX_TYPE_I8; type <= FALX_TYPE_F64; type++)
+        if (all[type].native_width)
+            json_object_set_new(
+                types, names[type],
+                json_pack("{si si so}", "preferred_width", (int)all[type].preferred_width,
+                          "native_width", (int)all[type].native_width, "flags",
+                          describe_bits(all[type].flags, float_flags)));
+    return types;
+}
+
+static json_t *describe_atomics(const falx_atomics *atomics) {
+    static const char *const orders[] = {[FALX_ORDER_RELAXED] = "relaxed",
+                                         [FALX_ORDER_ACQ_REL] = "acq_rel",
+                                         [FALX_ORDER_SEQ_CST] = "seq_cst"};
+    static const char *const scopes[] = {[FALX_SCOPE_WORK_GROUP] = "work_group",
+                                         [FALX_SCOPE_DEVICE] = "device",
+                                         [FALX_SCOPE_SYSTEM] = "system"};
+    return json_pack("{ss ss ss ss}", "order", orders[atomics->order], "scope",
+                     scopes[atomics->scope], "fence_order", orders[atomics->fence_order],
+                     "fence_scope", scopes[atomics->fence_scope]);
+}
+
+static const char *const domains[] = {
+    "none", [FALX_DOMAIN_NUMA] = "numa", [FALX_DOMAIN_L3_CACHE] = "l3_cache",
+    [FALX_DOMAIN_L2_CACHE] = "l2_cache", [FALX_DOMAIN_L1_CACHE] = "l1_cache"};
 
 static json_t *describe(const falx_device_info *info) {
     json_t *device = json_object();
@@ -58,7 +105,7 @@ static json_t *describe(const falx_device_info *info) {
     NUMBER(device_id);
     TEXT(driver_version);
     TEXT(architecture);
-    SET("features", describe_features(info->features));
+    SET("features", describe_bits(info->features, features));
     NUMBER(compute_units);
     NUMBER(clock_mhz);
     NUMBER(sub_group_size);
@@ -73,6 +120,13 @@ static json_t *describe(const falx_device_info *info) {
     NUMBER(global_memory_bytes);
     NUMBER(max_allocation_bytes);
     NUMBER(timer_resolution_ns);
+    SET("arithmetic", describe_arithmetic(info->arithmetic));
+    SET("atomics", describe_atomics(&info->atomics));
+    if (info->parent) {
+        SET("parent", json_string(falx_device_describe(info->parent, NULL)->id));
+        NUMBER(first_unit);
+        SET("domain", json_string(domains[info->domain]));
+    }
     if (!failed) return device;
     json_decref(device);
     return NULL;
@@ -93,20 +147,33 @@ static json_t *describe_all(falx_error **err) {
     return list;
 }
 
-static void print_scalar(const json_t *value) {
+/* An object's keys are words among its values. */
+static void print_words(json_t *value) {
+    const char *key;
+    json_t *member;
     if (json_is_string(value)) printf(" %s", json_string_value(value));
-    else printf(" %lld", json_integer_value(value));
+    if (json_is_integer(value)) printf(" %lld", json_integer_value(value));
+    for (size_t i = 0; i < json_array_size(value); i++) print_words(json_array_get(value, i));
+    json_object_foreach(value, key, member) {
+        if (json_is_array(member) && !json_array_size(member)) continue;
+        printf(" %s", key);
+        print_words(member);
+    }
 }
 
-static void print_properties(json_t *device) {
+static void print_line(const char *key, json_t *value) {
+    printf("    %-21s", key);
+    print_words(value);
+    putchar('\n');
+}
+
+/* Each type of the arithmetic has a line of its own. */
+static void print_properties(json_t *object) {
     const char *key;
     json_t *value;
-    json_object_foreach(device, key, value) {
-        if (strcmp(key, "id") == 0 || strcmp(key, "name") == 0) continue;
-        printf("    %-21s", key);
-        if (!json_is_array(value)) print_scalar(value);
-        for (size_t i = 0; i < json_array_size(value); i++) print_scalar(json_array_get(value, i));
-        putchar('\n');
+    json_object_foreach(object, key, value) {
+        if (strcmp(key, "arithmetic") == 0) print_properties(value);
+        else if (strcmp(key, "id") != 0 && strcmp(key, "name") != 0) print_line(key, value);
     }
 }
 

@@ -2,13 +2,27 @@
 
 #include <stdlib.h>
 
+#include "base/util.h"
 #include "core/heap.h"
 #include "core/lease.h"
+
+static falx_atomics common_atomics(falx_device *const *devices, size_t count) {
+    falx_atomics common = devices[0]->info.atomics;
+    for (size_t i = 1; i < count; i++) {
+        const falx_atomics *own = &devices[i]->info.atomics;
+        common.order = MIN(common.order, own->order);
+        common.scope = MIN(common.scope, own->scope);
+        common.fence_order = MIN(common.fence_order, own->fence_order);
+        common.fence_scope = MIN(common.fence_scope, own->fence_scope);
+    }
+    return common;
+}
 
 falx_context *context_new(falx_device *const *devices, size_t count, falx_error **err) {
     falx_context *context = calloc(1, sizeof *context + count * sizeof(falx_device *));
     if (!context) return fail_memory(err), NULL;
     object_init(&context->header, OBJECT_CONTEXT);
+    context->info = (falx_context_info){devices[0]->info.platform, common_atomics(devices, count)};
     context->device_count = count;
     memcpy(context->devices, devices, count * sizeof(falx_device *));
     return context;
@@ -66,6 +80,10 @@ void context_destroy(falx_context *context) {
 
 falx_context *falx_device_context(falx_device *device, falx_error **err) {
     return object_check(device, OBJECT_DEVICE, err) ? device->info.platform->default_context : NULL;
+}
+
+const falx_context_info *falx_context_describe(falx_context *context, falx_error **err) {
+    return object_check(context, OBJECT_CONTEXT, err) ? &context->info : NULL;
 }
 
 size_t falx_context_devices(falx_context *context, falx_device **devices, size_t capacity,

@@ -17,6 +17,7 @@ typedef struct place {
 
 struct falx_context {
     object header;
+    falx_context_info info;
     falx_error_handler on_error;
     void *user;
     native_context *wrapped; /* that of its first place, if the application made it */

@@ -39,6 +39,27 @@ typedef struct search {
     falx_error *error;
 } search;
 
+/* A driver's own compiler has its say in discovery. falx's gives every device the same. */
+static void describe_own_language(falx_device_info *info) {
+    for (falx_type type = FALX_TYPE_F16; type <= FALX_TYPE_F64; type++)
+        info->arithmetic[type].flags = FALX_FLOAT_SUBNORMALS | FALX_FLOAT_INF_NAN |
+                                       FALX_FLOAT_ROUND_TO_NEAREST | FALX_FLOAT_FMA;
+    info->arithmetic[FALX_TYPE_F32].flags |= FALX_FLOAT_EXACT_DIVIDE_SQRT;
+    info->atomics = FULL_ATOMICS;
+}
+
+static void settle_arithmetic(falx_device_info *info) {
+    for (falx_type type = FALX_TYPE_I8; type <= FALX_TYPE_F64; type++) {
+        falx_arithmetic *a = &info->arithmetic[type];
+        a->preferred_width = MAX(a->preferred_width, 1);
+        a->native_width = MAX(a->native_width, 1);
+    }
+    if (!(info->features & FALX_FEATURE_FP16))
+        info->arithmetic[FALX_TYPE_F16] = (falx_arithmetic){0};
+    if (!(info->features & FALX_FEATURE_FP64))
+        info->arithmetic[FALX_TYPE_F64] = (falx_arithmetic){0};
+}
+
 void device_init(falx_device *device, const backend *ops, const found_device *found) {
     *device = (falx_device){{OBJECT_DEVICE, .permanent = true}};
     device->backend = ops;
@@ -49,6 +70,8 @@ void device_init(falx_device *device, const backend *ops, const found_device *fo
     if (!target_takes_source(found->target)) device->info.features |= FALX_FEATURE_SPIRV;
     if (found->target.kind == TARGET_DRIVER)
         device->info.max_allocation_bytes = heap_largest(found->info.max_allocation_bytes);
+    else describe_own_language(&device->info);
+    settle_arithmetic(&device->info);
     if (!found->hides_variables) device->info.features |= FALX_FEATURE_VARIABLES;
 }
 

@@ -22,8 +22,7 @@ struct falx_device {
     target target;
     falx_device_info info;
     char id[64];
-    uint32_t first_unit; /* within the parent */
-    falx_device *parts;  /* the sub-devices made so far */
+    falx_device *parts; /* the sub-devices made so far */
     falx_device *sibling;
 };
 

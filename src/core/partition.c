@@ -18,16 +18,25 @@ static size_t split_by_domain(const falx_device *device, falx_domain domain, uin
     return 0;
 }
 
-/* A part that is a group of the next domain has that group's path, however it was asked for. */
-static void name_part(falx_device *part, uint32_t *counts) {
-    const falx_device *parent = part->info.parent;
-    uint32_t units = part->info.compute_units;
-    snprintf(part->id, sizeof part->id, "%.36s[%u-%u]", parent->id, part->first_unit,
-             part->first_unit + units - 1);
-    size_t groups = split_by_domain(parent, FALX_DOMAIN_NEXT, counts);
+/* Which of the domain's groups the part is, or -1. */
+static int group_of(const falx_device_info *part, falx_domain domain, uint32_t *counts) {
+    size_t groups = split_by_domain(part->parent, domain, counts);
     for (uint32_t i = 0, first = 0; i < groups; first += counts[i++])
-        if (first == part->first_unit && counts[i] == units)
-            snprintf(part->id, sizeof part->id, "%.36s.%u", parent->id, i);
+        if (first == part->first_unit && counts[i] == part->compute_units) return (int)i;
+    return -1;
+}
+
+/* A part that is a group of a domain is known as that, however it was asked for. */
+static void identify_part(falx_device *part, uint32_t *counts) {
+    falx_device_info *info = &part->info;
+    info->domain = 0;
+    for (falx_domain d = FALX_DOMAIN_NUMA; !info->domain && d <= FALX_DOMAIN_L1_CACHE; d++)
+        if (group_of(info, d, counts) >= 0) info->domain = d;
+    int group = info->domain ? group_of(info, FALX_DOMAIN_NEXT, counts) : -1;
+    if (group >= 0) snprintf(part->id, sizeof part->id, "%.36s.%d", info->parent->id, group);
+    else
+        snprintf(part->id, sizeof part->id, "%.36s[%u-%u]", info->parent->id, info->first_unit,
+                 info->first_unit + info->compute_units - 1);
 }
 
 /* A back end cannot take a part back, so all that can fail here comes first. */
@@ -42,8 +51,8 @@ static falx_device *carve(falx_device *parent, uint32_t first, uint32_t units, f
                              : fail_memory(err);
     if (ok) {
         device_init(part, parent->backend, &found);
-        part->first_unit = first;
-        name_part(part, counts);
+        part->info.first_unit = first;
+        identify_part(part, counts);
         part->sibling = parent->parts;
         parent->parts = part;
     }
@@ -54,7 +63,7 @@ static falx_device *carve(falx_device *parent, uint32_t first, uint32_t units, f
 static falx_device *part_of(falx_device *parent, uint32_t first, uint32_t units, falx_error **err) {
     lock_acquire(&carving);
     falx_device *part = parent->parts;
-    while (part && (part->first_unit != first || part->info.compute_units != units))
+    while (part && (part->info.first_unit != first || part->info.compute_units != units))
         part = part->sibling;
     if (!part) part = carve(parent, first, units, err);
     lock_release(&carving);
@@ -113,8 +122,13 @@ size_t falx_device_partition(falx_device *device, const falx_partition_desc *des
 
     uint32_t *counts = calloc(device->info.compute_units, sizeof *counts);
     size_t count = counts ? plan_parts(device, desc, counts, err) : fail_memory(err);
-    for (uint32_t i = 0, first = 0; i < count && i < capacity; first += counts[i++])
-        if (!(parts[i] = part_of(device, first, counts[i], err))) count = 0;
+    /* Only making a part tells whether a driver has it. */
+    size_t wanted = device->backend->devices->carves_any_run ? capacity : SIZE_MAX;
+    for (uint32_t i = 0, first = 0; i < count && i < wanted; first += counts[i++]) {
+        falx_device *part = part_of(device, first, counts[i], err);
+        if (!part) count = 0;
+        else if (i < capacity) parts[i] = part;
+    }
     free(counts);
     return count ? count : fail_while(err, "partition of %s", device->id);
 }

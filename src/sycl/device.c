@@ -125,17 +125,21 @@ static const ur_device_affinity_domain_flags_t domain_flags[FALX_DOMAIN_L1_CACHE
     [FALX_DOMAIN_L1_CACHE] = UR_DEVICE_AFFINITY_DOMAIN_FLAG_L1_CACHE,
 };
 
+ur_result_t count_parts(ur_device_handle_t device, const falx_partition_desc *desc, size_t *count) {
+    falx_error *err = NULL, *refusal = NULL;
+    *count = falx_device_partition(device->device, desc, NULL, 0, &refusal);
+    keep_shortage(&err, refusal);
+    return RESULT(err, INVALID_DEVICE);
+}
+
 ur_result_t splitting_domains(ur_device_handle_t device, ur_device_affinity_domain_flags_t *flags) {
-    falx_error *err = NULL;
     *flags = 0;
     for (falx_domain d = FALX_DOMAIN_NEXT; d <= FALX_DOMAIN_L1_CACHE; d++) {
-        falx_error *refusal = NULL;
-        if (falx_device_partition(device->device, FALX_DESC(falx_partition_desc, .domain = d), NULL,
-                                  0, &refusal))
-            *flags |= domain_flags[d];
-        keep_shortage(&err, refusal);
+        size_t parts = 0;
+        TRY(count_parts(device, FALX_DESC(falx_partition_desc, .domain = d), &parts));
+        if (parts) *flags |= domain_flags[d];
     }
-    return RESULT(err, INVALID_DEVICE);
+    return UR_RESULT_SUCCESS;
 }
 
 /* `counts` has room for every property. The next partitionable domain is replaced by its name. */

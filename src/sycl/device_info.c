@@ -5,15 +5,11 @@
 #include "door.h"
 
 #define INFO(name) UR_DEVICE_INFO_##name
-#define FP(name) UR_DEVICE_FP_CAPABILITY_FLAG_##name
 #define UPDATE(name) UR_DEVICE_COMMAND_BUFFER_UPDATE_CAPABILITY_FLAG_##name
 
 enum {
     INTEL = 0x8086,
-    FLOATS = FP(ROUND_TO_NEAREST) | FP(INF_NAN) | FP(FMA),
     QUEUES = UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE | UR_QUEUE_FLAG_PROFILING_ENABLE,
-    ALL_ORDERS = 2 * UR_MEMORY_ORDER_CAPABILITY_FLAG_SEQ_CST - 1,
-    ALL_SCOPES = 2 * UR_MEMORY_SCOPE_CAPABILITY_FLAG_SYSTEM - 1,
     USM_PLAIN = UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_ACCESS |
                 UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_ATOMIC_ACCESS,
     USM_CONCURRENT = 2 * UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_ATOMIC_CONCURRENT_ACCESS - 1,
@@ -28,8 +24,6 @@ enum {
 #define WORD(name, value) {INFO(name), sizeof(uint32_t), value}
 #define NO_SIZE(name) {INFO(name), sizeof(size_t), 0}
 #define EMPTY_TEXT(name) {INFO(name), 1, 0}
-/* Kernels are vectorized across work-items, so scalars serve best. */
-#define SCALAR(type) WORD(PREFERRED_VECTOR_WIDTH_##type, 1), WORD(NATIVE_VECTOR_WIDTH_##type, 1)
 
 /* The answers that are the same for every device: the low bytes of `value`. */
 static const struct {
@@ -66,11 +60,8 @@ static const struct {
     WORD(KERNEL_LAUNCH_CAPABILITIES, UR_KERNEL_LAUNCH_PROPERTIES_FLAG_WORK_GROUP_MEMORY),
     WORD(EXECUTION_CAPABILITIES, UR_DEVICE_EXEC_CAPABILITY_FLAG_KERNEL),
     WORD(GLOBAL_MEM_CACHE_TYPE, UR_DEVICE_MEM_CACHE_TYPE_READ_WRITE_CACHE),
-    WORD(ATOMIC_MEMORY_ORDER_CAPABILITIES, ALL_ORDERS), WORD(ATOMIC_FENCE_ORDER_CAPABILITIES, ALL_ORDERS),
-    WORD(ATOMIC_MEMORY_SCOPE_CAPABILITIES, ALL_SCOPES), WORD(ATOMIC_FENCE_SCOPE_CAPABILITIES, ALL_SCOPES),
     WORD(USM_CROSS_SHARED_SUPPORT, 0), WORD(2D_BLOCK_ARRAY_CAPABILITIES_EXP, 0),
     WORD(COMMAND_BUFFER_UPDATE_CAPABILITIES_EXP, UPDATES),
-    SCALAR(CHAR), SCALAR(SHORT), SCALAR(INT), SCALAR(LONG), SCALAR(FLOAT),
 
     WORD(MAX_READ_IMAGE_ARGS, 0), WORD(MAX_WRITE_IMAGE_ARGS, 0), WORD(MAX_READ_WRITE_IMAGE_ARGS, 0),
     WORD(MAX_SAMPLERS, 0), NO_SIZE(IMAGE2D_MAX_WIDTH), NO_SIZE(IMAGE2D_MAX_HEIGHT),
@@ -79,6 +70,16 @@ static const struct {
     {INFO(PRINTF_BUFFER_SIZE), sizeof(size_t), 4 << 20},
 };
 /* clang-format on */
+
+#define WIDTHS(type) {INFO(PREFERRED_VECTOR_WIDTH_##type), INFO(NATIVE_VECTOR_WIDTH_##type)}
+static const struct {
+    ur_device_info_t preferred, native;
+} widths[] = {
+    [FALX_TYPE_I8] = WIDTHS(CHAR),    [FALX_TYPE_I16] = WIDTHS(SHORT),
+    [FALX_TYPE_I32] = WIDTHS(INT),    [FALX_TYPE_I64] = WIDTHS(LONG),
+    [FALX_TYPE_F16] = WIDTHS(HALF),   [FALX_TYPE_F32] = WIDTHS(FLOAT),
+    [FALX_TYPE_F64] = WIDTHS(DOUBLE),
+};
 
 static ur_result_t answer_sub_groups(const falx_device_info *d, bool sizes, QUERY) {
     uint32_t all[32] = {1}, count = 0;
@@ -98,41 +99,72 @@ static ur_result_t answer_extensions(falx_features features, QUERY) {
     return TEXT(list);
 }
 
+static ur_device_fp_capability_flags_t float_config(falx_float_flags given) {
+#define FP(ours, theirs) (given & FALX_FLOAT_##ours ? UR_DEVICE_FP_CAPABILITY_FLAG_##theirs : 0)
+    return FP(SUBNORMALS, DENORM) | FP(INF_NAN, INF_NAN) | FP(FMA, FMA) |
+           FP(ROUND_TO_NEAREST, ROUND_TO_NEAREST) | FP(ROUND_TO_ZERO, ROUND_TO_ZERO) |
+           FP(ROUND_TO_INF, ROUND_TO_INF) | FP(SOFTWARE, SOFT_FLOAT) |
+           FP(EXACT_DIVIDE_SQRT, CORRECTLY_ROUNDED_DIVIDE_SQRT);
+}
+
+/* The flags of orders and of scopes rise with their strength. */
+static ur_memory_order_capability_flags_t orders_up_to(falx_order order) {
+    static const uint32_t flags[] = {
+        [FALX_ORDER_RELAXED] = UR_MEMORY_ORDER_CAPABILITY_FLAG_RELAXED,
+        [FALX_ORDER_ACQ_REL] = UR_MEMORY_ORDER_CAPABILITY_FLAG_ACQ_REL,
+        [FALX_ORDER_SEQ_CST] = UR_MEMORY_ORDER_CAPABILITY_FLAG_SEQ_CST};
+    return 2 * flags[order] - 1;
+}
+
+static ur_memory_scope_capability_flags_t scopes_up_to(falx_scope scope) {
+    static const uint32_t flags[] = {
+        [FALX_SCOPE_WORK_GROUP] = UR_MEMORY_SCOPE_CAPABILITY_FLAG_WORK_GROUP,
+        [FALX_SCOPE_DEVICE] = UR_MEMORY_SCOPE_CAPABILITY_FLAG_DEVICE,
+        [FALX_SCOPE_SYSTEM] = UR_MEMORY_SCOPE_CAPABILITY_FLAG_SYSTEM};
+    return 2 * flags[scope] - 1;
+}
+
 static ur_result_t answer_domains(ur_device_handle_t device, QUERY) {
     ur_device_affinity_domain_flags_t domains = 0;
     TRY(splitting_domains(device, &domains));
     return U32(domains);
 }
 
-static ur_result_t answer_partitions(ur_device_handle_t device, bool divisible, QUERY) {
+/* Whether single compute units can be split off. A GPU divides only into its tiles. */
+static ur_result_t is_divisible(ur_device_handle_t device, bool *divisible) {
+    size_t parts = 0;
+    if (device->info->compute_units > 1)
+        TRY(count_parts(device, FALX_DESC(falx_partition_desc, FALX_COUNTS(1)), &parts));
+    *divisible = parts != 0;
+    return UR_RESULT_SUCCESS;
+}
+
+static ur_result_t answer_partitions(ur_device_handle_t device, QUERY) {
     static const ur_device_partition_t ways[] = {UR_DEVICE_PARTITION_EQUALLY,
                                                  UR_DEVICE_PARTITION_BY_COUNTS,
                                                  UR_DEVICE_PARTITION_BY_AFFINITY_DOMAIN};
     ur_device_affinity_domain_flags_t domains = 0;
+    bool divisible = false;
     TRY(splitting_domains(device, &domains));
+    TRY(is_divisible(device, &divisible));
     size_t first = divisible ? 0 : 2, end = domains ? 3 : 2;
     return BYTES(ways + first, (end - first) * sizeof *ways);
 }
 
-/* A GPU divides only into its tiles. */
-static ur_result_t answer_most_parts(ur_device_handle_t device, bool divisible, QUERY) {
-    if (divisible) return U32(device->info->compute_units);
-    falx_error *err = NULL, *refusal = NULL;
-    size_t tiles = falx_device_partition(device->device,
-                                         FALX_DESC(falx_partition_desc, .domain = FALX_DOMAIN_NEXT),
-                                         NULL, 0, &refusal);
-    keep_shortage(&err, refusal);
-    TRY(RESULT(err, INVALID_DEVICE));
-    return U32(tiles);
+static ur_result_t answer_most_parts(ur_device_handle_t device, QUERY) {
+    bool divisible = false;
+    size_t most = device->info->compute_units;
+    TRY(is_divisible(device, &divisible));
+    if (!divisible)
+        TRY(count_parts(device, FALX_DESC(falx_partition_desc, .domain = FALX_DOMAIN_NEXT), &most));
+    return U32(most);
 }
 
 ur_result_t urDeviceGetInfo(ur_device_handle_t device, ur_device_info_t name, QUERY) {
     HANDLES(device);
     const falx_device_info *d = device->info;
     const bool cpu = d->type == FALX_DEVICE_CPU;
-    const bool divisible = d->backend == FALX_BACKEND_CPU && d->compute_units > 1;
     const uint32_t usm = d->features & FALX_FEATURE_HOST_ATOMICS ? USM_CONCURRENT : USM_PLAIN;
-    const uint32_t floats = FLOATS | (d->features & FALX_FEATURE_SUBNORMALS ? FP(DENORM) : 0);
 #define IF_HAS(feature, value) U32(d->features &FALX_FEATURE_##feature ? (value) : 0)
 
     switch (name) {
@@ -167,13 +199,13 @@ ur_result_t urDeviceGetInfo(ur_device_handle_t device, ur_device_info_t name, QU
     case INFO(MAX_PARAMETER_SIZE): return U64(d->max_argument_bytes);
     case INFO(MAX_CONSTANT_ARGS): return U32(d->max_argument_bytes / sizeof(void *));
 
-    case INFO(SINGLE_FP_CONFIG): return U32(floats | FP(CORRECTLY_ROUNDED_DIVIDE_SQRT));
-    case INFO(HALF_FP_CONFIG): return IF_HAS(FP16, floats);
-    case INFO(DOUBLE_FP_CONFIG): return IF_HAS(FP64, FLOATS | FP(DENORM));
-    case INFO(PREFERRED_VECTOR_WIDTH_HALF):
-    case INFO(NATIVE_VECTOR_WIDTH_HALF): return IF_HAS(FP16, 1);
-    case INFO(PREFERRED_VECTOR_WIDTH_DOUBLE):
-    case INFO(NATIVE_VECTOR_WIDTH_DOUBLE): return IF_HAS(FP64, 1);
+    case INFO(HALF_FP_CONFIG): return U32(float_config(d->arithmetic[FALX_TYPE_F16].flags));
+    case INFO(SINGLE_FP_CONFIG): return U32(float_config(d->arithmetic[FALX_TYPE_F32].flags));
+    case INFO(DOUBLE_FP_CONFIG): return U32(float_config(d->arithmetic[FALX_TYPE_F64].flags));
+    case INFO(ATOMIC_MEMORY_ORDER_CAPABILITIES): return U32(orders_up_to(d->atomics.order));
+    case INFO(ATOMIC_MEMORY_SCOPE_CAPABILITIES): return U32(scopes_up_to(d->atomics.scope));
+    case INFO(ATOMIC_FENCE_ORDER_CAPABILITIES): return U32(orders_up_to(d->atomics.fence_order));
+    case INFO(ATOMIC_FENCE_SCOPE_CAPABILITIES): return U32(scopes_up_to(d->atomics.fence_scope));
     case INFO(ATOMIC_64): return FLAG(d->features & FALX_FEATURE_ATOMIC64);
 
     case INFO(GLOBAL_MEM_SIZE): return U64(d->global_memory_bytes);
@@ -193,13 +225,16 @@ ur_result_t urDeviceGetInfo(ur_device_handle_t device, ur_device_info_t name, QU
     case INFO(USM_SYSTEM_SHARED_SUPPORT): return IF_HAS(ORDINARY_MEMORY, usm);
 
     case INFO(PARENT_DEVICE): return HANDLE(device->parent);
-    case INFO(SUPPORTED_PARTITIONS): return answer_partitions(device, divisible, room, out, needed);
-    case INFO(PARTITION_MAX_SUB_DEVICES):
-        return answer_most_parts(device, divisible, room, out, needed);
+    case INFO(SUPPORTED_PARTITIONS): return answer_partitions(device, room, out, needed);
+    case INFO(PARTITION_MAX_SUB_DEVICES): return answer_most_parts(device, room, out, needed);
     case INFO(PARTITION_AFFINITY_DOMAIN): return answer_domains(device, room, out, needed);
     case INFO(PARTITION_TYPE):
         return BYTES(&device->partition, device->parent ? sizeof device->partition : 0);
     default: break;
+    }
+    for (falx_type type = FALX_TYPE_I8; type <= FALX_TYPE_F64; type++) {
+        if (name == widths[type].preferred) return U32(d->arithmetic[type].preferred_width);
+        if (name == widths[type].native) return U32(d->arithmetic[type].native_width);
     }
     for (size_t i = 0; i < sizeof constants / sizeof *constants; i++)
         if (constants[i].name == name) return BYTES(&constants[i].value, constants[i].bytes);

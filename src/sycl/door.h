@@ -192,6 +192,8 @@ ur_result_t answer_devices(falx_device *const *list, size_t listed, ur_platform_
 /* The handle of a device that has one, from the context if that lists it. */
 ur_device_handle_t device_handle(ur_context_handle_t context, const falx_device *device);
 
+/* Zero if the device cannot be split so. */
+ur_result_t count_parts(ur_device_handle_t device, const falx_partition_desc *desc, size_t *count);
 /* The affinity domains that divide the device. */
 ur_result_t splitting_domains(ur_device_handle_t device, ur_device_affinity_domain_flags_t *flags);
 

@@ -116,13 +116,15 @@ ur_result_t urProgramSetSpecializationConstants(ur_program_handle_t program, uin
     POINTERS(list);
     REQUIRE(count, INVALID_SIZE);
     falx_error *err = NULL;
-    for (const ur_specialization_constant_info_t *c = list; c < list + count; c++)
-        for (uint32_t i = 0; i < program->context->device_count; i++)
-            if (program->programs[i])
-                falx_program_set_constant(program->programs[i], c->id, c->pValue, c->size, &err);
-    if (strstr(falx_error_message(err), "has no specialization constant"))
-        return RESULT(err, INVALID_SPEC_ID);
-    return RESULT(err, INVALID_VALUE);
+    for (const ur_specialization_constant_info_t *c = list; c < list + count; c++) {
+        for (uint32_t i = 0; i < program->context->device_count; i++) {
+            falx_program *own = program->programs[i];
+            if (!own || falx_program_set_constant(own, c->id, c->pValue, c->size, &err)) continue;
+            return falx_program_constant_size(own, c->id, NULL) ? RESULT(err, INVALID_VALUE)
+                                                                : RESULT(err, INVALID_SPEC_ID);
+        }
+    }
+    return UR_RESULT_SUCCESS;
 }
 
 /* ---- Building -------------------------------------------------------------------------------- */

@@ -87,7 +87,14 @@ refused() {
     json=$(falx devices --json)
     jq -e 'length == 1 and (.[0] | .id == "native_cpu:0" and .type == "cpu" and
            .compute_units == 3 and (.features | index("fp64")))' <<<"$json"
-    expected=$(jq -r '.[0] | del(.id, .name) | to_entries[] | [.key, .value] | flatten | join(" ")' <<<"$json")
+    jq -e '.[0] | .arithmetic.f32.preferred_width == 1 and .arithmetic.f64.native_width >= 2 and
+           (.arithmetic.f32.flags | index("exact_divide_sqrt")) and .arithmetic.i8.flags == [] and
+           .atomics.order == "seq_cst" and .atomics.fence_scope == "system"' <<<"$json"
+    expected=$(jq -r 'def words: if type == "object" then to_entries[] | select(.value != []) | .key, (.value | words)
+                                 elif type == "array" then .[] else . end;
+                      .[0] | del(.id, .name) | to_entries[] |
+                      if .key == "arithmetic" then .value | to_entries[] else . end |
+                      [.key, (.value | words)] | join(" ")' <<<"$json")
     [ "$(falx devices -v | tail -n +2 | tr -s ' ' | cut -c2-)" = "$(tr -s ' ' <<<"$expected")" ]
 }
 

@@ -117,6 +117,9 @@ TEST(que_1_a_queue_has_a_context_that_holds_its_device) {
         falx_context_create(FALX_DESC(falx_context_desc, FALX_DEVICES(fixture.device)), &err);
     assert_int_equal(falx_context_devices(own, all, MANY, &err), 1);
     assert_ptr_equal(all[0], fixture.device);
+    const falx_context_info *about = falx_context_describe(own, &err);
+    assert_ptr_equal(about->platform, fixture.info->platform);
+    assert_memory_equal(&about->atomics, &fixture.info->atomics, sizeof about->atomics);
     for (size_t i = falx_device_list(NULL, all, MANY, &err); i-- > 0;)
         if (all[i] != fixture.device)
             assert_refused(
@@ -155,7 +158,11 @@ SCENARIO(seven_threads) {
     assert_int_equal(PARTITION(fixture.device, parts, .equally = 3), 2);
     assert_int_equal(units_of(parts[1]), 3);
     assert_ptr_equal(falx_device_describe(parts[1], &err)->parent, fixture.device);
+    assert_int_equal(falx_device_describe(parts[1], &err)->first_unit, 3);
+    assert_int_equal(PARTITION(fixture.device, parts + 2, FALX_COUNTS(1, 2, 3)), 3);
+    assert_ptr_equal(parts[4], parts[1]);
     assert_int_equal(PARTITION(parts[1], parts, FALX_COUNTS(1, 2)), 2);
+    assert_int_equal(falx_device_describe(parts[1], &err)->first_unit, 1);
     assert_int_equal(units_of(parts[0]), 1);
     assert_int_equal(units_of(parts[1]), 2);
 
@@ -218,6 +225,33 @@ TEST(a_cpu_can_be_partitioned) {
                        fixture.info->id);
 }
 
+TEST(asking_whether_a_device_splits_agrees_with_splitting_it) {
+    falx_device *parts[MANY];
+    const falx_partition_desc *ways[] = {
+        FALX_DESC(falx_partition_desc, FALX_COUNTS(1)),
+        FALX_DESC(falx_partition_desc, .domain = FALX_DOMAIN_NUMA)};
+    for (size_t i = 0; i < 2; i++) {
+        size_t promised = falx_device_partition(fixture.device, ways[i], NULL, 0, NULL);
+        assert_int_equal(falx_device_partition(fixture.device, ways[i], parts, MANY, NULL),
+                         promised);
+    }
+}
+
+SCENARIO(one_part_of_all) {
+    scenario_open();
+    falx_device *parts[MANY];
+    assert_int_equal(PARTITION(fixture.device, parts, .equally = 2), 1);
+    const falx_device_info *info = falx_device_describe(parts[0], &err);
+    assert_string_equal(info->id, "native_cpu:0[0-1]");
+    assert_int_equal(info->domain, 0);
+}
+
+TEST(a_part_that_is_no_group_has_no_domain) {
+    assert_int_equal(fixture.info->domain, 0);
+    if (fixture.info->backend == FALX_BACKEND_CPU)
+        assert_scenario(one_part_of_all, "FALX_THREADS=2");
+}
+
 SCENARIO(parts_as_roots) {
     falx_device *parts[MANY];
     size_t count = falx_device_list(NULL, parts, MANY, &err);
@@ -240,8 +274,14 @@ TEST(sel_4_paths_name_affinity_domains) {
     assert_int_equal(falx_device_list(path, NULL, 0, &err), count);
     if (!count || count > MANY) return;
 
+    falx_domain widest = FALX_DOMAIN_NUMA;
+    while (!falx_device_partition(fixture.device, FALX_DESC(falx_partition_desc, .domain = widest),
+                                  NULL, 0, NULL))
+        widest++;
     uint32_t units = 0;
     for (size_t i = 0; i < count; i++) {
+        assert_int_equal(falx_device_describe(parts[i], &err)->first_unit, units);
+        assert_int_equal(falx_device_describe(parts[i], &err)->domain, widest);
         units += units_of(parts[i]);
         assert_ptr_equal(falx_device_open(falx_device_describe(parts[i], &err)->id, &err),
                          parts[i]);

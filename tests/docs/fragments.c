@@ -69,6 +69,15 @@ static void programs(void) {
     assert(last(values) == 3);
 }
 
+static void headers(void) {
+#include "programs.2"
+    falx_launch(queue,
+                FALX_DESC(falx_launch_desc, .kernel = falx_program_kernel(program, "reset", &err),
+                          .global = {n}, FALX_ARGS(falx_ptr(values))),
+                NULL, &err);
+    assert(last(values) == 1);
+}
+
 static void recording(void) {
     const falx_launch_desc *step = LAUNCH("add", values, 1);
     float *from = values, *to = falx_alloc(device, FALX_MEMORY_DEVICE, n, sizeof *to, &err);
@@ -132,7 +141,7 @@ static inline bool with_level_zero(falx_device *devices[2], ze_context_handle_t 
 
 int main(void) {
     (void)with_cublas, (void)with_level_zero;
-    void (*const cases[])(void) = {header,    queues,   buffers, programs,
+    void (*const cases[])(void) = {header,    queues,   buffers, programs, headers,
                                    recording, building, sharing, peers};
     device = falx_device_open(NULL, &err);
     queue = falx_queue_create(device, NULL, &err);

@@ -43,6 +43,27 @@ TEST(all_of_the_drivers_sub_group_sizes_are_listed) {
     assert_int_equal(fixture.info->other_sub_group_sizes, 8);
 }
 
+TEST(arithmetic_is_as_the_driver_says) {
+    const falx_float_flags floats = FALX_FLOAT_INF_NAN | FALX_FLOAT_ROUND_TO_NEAREST;
+    falx_arithmetic expected[] = {
+        [FALX_TYPE_I8] = {16, 64},
+        [FALX_TYPE_I16] = {8, 32},
+        [FALX_TYPE_I32] = {4, 16},
+        [FALX_TYPE_I64] = {1, 4},
+        [FALX_TYPE_F16] = {8, 1, floats | FALX_FLOAT_SOFTWARE},
+        [FALX_TYPE_F32] = {3, 8,
+                           floats | FALX_FLOAT_SUBNORMALS | FALX_FLOAT_EXACT_DIVIDE_SQRT |
+                               FALX_FLOAT_ROUND_TO_ZERO},
+        [FALX_TYPE_F64] = {2, 2, floats | FALX_FLOAT_FMA | FALX_FLOAT_ROUND_TO_INF},
+    };
+    for (falx_type type = FALX_TYPE_I8; !driver_is_new() && type <= FALX_TYPE_F64; type++)
+        expected[type].preferred_width = expected[type].native_width = 1;
+    assert_memory_equal(fixture.info->arithmetic, expected, sizeof expected);
+    falx_atomics all = {FALX_ORDER_SEQ_CST, FALX_SCOPE_SYSTEM, FALX_ORDER_SEQ_CST,
+                        FALX_SCOPE_SYSTEM};
+    assert_memory_equal(&fixture.info->atomics, &all, sizeof all);
+}
+
 /* A list must not be submitted while it runs, so each replay waits for the one before. */
 TEST(a_replay_is_three_calls) {
     int *x = test_alloc(FALX_MEMORY_DEVICE, 64, sizeof *x);

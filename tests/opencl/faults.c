@@ -94,6 +94,58 @@ TEST_ONCE(a_device_may_list_its_sub_group_sizes) {
     assert_scenario(listed_widths, "TEST_ICD=widths");
 }
 
+#define assert_atomics(actual, order, scope, fence_order, fence_scope)                         \
+    assert_memory_equal(&(actual),                                                             \
+                        (&(falx_atomics){FALX_ORDER_##order, FALX_SCOPE_##scope,               \
+                                         FALX_ORDER_##fence_order, FALX_SCOPE_##fence_scope}), \
+                        sizeof(falx_atomics))
+
+static const falx_device_info *described(const char *id) {
+    return falx_device_describe(falx_device_open(id, &err), &err);
+}
+
+SCENARIO(odd_devices) {
+    setenv("POCL_DEVICES", "pthread pthread", true);
+    const falx_device_info *info = described("opencl:0");
+    falx_arithmetic expected[] = {
+        [FALX_TYPE_I8] = {0x06, 0x36},
+        [FALX_TYPE_I16] = {0x07, 0x37},
+        [FALX_TYPE_I32] = {0x08, 0x38},
+        [FALX_TYPE_I64] = {0x09, 0x39},
+        [FALX_TYPE_F32] = {0x0a, 0x3a,
+                           FALX_FLOAT_SUBNORMALS | FALX_FLOAT_ROUND_TO_ZERO | FALX_FLOAT_INF_NAN |
+                               FALX_FLOAT_EXACT_DIVIDE_SQRT},
+        [FALX_TYPE_F64] = {0x0b, 0x3b,
+                           FALX_FLOAT_ROUND_TO_NEAREST | FALX_FLOAT_ROUND_TO_INF | FALX_FLOAT_FMA |
+                               FALX_FLOAT_SOFTWARE},
+    };
+    if (info->features & FALX_FEATURE_FP16) {
+        expected[FALX_TYPE_F16] = info->arithmetic[FALX_TYPE_F16];
+        expected[FALX_TYPE_F16].native_width = 0x3c;
+    }
+    assert_memory_equal(info->arithmetic, expected, sizeof expected);
+
+    assert_atomics(info->atomics, SEQ_CST, DEVICE, ACQ_REL, SYSTEM);
+    assert_atomics(described("opencl:1")->atomics, RELAXED, SYSTEM, SEQ_CST, WORK_GROUP);
+    falx_context *both = falx_device_context(falx_device_open("opencl:0", &err), &err);
+    assert_atomics(falx_context_describe(both, &err)->atomics, RELAXED, DEVICE, ACQ_REL,
+                   WORK_GROUP);
+}
+
+SCENARIO(atomics_of_1_2) {
+    assert_atomics(described("opencl:0")->atomics, RELAXED, WORK_GROUP, ACQ_REL, WORK_GROUP);
+}
+
+SCENARIO(atomics_of_2_0) {
+    assert_atomics(described("opencl:0")->atomics, SEQ_CST, SYSTEM, SEQ_CST, SYSTEM);
+}
+
+TEST_ONCE(arithmetic_and_atomics_are_as_the_driver_or_its_version_says) {
+    assert_scenario(odd_devices, "TEST_ICD=odd,mixed");
+    assert_scenario(atomics_of_1_2, "TEST_ICD=odd,1.2");
+    assert_scenario(atomics_of_2_0, "TEST_ICD=odd,2.0");
+}
+
 /* Each attempt has a process of its own, and ends with 0 if it met its fault. */
 SCENARIO(discovery_fails) {
     enum { NO_FAULT = 3 };

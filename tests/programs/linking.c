@@ -164,6 +164,15 @@ TEST(prg_9_10_constants_have_defaults_and_the_last_value_wins) {
     assert_int_equal(result_of(with_settings(settings)), 0);
 }
 
+TEST(prg_9_a_constant_tells_its_size) {
+    falx_program *settings = settings_module();
+    assert_int_equal(falx_program_constant_size(settings, 10, &err), sizeof(bool));
+    assert_int_equal(falx_program_constant_size(settings, 20, &err), 2);
+    assert_int_equal(falx_program_constant_size(settings, 11, &err), 0);
+    assert_int_equal(falx_program_constant_size(with_settings(settings), 30, &err), 8);
+    assert_int_equal(falx_program_constant_size(created(SOURCE(library)), 10, &err), 0);
+}
+
 TEST(prg_9_wrong_constants_are_refused) {
     falx_program *settings = settings_module();
     uint64_t value = 0;

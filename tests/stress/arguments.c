@@ -56,6 +56,7 @@ static const char *const acceptable[] = {
     "falx_@(pointer_kind|prefetch|advise) pointer=!(null)",
     "falx_pointer_kind pointer=null",
     "falx_signal_* number=*",
+    "falx_program_constant_size id=*",
     "falx_@(launch|suggest_group_size|node_set_range) *.offset=!(most)",
     /* The call does not read it. */
     "* *.code_bytes=*",

@@ -208,6 +208,28 @@ TEST(graph_updates) {
     CHECK(x[7] == 8 && x[8] == 2);
 }
 
+// Both of falx's own devices give these.
+TEST(arithmetic_and_atomics) {
+    device d = q.get_device();
+    auto has = [](const auto &list, auto item) {
+        return std::count(list.begin(), list.end(), item) == 1;
+    };
+    auto floats = d.get_info<info::device::single_fp_config>();
+    CHECK(has(floats, info::fp_config::denorm) && has(floats, info::fp_config::fma));
+    CHECK(has(floats, info::fp_config::correctly_rounded_divide_sqrt));
+    CHECK(!has(floats, info::fp_config::round_to_zero) &&
+          !has(floats, info::fp_config::soft_float));
+    CHECK(d.get_info<info::device::preferred_vector_width_float>() == 1);
+    unsigned floats_in_one = d.get_info<info::device::native_vector_width_float>();
+    CHECK(d.is_cpu() ? floats_in_one >= 4 : floats_in_one == 1);
+    CHECK(d.get_info<info::device::native_vector_width_char>() ==
+          (d.is_cpu() ? 4 * floats_in_one : 1));
+    CHECK(d.get_info<info::device::atomic_memory_order_capabilities>().size() == 5);
+    CHECK(d.get_info<info::device::atomic_fence_scope_capabilities>().size() == 5);
+    CHECK(has(q.get_context().get_info<info::context::atomic_memory_scope_capabilities>(),
+              memory_scope::system));
+}
+
 TEST(sub_devices) {
     constexpr auto equally = info::partition_property::partition_equally;
     device whole = q.get_device();

@@ -36,6 +36,16 @@ static bool count_threads(uint32_t *threads, falx_error **err) {
     return setting_number("FALX_THREADS", 1, MAX_THREADS, threads, err);
 }
 
+/* Work-items are the lanes, so kernels do best with scalars. half is computed as float. */
+static void describe_vectors(cpu_level level, falx_device_info *info) {
+    static const uint32_t lane_bytes[] = {
+        [FALX_TYPE_I8] = 1,  [FALX_TYPE_I16] = 2, [FALX_TYPE_I32] = 4, [FALX_TYPE_I64] = 8,
+        [FALX_TYPE_F16] = 4, [FALX_TYPE_F32] = 4, [FALX_TYPE_F64] = 8};
+    uint32_t register_bytes = 16 << (level - CPU_SSE42);
+    for (falx_type type = FALX_TYPE_I8; type <= FALX_TYPE_F64; type++)
+        info->arithmetic[type] = (falx_arithmetic){1, register_bytes / lane_bytes[type]};
+}
+
 static const found_platform *discover(falx_error **err) {
     static found_device device;
     static const found_platform platform = {
@@ -54,7 +64,7 @@ static const found_platform *discover(falx_error **err) {
         .features = FALX_FEATURE_FP16 | FALX_FEATURE_FP64 | FALX_FEATURE_ATOMIC64 |
                     FALX_FEATURE_DEVICE_MEMORY | FALX_FEATURE_HOST_MEMORY |
                     FALX_FEATURE_SHARED_MEMORY | FALX_FEATURE_INTEGRATED | FALX_FEATURE_IPC_MEMORY |
-                    FALX_FEATURE_IPC_SIGNALS | FALX_FEATURE_SUBNORMALS | FALX_FEATURE_HOST_ATOMICS |
+                    FALX_FEATURE_IPC_SIGNALS | FALX_FEATURE_HOST_ATOMICS |
                     FALX_FEATURE_ORDINARY_MEMORY,
         .compute_units = whole.unit_count,
         .sub_group_size = CPU_SUB_GROUP_SIZE,
@@ -68,6 +78,7 @@ static const found_platform *discover(falx_error **err) {
         .global_memory_bytes = memory_bytes,
         .max_allocation_bytes = memory_bytes,
     };
+    describe_vectors(device.target.level, &device.info);
     host_describe(&device.info);
     return &platform;
 }
@@ -196,6 +207,7 @@ static const device_ops devices = {
     .import = import,
     .domains = domains,
     .carve = carve,
+    .carves_any_run = true,
     .default_group_size = DEFAULT_GROUP_SIZE,
 };
 

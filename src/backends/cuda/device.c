@@ -18,8 +18,7 @@ static uint32_t attribute(const cuda_device *device, unsigned name) {
 static falx_features features_of(const cuda_device *device) {
     falx_features features = FALX_FEATURE_FP16 | FALX_FEATURE_FP64 | FALX_FEATURE_ATOMIC64 |
                              FALX_FEATURE_DEVICE_MEMORY | FALX_FEATURE_HOST_MEMORY |
-                             FALX_FEATURE_NATIVE_RECORDING | FALX_FEATURE_IPC_SIGNALS |
-                             FALX_FEATURE_SUBNORMALS;
+                             FALX_FEATURE_NATIVE_RECORDING | FALX_FEATURE_IPC_SIGNALS;
     /* Without this the host faults on any managed memory while any kernel runs, which a pool of
      * shared memory cannot prevent. */
     if (attribute(device, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS))
@@ -78,6 +77,7 @@ static bool describe(int ordinal, cuda_device *device, found_device *found, falx
         .local_memory_bytes = device->local_bytes,
         .global_memory_bytes = memory_bytes,
         .max_allocation_bytes = memory_bytes,
+        .arithmetic[FALX_TYPE_F16].native_width = 2, /* PTX's f16x2 */
     };
     for (unsigned d = 0; d < 3; d++) {
         device->max_grid[d] = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + d);

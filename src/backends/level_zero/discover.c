@@ -53,6 +53,33 @@ static bool describe_identity(zero_device *d, falx_error **err) {
     return true;
 }
 
+static falx_float_flags float_flags(ze_device_fp_flags_t given) {
+#define FLAG(theirs, ours) (given & ZE_DEVICE_FP_FLAG_##theirs ? FALX_FLOAT_##ours : 0)
+    return FLAG(DENORM, SUBNORMALS) | FLAG(INF_NAN, INF_NAN) | FLAG(FMA, FMA) |
+           FLAG(ROUND_TO_NEAREST, ROUND_TO_NEAREST) | FLAG(ROUND_TO_ZERO, ROUND_TO_ZERO) |
+           FLAG(ROUND_TO_INF, ROUND_TO_INF) | FLAG(ROUNDED_DIVIDE_SQRT, EXACT_DIVIDE_SQRT) |
+           FLAG(SOFT_FLOAT, SOFTWARE);
+}
+
+/* A driver may give a set for each SIMD width. The widest goes with `sub_group_size`. */
+static void describe_vectors(zero_device *d) {
+    static const falx_type types[] = {FALX_TYPE_I8,  FALX_TYPE_I16, FALX_TYPE_I32, FALX_TYPE_I64,
+                                      FALX_TYPE_F32, FALX_TYPE_F64, FALX_TYPE_F16};
+    const newer_calls *newer = &d->platform->newer;
+    vector_widths sets[MAX_LISTED], *widest = sets;
+    uint32_t count = MAX_LISTED;
+    for (size_t i = 0; i < MAX_LISTED; i++) sets[i] = (vector_widths){{STYPE_VECTOR_WIDTHS}};
+    if (!newer->zeDeviceGetVectorWidthPropertiesExt ||
+        !NEWER(NULL, newer, zeDeviceGetVectorWidthPropertiesExt, d->handle, &count, sets))
+        return;
+    for (size_t i = 1; i < MAX_LISTED; i++)
+        if (sets[i].simd_width > widest->simd_width) widest = &sets[i];
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        d->info.arithmetic[types[i]].preferred_width = widest->preferred[i];
+        d->info.arithmetic[types[i]].native_width = widest->native[i];
+    }
+}
+
 static bool describe_kernels(zero_device *d, falx_error **err) {
     ze_device_compute_properties_t c = {ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES};
     ze_device_module_properties_t m = {ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES};
@@ -78,7 +105,11 @@ static bool describe_kernels(zero_device *d, falx_error **err) {
     if (m.flags & ZE_DEVICE_MODULE_FLAG_FP16) info->features |= FALX_FEATURE_FP16;
     if (m.flags & ZE_DEVICE_MODULE_FLAG_FP64) info->features |= FALX_FEATURE_FP64;
     if (m.flags & ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS) info->features |= FALX_FEATURE_ATOMIC64;
-    if (m.fp32flags & ZE_DEVICE_FP_FLAG_DENORM) info->features |= FALX_FEATURE_SUBNORMALS;
+    info->arithmetic[FALX_TYPE_F16].flags = float_flags(m.fp16flags);
+    info->arithmetic[FALX_TYPE_F32].flags = float_flags(m.fp32flags);
+    info->arithmetic[FALX_TYPE_F64].flags = float_flags(m.fp64flags);
+    info->atomics = FULL_ATOMICS; /* there is no query: Level Zero's SPIR-V may use them all */
+    describe_vectors(d);
     return true;
 }
 

@@ -9,6 +9,7 @@
 #define EXTENSION_MUTABLE_LISTS "ZE_experimental_mutable_command_list"
 #define EXTENSION_MAP_HOST "ZE_extension_external_memmap_sysmem"
 #define EXTENSION_CAPTURE "ZE_extension_record_replay_graph"
+#define EXTENSION_VECTOR_WIDTHS "ZE_extension_device_vector_sizes"
 
 enum {
     QUEUE_FLAG_IN_ORDER = 1 << 1,
@@ -28,6 +29,7 @@ enum {
     STYPE_MUTABLE_GROUP_COUNT = 0x2001a,
     STYPE_MUTABLE_GROUP_SIZE = 0x2001b,
     STYPE_MUTABLE_OFFSET = 0x2001c,
+    STYPE_VECTOR_WIDTHS = 0x20029,
     STYPE_MAP_HOST = 0x20037,
     STYPE_CAPTURE_PROPERTIES = 0x20047,
     STYPE_DUMP = 0x20048,
@@ -89,6 +91,14 @@ typedef struct map_host_desc {
     uint64_t bytes;
 } map_host_desc;
 
+/* Each array is for char, short, int, long, float, double and half. */
+typedef struct vector_widths {
+    chained head;
+    uint32_t simd_width;
+    uint32_t preferred[7];
+    uint32_t native[7];
+} vector_widths;
+
 typedef struct recorded_graph *recorded_handle;
 typedef struct executable_graph *executable_handle;
 
@@ -98,6 +108,8 @@ typedef struct executable_graph *executable_handle;
 #define NEWER_FUNCTIONS(X)                                                                         \
     X(zeCommandListHostSynchronize, 6, NULL, ze_command_list_handle_t, uint64_t)                   \
     X(zeMemPutIpcHandle, 6, NULL, ze_context_handle_t, ze_ipc_mem_handle_t)                        \
+    X(zeDeviceGetVectorWidthPropertiesExt, 0, EXTENSION_VECTOR_WIDTHS, ze_device_handle_t,         \
+      uint32_t *, vector_widths *)                                                                 \
     X(zeCommandListImmediateAppendCommandListsExp, 0, EXTENSION_APPEND_LISTS,                      \
       ze_command_list_handle_t, uint32_t, ze_command_list_handle_t *, SIGNAL_AND_WAITS)            \
     X(zeCommandListGetNextCommandIdExp, 0, EXTENSION_MUTABLE_LISTS, ze_command_list_handle_t,      \

@@ -105,11 +105,74 @@ static falx_features other_features(cl_device_id id, const char *extensions) {
     if (lists(extensions, "cl_khr_fp16")) features |= FALX_FEATURE_FP16;
     if (lists(extensions, "cl_khr_fp64")) features |= FALX_FEATURE_FP64;
     if (lists(extensions, "cl_khr_int64_base_atomics")) features |= FALX_FEATURE_ATOMIC64;
-    if (opencl_device_number(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_DENORM)
-        features |= FALX_FEATURE_SUBNORMALS;
     if (opencl_device_number(id, CL_DEVICE_ERROR_CORRECTION_SUPPORT))
         features |= FALX_FEATURE_ERROR_CORRECTION;
     return features;
+}
+
+static falx_float_flags float_flags(uint64_t given) {
+#define FLAG(theirs, ours) (given & CL_FP_##theirs ? FALX_FLOAT_##ours : 0)
+    return FLAG(DENORM, SUBNORMALS) | FLAG(INF_NAN, INF_NAN) | FLAG(FMA, FMA) |
+           FLAG(ROUND_TO_NEAREST, ROUND_TO_NEAREST) | FLAG(ROUND_TO_ZERO, ROUND_TO_ZERO) |
+           FLAG(ROUND_TO_INF, ROUND_TO_INF) | FLAG(SOFT_FLOAT, SOFTWARE) |
+           FLAG(CORRECTLY_ROUNDED_DIVIDE_SQRT, EXACT_DIVIDE_SQRT);
+}
+
+static void read_arithmetic(cl_device_id id, falx_device_info *info) {
+#define WIDTHS(type) CL_DEVICE_PREFERRED_VECTOR_WIDTH_##type, CL_DEVICE_NATIVE_VECTOR_WIDTH_##type
+    static const struct {
+        cl_device_info preferred, native, flags;
+    } queries[] = {
+        [FALX_TYPE_I8] = {WIDTHS(CHAR)},
+        [FALX_TYPE_I16] = {WIDTHS(SHORT)},
+        [FALX_TYPE_I32] = {WIDTHS(INT)},
+        [FALX_TYPE_I64] = {WIDTHS(LONG)},
+        [FALX_TYPE_F16] = {WIDTHS(HALF), CL_DEVICE_HALF_FP_CONFIG},
+        [FALX_TYPE_F32] = {WIDTHS(FLOAT), CL_DEVICE_SINGLE_FP_CONFIG},
+        [FALX_TYPE_F64] = {WIDTHS(DOUBLE), CL_DEVICE_DOUBLE_FP_CONFIG},
+    };
+    for (falx_type type = FALX_TYPE_I8; type <= FALX_TYPE_F64; type++) {
+        falx_arithmetic *a = &info->arithmetic[type];
+        a->preferred_width = (uint32_t)opencl_device_number(id, queries[type].preferred);
+        a->native_width = (uint32_t)opencl_device_number(id, queries[type].native);
+        if (queries[type].flags)
+            a->flags = float_flags(opencl_device_number(id, queries[type].flags));
+    }
+}
+
+static falx_order strongest_order(uint64_t given, falx_order least) {
+    if (given & CL_DEVICE_ATOMIC_ORDER_SEQ_CST) return FALX_ORDER_SEQ_CST;
+    return given & CL_DEVICE_ATOMIC_ORDER_ACQ_REL ? FALX_ORDER_ACQ_REL : least;
+}
+
+static bool language_has(cl_device_id id, const char *feature) {
+    cl_name_version features[256] = {0};
+    if (!CL_GET(NULL, &features, clGetDeviceInfo, id, CL_DEVICE_OPENCL_C_FEATURES)) return false;
+    for (size_t i = 0; i < COUNT_OF(features); i++)
+        if (strcmp(features[i].name, feature) == 0) return true;
+    return false;
+}
+
+/* PoCL 3.1 claims the scope of all devices, which its OpenCL C cannot name. */
+static falx_scope widest_scope(cl_device_id id, uint64_t given) {
+    if ((given & CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES) &&
+        language_has(id, "__opencl_c_atomic_scope_all_devices"))
+        return FALX_SCOPE_SYSTEM;
+    return given & CL_DEVICE_ATOMIC_SCOPE_DEVICE ? FALX_SCOPE_DEVICE : FALX_SCOPE_WORK_GROUP;
+}
+
+/* Only OpenCL 3.0 has the queries. 2.x has everything, and 1.2 the least that 3.0 allows. */
+static falx_atomics read_atomics(const opencl_device *device) {
+    if (device->version / 10 == 2) return FULL_ATOMICS;
+    cl_device_id id = device->handle;
+    uint64_t operations = 0, fences = 0;
+    if (device->version >= 30) {
+        operations = opencl_device_number(id, CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES);
+        fences = opencl_device_number(id, CL_DEVICE_ATOMIC_FENCE_CAPABILITIES);
+    }
+    return (falx_atomics){strongest_order(operations, FALX_ORDER_RELAXED),
+                          widest_scope(id, operations), strongest_order(fences, FALX_ORDER_ACQ_REL),
+                          widest_scope(id, fences)};
 }
 
 /* Without Intel's list only a kernel has a sub-group size, and the others are the nearest that a
@@ -184,6 +247,8 @@ static bool describe(opencl_device *device, found_device *found, falx_error **er
     platform->model = MIN(platform->model, model);
     info->type = device->is_cpu ? FALX_DEVICE_CPU : FALX_DEVICE_GPU;
     info->features = other_features(id, extensions);
+    info->atomics = read_atomics(device);
+    read_arithmetic(id, info);
 
     bool takes_spirv = has_calls_of(device, 21) &&
                        lists(device_text(id, CL_DEVICE_IL_VERSION, NULL), SPIRV_VERSION);

@@ -54,8 +54,9 @@ static size_t next_spec_id(blob code, size_t after) {
     return find_with(code, at, SpvOpDecorate, 2, SpvDecorationSpecId);
 }
 
-/* Zero if there is no such constant. */
-static size_t constant_size(blob code, uint32_t id) {
+size_t unit_constant_size(const unit *u, uint32_t id) {
+    if (u->format != FORMAT_SPIRV) return 0;
+    blob code = u->code;
     size_t at = next_spec_id(code, 0);
     while (at && word_at(code, at + 3) != id) at = next_spec_id(code, at);
     if (!at) return 0;
@@ -69,7 +70,7 @@ static size_t constant_size(blob code, uint32_t id) {
 
 bool unit_set_constant(unit *u, arena *memory, uint32_t id, const void *value, size_t bytes,
                        falx_error **err) {
-    size_t size = u->format == FORMAT_SPIRV ? constant_size(u->code, id) : 0;
+    size_t size = unit_constant_size(u, id);
     if (!size) return fail(err, FALX_INVALID, "%s has no specialization constant %u", u->name, id);
     if (bytes != size)
         return fail(err, FALX_INVALID, "specialization constant %u has %zu bytes, not %zu", id,

@@ -18,6 +18,8 @@ static inline bool is_vendor_binary(const unit *u) { return u->format > FORMAT_P
 
 bool build_flags_check(falx_build_flags flags, falx_error **err);
 
+/* Zero if the unit has no specialization constant of this id. */
+size_t unit_constant_size(const unit *u, uint32_t id);
 /* Sets a specialization constant, if the unit has one of this id and size. */
 bool unit_set_constant(unit *u, arena *memory, uint32_t id, const void *value, size_t bytes,
                        falx_error **err);

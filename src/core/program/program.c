@@ -146,6 +146,16 @@ bool falx_program_set_constant(falx_program *program, uint32_t id, const void *v
     return perform(program, SET_CONSTANT, set_constant, &(constant_value){id, value, bytes}, err);
 }
 
+size_t falx_program_constant_size(falx_program *program, uint32_t id, falx_error **err) {
+    if (!object_check(program, OBJECT_PROGRAM, err)) return 0;
+    size_t size = 0;
+    lock_acquire(&program->changing);
+    for (uint32_t i = 0; !size && i < program->image->unit_count; i++)
+        size = unit_constant_size(&program->image->units[i], id);
+    lock_release(&program->changing);
+    return size;
+}
+
 static bool has_vendor_code(const image *i) {
     for (uint32_t n = 0; n < i->unit_count; n++)
         if (is_vendor_code(&i->units[n])) return true;

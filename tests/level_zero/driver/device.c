@@ -93,7 +93,8 @@ ze_result_t zeDriverGetExtensionProperties(ze_driver_handle_t driver, uint32_t *
     entity_check(driver, "driver");
     const char *names[] = {ZE_GLOBAL_OFFSET_EXP_NAME, EXTENSION_APPEND_LISTS,
                            EXTENSION_COUNTER_EVENTS,  EXTENSION_MUTABLE_LISTS,
-                           EXTENSION_MAP_HOST,        EXTENSION_CAPTURE};
+                           EXTENSION_MAP_HOST,        EXTENSION_CAPTURE,
+                           EXTENSION_VECTOR_WIDTHS};
     uint32_t offered = 0;
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (has_extension(names[i])) names[offered++] = names[i];
@@ -190,10 +191,30 @@ ze_result_t zeDeviceGetModuleProperties(ze_device_handle_t device,
                                         ze_device_module_properties_t *p) {
     ENTER();
     CHECKED(gpu, device);
+    const ze_device_fp_flags_t floats =
+        ZE_DEVICE_FP_FLAG_INF_NAN | ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST;
     ANSWER(p, DEVICE_MODULE_PROPERTIES, getenv("TEST_DRIVER_NO_SPIRV") ? 0 : ZE_MAKE_VERSION(1, 4),
            ZE_DEVICE_MODULE_FLAG_FP16 | ZE_DEVICE_MODULE_FLAG_FP64 |
                ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS,
+           .fp16flags = floats | ZE_DEVICE_FP_FLAG_SOFT_FLOAT,
+           .fp32flags = floats | ZE_DEVICE_FP_FLAG_DENORM | ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT |
+                        ZE_DEVICE_FP_FLAG_ROUND_TO_ZERO,
+           .fp64flags = floats | ZE_DEVICE_FP_FLAG_FMA | ZE_DEVICE_FP_FLAG_ROUND_TO_INF,
            .maxArgumentsSize = MAX_ARGUMENT_BYTES);
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeDeviceGetVectorWidthPropertiesExt(ze_device_handle_t device, uint32_t *count,
+                                                vector_widths *p) {
+    ENTER();
+    CHECKED(gpu, device);
+    static const vector_widths sets[] = {
+        {{STYPE_VECTOR_WIDTHS}, 8, {2, 2, 2, 2, 2, 2, 2}, {2, 2, 2, 2, 2, 2, 2}},
+        {{STYPE_VECTOR_WIDTHS}, 16, {16, 8, 4, 1, 3, 2, 8}, {64, 32, 16, 4, 8, 2, 1}}};
+    for (uint32_t i = 0; i < offer(count, COUNT_OF(sets), p); i++) {
+        REFUSE_UNLESS(p[i].head.stype == STYPE_VECTOR_WIDTHS && !p[i].head.next, INVALID_ARGUMENT);
+        p[i] = sets[i];
+    }
     return ZE_RESULT_SUCCESS;
 }
 

@@ -32,7 +32,6 @@ ze_result_t zeGetDriverProcAddrTable(ze_api_version_t version, ze_driver_dditabl
 }
 
 ze_result_t zeGetDeviceProcAddrTable(ze_api_version_t version, ze_device_dditable_t *table) {
-    (void)version;
     SET(Device, Get);
     SET(Device, GetSubDevices);
     SET(Device, GetProperties);
@@ -46,6 +45,7 @@ ze_result_t zeGetDeviceProcAddrTable(ze_api_version_t version, ze_device_dditabl
     SET(Device, GetP2PProperties);
     SET(Device, CanAccessPeer);
     SET(Device, GetGlobalTimestamps);
+    IN_SLOT(21, 13, zeDeviceGetVectorWidthPropertiesExt);
     return ZE_RESULT_SUCCESS;
 }
 

@@ -9,6 +9,8 @@
  *     1.2       a device of OpenCL 1.2 that answers later queries, and has no later calls
  *     absent    a device that is not available
  *     widths    a device that lists its sub-group sizes, as Intel's do
+ *     2.0       a device of OpenCL 2.0
+ *     odd       devices whose vector widths, floating point and atomics all differ
  *     twice     the platform is listed twice
  */
 #pragma once

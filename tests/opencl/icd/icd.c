@@ -169,6 +169,32 @@ static bool is_gpu(cl_device_id device) {
     return pretends("gpu") || device != first;
 }
 
+/* A width is the low byte of its query. A GPU has other atomics than a CPU. */
+static void answer_oddly(cl_device_id device, cl_device_info name, void *value) {
+    const cl_bitfield ordered = CL_DEVICE_ATOMIC_ORDER_RELAXED | CL_DEVICE_ATOMIC_ORDER_ACQ_REL;
+    const cl_bitfield total = ordered | CL_DEVICE_ATOMIC_ORDER_SEQ_CST;
+    const cl_bitfield group = CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP;
+    const cl_bitfield whole = group | CL_DEVICE_ATOMIC_SCOPE_DEVICE;
+    const cl_bitfield all = whole | CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES;
+    cl_bitfield *bits = value;
+    if ((name >= CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR &&
+         name <= CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE) ||
+        (name >= CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR && name <= CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF))
+        *(cl_uint *)value = name & 0xff;
+    if (name == CL_DEVICE_OPENCL_C_FEATURES)
+        *(cl_name_version *)value =
+            (cl_name_version){.name = "__opencl_c_atomic_scope_all_devices"};
+    if (name == CL_DEVICE_SINGLE_FP_CONFIG)
+        *bits = CL_FP_DENORM | CL_FP_ROUND_TO_ZERO | CL_FP_INF_NAN |
+                CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+    if (name == CL_DEVICE_DOUBLE_FP_CONFIG)
+        *bits = CL_FP_ROUND_TO_NEAREST | CL_FP_ROUND_TO_INF | CL_FP_FMA | CL_FP_SOFT_FLOAT;
+    if (name == CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES)
+        *bits = is_gpu(device) ? CL_DEVICE_ATOMIC_ORDER_RELAXED | all : total | whole;
+    if (name == CL_DEVICE_ATOMIC_FENCE_CAPABILITIES)
+        *bits = is_gpu(device) ? total | group : ordered | all;
+}
+
 static cl_int device_info(cl_device_id device, cl_device_info name, size_t room, void *value,
                           size_t *bytes) {
     static const char language[] = "SPIR-V_1.2";
@@ -184,6 +210,8 @@ static cl_int device_info(cl_device_id device, cl_device_info name, size_t room,
     if (status != CL_SUCCESS || !value) return status;
     if (name == CL_DEVICE_VERSION && pretends("old")) strncpy(value, "OpenCL 1.1 old", room);
     if (name == CL_DEVICE_VERSION && pretends("1.2")) strncpy(value, "OpenCL 1.2 old", room);
+    if (name == CL_DEVICE_VERSION && pretends("2.0")) strncpy(value, "OpenCL 2.0 old", room);
+    if (pretends("odd")) answer_oddly(device, name, value);
     if (name == CL_DEVICE_AVAILABLE && pretends("absent")) *(cl_bool *)value = CL_FALSE;
     if (name == CL_DEVICE_TYPE && is_gpu(device)) *(cl_device_type *)value = CL_DEVICE_TYPE_GPU;
     if (name == CL_DEVICE_VENDOR_ID && pretends("coarse")) *(cl_uint *)value = 0x10de;
