@@ -18,6 +18,11 @@
 static inline uint64_t divide_up(uint64_t x, uint64_t by) { return x / by + (x % by != 0); }
 static inline bool is_power_of_two(uint64_t x) { return x && !(x & (x - 1)); }
 
+/* For qsort and its kin. */
+static inline int compare_pointers(const void *a, const void *b) {
+    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
+}
+
 /* `alignment` is a power of two. */
 static inline uint64_t align_up(uint64_t x, uint64_t alignment) {
     return (x + alignment - 1) & ~(alignment - 1);

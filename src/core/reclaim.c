@@ -1,5 +1,6 @@
 /* A release that must wait is put behind a horizon: the count of submitted commands of each busy
- * queue. Counts only grow, so horizons are reached in the order in which they were made. */
+ * queue. Horizons are released in the order in which they were made, so one need not repeat what an
+ * earlier one says. Where many queues are busy, it excuses them from those that follow. */
 #include "core/reclaim.h"
 
 #include <stdlib.h>
@@ -9,16 +10,12 @@
 #define SETTLE_POLL (200 * MICROSECOND)
 #define SETTLE_PATIENCE (10 * SECOND)
 
-typedef struct note {
-    timeline *timeline;
-    uint64_t number;
-} note;
-
 typedef struct horizon {
     struct horizon *next;
     deferred *releases;
-    size_t count;
-    note notes[];
+    bool excuses;
+    size_t count; /* of the tallies that are not known to be reached */
+    tally tallies[];
 } horizon;
 
 atomic_uint host_holds;
@@ -28,6 +25,7 @@ static horizon *oldest;
 static horizon *newest;
 static deferred *unnoted; /* there was no memory for their horizon; a later one serves */
 static atomic_bool pending;
+static atomic_size_t excusing; /* horizons that stand for busy queues which are not listed */
 static _Atomic uint64_t horizons_made;
 static _Atomic uint64_t horizons_released;
 
@@ -44,22 +42,22 @@ static bool is_busy(const timeline *t) { return t->completed < t->submitted; }
 bool reclaim_is_quiet(void) {
     for (const timeline *t = timeline_first(); t; t = t->next)
         if (is_busy(t)) return false;
-    return true;
+    return !excusing;
 }
 
 static horizon *horizon_now(void) {
     size_t room = 2;
-    horizon *h = malloc(sizeof *h + room * sizeof(note));
+    horizon *h = malloc(sizeof *h + room * sizeof(tally));
     if (!h) return NULL;
     *h = (horizon){0};
     for (timeline *t = timeline_first(); t; t = t->next) {
         if (!is_busy(t)) continue;
         if (h->count == room) {
-            horizon *grown = realloc(h, sizeof *h + (room *= 2) * sizeof(note));
+            horizon *grown = realloc(h, sizeof *h + (room *= 2) * sizeof(tally));
             if (!grown) return free(h), NULL;
             h = grown;
         }
-        h->notes[h->count++] = (note){t, t->submitted};
+        h->tallies[h->count++] = (tally){t, t->submitted};
     }
     return h;
 }
@@ -68,6 +66,11 @@ static horizon *horizon_now(void) {
 static void note_unnoted(void) {
     horizon *h = unnoted ? horizon_now() : NULL;
     if (!h) return;
+    h->excuses = h->count > FEW_TIMELINES;
+    if (h->excuses) {
+        excusing++;
+        timelines_excuse(h->tallies, h->count);
+    }
     h->releases = unnoted;
     unnoted = NULL;
     *(oldest ? &newest->next : &oldest) = h;
@@ -94,9 +97,12 @@ void reclaim_after_streams(const falx_context *context, deferred *d) {
 }
 
 /* A timeline that has not come as far as the horizon, or null. */
-static timeline *laggard(const horizon *h) {
-    for (const note *n = h->notes; n < h->notes + h->count; n++)
-        if (!timeline_reached(n->timeline, &n->timeline->completed, n->number)) return n->timeline;
+static timeline *laggard(horizon *h) {
+    for (; h->count; h->count--) {
+        const tally *last = &h->tallies[h->count - 1];
+        timeline *t = last->timeline;
+        if (!timeline_reached(t, &t->completed, last->submitted)) return t;
+    }
     return NULL;
 }
 
@@ -115,7 +121,10 @@ static void collect_horizons(void) {
         note_unnoted();
         horizon *h = oldest;
         timeline *behind = h ? laggard(h) : NULL;
-        if (h && !behind) oldest = h->next;
+        if (h && !behind) {
+            oldest = h->next;
+            if (h->excuses) excusing--;
+        }
         atomic_store_explicit(&pending, oldest || unnoted, memory_order_relaxed);
         lock_release(&guard);
 

@@ -5,9 +5,6 @@
 
 #include <stdlib.h>
 
-/* A list longer than this is pruned at every so many visits. */
-enum { FEW_TIMELINES = 8 };
-
 static lock listing; /* of changes to both lists */
 static _Atomic(timeline *) listed;
 static atomic_size_t listed_count;
@@ -24,18 +21,23 @@ void timeline_list(timeline *t) {
     lock_release(&listing);
 }
 
+static bool needs_listing(const timeline *t) {
+    uint64_t completed = t->completed;
+    return MAX(completed, t->excused) < t->submitted;
+}
+
 /* The flag is cleared before the last look at the counts. So either that sees a new command, or the
  * command's submitter sees the flag. */
 static bool try_to_unlist(timeline *t) {
-    if (t->completed < t->submitted) return false;
+    if (needs_listing(t)) return false;
     t->listed = false;
-    if (t->completed >= t->submitted) return true;
+    if (!needs_listing(t)) return true;
     t->listed = true;
     return false;
 }
 
+/* With the lock held. */
 static void prune(void) {
-    if (!lock_try(&listing)) return;
     for (_Atomic(timeline *) *link = &listed; *link;) {
         timeline *t = *link;
         if (!try_to_unlist(t)) {
@@ -45,12 +47,22 @@ static void prune(void) {
         *link = t->next;
         listed_count--;
     }
+}
+
+void timelines_excuse(const tally *tallies, size_t count) {
+    lock_acquire(&listing);
+    for (size_t i = 0; i < count; i++) tallies[i].timeline->excused = tallies[i].submitted;
+    prune();
+    for (size_t i = 0; i < count; i++) tallies[i].timeline->excused = 0;
     lock_release(&listing);
 }
 
 timeline *timeline_first(void) {
     static atomic_uint visits;
-    if (listed_count > FEW_TIMELINES && ++visits % FEW_TIMELINES == 0) prune();
+    if (listed_count > FEW_TIMELINES && ++visits % FEW_TIMELINES == 0 && lock_try(&listing)) {
+        prune();
+        lock_release(&listing);
+    }
     return listed;
 }
 

@@ -16,7 +16,8 @@ typedef struct timeline {
     _Atomic uint64_t completed;
     _Alignas(CACHE_LINE) _Atomic(struct timeline *) next;
     struct timeline *next_vacant;
-    lock guard; /* while it is held, `queue` stays alive */
+    uint64_t excused; /* during timelines_excuse */
+    lock guard;       /* while it is held, `queue` stays alive */
     falx_queue *queue;
 } timeline;
 
@@ -24,9 +25,21 @@ timeline *timeline_acquire(falx_queue *queue, falx_error **err);
 /* All that was submitted is complete. */
 void timeline_release(timeline *t);
 
-/* The first of a list that has every busy timeline, and few others. It may be followed at any time,
- * and then may show one twice. */
+/* A longer list is worth pruning. */
+enum { FEW_TIMELINES = 8 };
+
+/* The first of a list that has every busy timeline that is not excused, and few others. It may be
+ * followed at any time, and then may show one twice. */
 timeline *timeline_first(void);
+
+/* How many commands a timeline had been given. */
+typedef struct tally {
+    timeline *timeline;
+    uint64_t submitted;
+} tally;
+
+/* Keeps these off the list until they are given more. The caller watches them meanwhile. */
+void timelines_excuse(const tally *tallies, size_t count);
 
 void timeline_list(timeline *t);
 

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-enum { MAX_NODES = 32 };
+enum { MAX_NODES = 64 };
 
 static void release_graph(void *graph) { falx_graph_release(graph); }
 

@@ -146,10 +146,7 @@ static bool is_unused(watched *w) {
 static void dispose(body *b) {
     spans_free(&b->contents);
     spans_free(&b->hazards);
-    for (window *w = b->windows, *next; w; w = next) {
-        next = w->next;
-        free(w);
-    }
+    windows_free(b);
     views_close(b);
     body_drop(b);
 }

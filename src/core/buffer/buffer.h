@@ -32,15 +32,6 @@ typedef struct view {
     falx_queue *mover;
 } view;
 
-/* A mapping, or with `hold` an open host access. */
-typedef struct window {
-    struct window *next;
-    falx_buffer *buffer;
-    void *pointer;
-    use use;
-    falx_event *hold;
-} window;
-
 struct falx_buffer {
     object header;
     body *body;
@@ -68,7 +59,7 @@ struct body {
     uint64_t next_copy;
     span_map contents;
     span_map hazards;
-    window *windows;
+    void *windows; /* host.c's: a tree for tsearch */
     _Atomic uint64_t bytes_moved;
     watched disposal;
 };
@@ -76,6 +67,11 @@ struct body {
 /* ---- buffer.c -------------------------------------------------------------------------------- */
 
 body *body_new(size_t bytes, uint64_t current, falx_error **err);
+
+/* ---- host.c ---------------------------------------------------------------------------------- */
+
+/* Forgets the mappings that were never ended. */
+void windows_free(body *b);
 
 /* ---- storage.c: all but the first two need the lock ------------------------------------------ */
 

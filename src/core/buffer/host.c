@@ -1,46 +1,112 @@
 /* The host's ways into a buffer: host access, which holds commands back, and mapping, which does
  * not. */
+#include <search.h>
 #include <stdlib.h>
 
 #include "core/buffer/buffer.h"
 #include "core/task.h"
 
+/* A mapping, or with `hold` an open host access. */
+typedef struct window {
+    struct window *next;
+    struct frame *frame;
+    use use;
+    falx_event *hold;
+} window;
+
+/* The windows that the application cannot tell apart. A window has its frame from the start, so
+ * adding it cannot fail. */
+typedef struct frame {
+    falx_buffer *buffer;
+    void *pointer;
+    bool holds;
+    size_t windows;
+    window *added;
+} frame;
+
+static int by_name(const void *left, const void *right) {
+    const frame *a = left, *b = right;
+    if (a->pointer != b->pointer) return compare_pointers(a->pointer, b->pointer);
+    return a->buffer != b->buffer ? compare_pointers(a->buffer, b->buffer) : a->holds - b->holds;
+}
+
+/* These two need the lock. */
+static frame *frame_find(body *b, const frame *name) {
+    frame *const *found = (frame *const *)tfind(name, &b->windows, by_name);
+    return found ? *found : NULL;
+}
+
+static frame *frame_new(body *b, const frame *name) {
+    frame *f = malloc(sizeof *f);
+    if (f) *f = *name;
+    if (f && tsearch(f, &b->windows, by_name)) return f;
+    return free(f), NULL;
+}
+
+/* A host access has no place. */
 static window *window_new(const falx_access *access, place *p, falx_error **err) {
+    frame name = {access ? access->buffer : NULL, .holds = !p};
     window *w = malloc(sizeof *w);
     if (!w) return fail_memory(err), NULL;
-    *w = (window){.buffer = access ? access->buffer : NULL};
-    if (!use_resolve(&w->use, access, p, true, &w->pointer, err)) return free(w), NULL;
+    *w = (window){0};
+    if (!use_resolve(&w->use, access, p, true, &name.pointer, err)) return free(w), NULL;
+    body *b = w->use.body;
     /* An empty buffer has no memory, but null would mean failure. */
-    if (!w->pointer) w->pointer = w->use.body;
-    return w;
+    if (!name.pointer) name.pointer = b;
+
+    lock_acquire(&b->guard);
+    if ((w->frame = frame_find(b, &name)) || (w->frame = frame_new(b, &name))) w->frame->windows++;
+    lock_release(&b->guard);
+    return w->frame ? w : (free(w), fail_memory(err), NULL);
+}
+
+/* For one that is not added. Accepts null. */
+static void window_free(window *w) {
+    if (!w) return;
+    body *b = w->use.body;
+    lock_acquire(&b->guard);
+    if (--w->frame->windows == 0) {
+        tdelete(w->frame, &b->windows, by_name);
+        free(w->frame);
+    }
+    lock_release(&b->guard);
+    free(w);
 }
 
 /* Returns its pointer: from here on another thread may close it. */
 static void *window_add(window *w) {
     body *b = w->use.body;
-    void *pointer = w->pointer;
+    void *pointer = w->frame->pointer;
     lock_acquire(&b->guard);
-    w->next = b->windows;
-    b->windows = w;
+    w->next = w->frame->added;
+    w->frame->added = w;
     lock_release(&b->guard);
     return pointer;
 }
 
-static window *window_take(falx_buffer *buffer, const void *pointer, bool holds, falx_error **err) {
+static window *window_take(falx_buffer *buffer, void *pointer, bool holds, falx_error **err) {
     body *b = buffer->body;
     lock_acquire(&b->guard);
-    window **link = &b->windows;
-    while (*link && ((*link)->pointer != pointer || (*link)->buffer != buffer ||
-                     ((*link)->hold != NULL) != holds))
-        link = &(*link)->next;
-    window *w = *link;
-    if (w) *link = w->next;
+    frame *f = frame_find(b, &(frame){buffer, pointer, holds});
+    window *w = f ? f->added : NULL;
+    if (w) f->added = w->next;
     lock_release(&b->guard);
     if (!w)
         error_format(err, FALX_INVALID, "%p is not %s", pointer,
                      holds ? "open in this buffer" : "mapped from this buffer");
     return w;
 }
+
+static void frame_free(void *item) {
+    frame *f = item;
+    for (window *w = f->added, *next; w; w = next) {
+        next = w->next;
+        free(w);
+    }
+    free(f);
+}
+
+void windows_free(body *b) { tdestroy(b->windows, frame_free); }
 
 /* ---- Host access ----------------------------------------------------------------------------- */
 
@@ -56,11 +122,11 @@ static bool await_precedents(const precedents *p, falx_error **err) {
 }
 
 static bool window_close(window *w, falx_error **err) {
-    falx_buffer *buffer = w->buffer;
+    falx_buffer *buffer = w->frame->buffer;
     host_holds--;
     event_signal(w->hold, NULL);
     event_drop(w->hold);
-    free(w);
+    window_free(w);
     return falx_buffer_release(buffer, err);
 }
 
@@ -85,11 +151,11 @@ void *falx_buffer_open(const falx_access *access, falx_error **err) {
     bool ok = w->hold != NULL;
     if (ok) {
         host_holds++;
-        falx_buffer_retain(w->buffer);
+        falx_buffer_retain(w->frame->buffer);
         ok = await_precedents(&p, err);
         if (!ok) window_close(w, NULL);
     } else {
-        free(w);
+        window_free(w);
     }
     free(p.list.at);
     if (!ok) return fail_while(err, "host access to a buffer"), NULL;
@@ -125,7 +191,7 @@ void *falx_map(falx_queue *queue, const falx_access *access, const falx_sync *sy
     submission s;
     if (!begin_marker(&s, queue, sync, err)) return NULL;
     window *w = window_new(access, queue->place, err);
-    if (!w || !submit_marker(&s, w->use, err)) return free(w), fail_while(err, "map"), NULL;
+    if (!w || !submit_marker(&s, w->use, err)) return window_free(w), fail_while(err, "map"), NULL;
     return window_add(w);
 }
 
@@ -158,7 +224,7 @@ bool falx_unmap(falx_queue *queue, falx_buffer *buffer, void *pointer, const fal
         (w = window_take(buffer, pointer, false, &error)) &&
         !submit_unmap(queue, &s, w->use, &error))
         window_add(w);
-    else free(w);
+    else window_free(w);
     error_prefix(&error, "unmap");
     return error_move(err, error);
 }

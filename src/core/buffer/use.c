@@ -71,9 +71,7 @@ bool use_on_device(use *u, place *p, char **host, char **device, falx_error **er
 }
 
 static int by_body(const void *left, const void *right) {
-    uintptr_t a = (uintptr_t)((const use *)left)->body;
-    uintptr_t b = (uintptr_t)((const use *)right)->body;
-    return (a > b) - (a < b);
+    return compare_pointers(((const use *)left)->body, ((const use *)right)->body);
 }
 
 static void each_lock(const use *uses, size_t count, void (*act)(lock *)) {

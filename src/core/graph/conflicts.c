@@ -97,9 +97,7 @@ static bool sweep_set(sweep s, claim_set *set) {
 /* ---- Histories ------------------------------------------------------------------------------- */
 
 static int by_body(const void *left, const void *right) {
-    uintptr_t a = (uintptr_t)*(body *const *)left;
-    uintptr_t b = (uintptr_t)*(body *const *)right;
-    return (a > b) - (a < b);
+    return compare_pointers(*(body *const *)left, *(body *const *)right);
 }
 
 static history *history_of(falx_graph *graph, body *b, falx_error **err) {

@@ -10,9 +10,7 @@
 enum { REUSE_SEARCH = 256 };
 
 static int by_start(const void *left, const void *right) {
-    uintptr_t a = (uintptr_t)((const lot *)left)->start;
-    uintptr_t b = (uintptr_t)((const lot *)right)->start;
-    return (a > b) - (a < b);
+    return compare_pointers(((const lot *)left)->start, ((const lot *)right)->start);
 }
 
 static bool fits(const lot *l, const falx_alloc_desc *desc) {

@@ -72,12 +72,7 @@ void falx_graph_release(falx_graph *graph) {
         if (graph->inputs.at[i]->use.body) body_drop(graph->inputs.at[i]->use.body);
         free(graph->inputs.at[i]);
     }
-    for (recording *r = graph->recordings, *next; r; r = next) {
-        next = r->next;
-        queue_drop(r->queue);
-        free(r->loose.at);
-        free(r);
-    }
+    recordings_free(graph);
     queue_drop(graph->builder.queue);
     conflicts_free(graph);
     estate_drop(graph->estate);

@@ -66,6 +66,7 @@ struct falx_graph {
     void *buffers; /* a tree for tsearch, of the accesses that new ones may conflict with */
     estate *estate;
     recording *recordings;
+    void *by_queue; /* the same, as a tree for tsearch */
     size_t active_recordings;
     recording builder;
 
@@ -112,6 +113,8 @@ void estate_drop(estate *e);
 
 /* Ends every recording into the graph. */
 bool recordings_end(falx_graph *graph, falx_error **err);
+/* For a graph that nothing else can reach, so without the lock. */
+void recordings_free(falx_graph *graph);
 
 /* ---- capture.c ------------------------------------------------------------------------------- */
 

@@ -1,4 +1,5 @@
 /* Which queue records into which graph. */
+#include <search.h>
 #include <stdlib.h>
 
 #include "core/graph/entry.h"
@@ -14,14 +15,19 @@ static bool check_queue(const falx_graph *graph, const falx_queue *queue, falx_e
            fail(err, FALX_UNSUPPORTED, "only an in-order queue can be recorded natively");
 }
 
+static int by_queue(const void *left, const void *right) {
+    return compare_pointers(((const recording *)left)->queue, ((const recording *)right)->queue);
+}
+
 /* The queue's record in the graph, which is not active until `activate`. */
 static recording *recording_for(falx_graph *graph, falx_queue *queue, falx_error **err) {
     if (!check_queue(graph, queue, err)) return NULL;
-    recording *r = graph->recordings;
-    while (r && r->queue != queue) r = r->next;
-    if (r) return r;
-    if (!(r = malloc(sizeof *r))) return fail_memory(err), NULL;
-    *r = (recording){graph->recordings, graph, queue};
+    recording wanted = {graph->recordings, graph, queue};
+    recording *const *found = (recording *const *)tfind(&wanted, &graph->by_queue, by_queue);
+    if (found) return *found;
+    recording *r = malloc(sizeof *r);
+    if (r) *r = wanted;
+    if (!r || !tsearch(r, &graph->by_queue, by_queue)) return free(r), fail_memory(err), NULL;
     queue_hold(queue);
     return graph->recordings = r;
 }
@@ -44,6 +50,15 @@ bool recordings_end(falx_graph *graph, falx_error **err) {
     for (recording *r = graph->recordings; r; r = r->next) deactivate(r);
     return ok;
 }
+
+static void recording_free(void *entry) {
+    recording *r = entry;
+    queue_drop(r->queue);
+    free(r->loose.at);
+    free(r);
+}
+
+void recordings_free(falx_graph *graph) { tdestroy(graph->by_queue, recording_free); }
 
 /* ---- Commands -------------------------------------------------------------------------------- */
 
