@@ -61,7 +61,7 @@ struct heap {
     place *place;
     falx_memory_kind kind;
     bool keeps_apart; /* each block has a slab to itself */
-    LIST_HEAD(, slab) classes[CLASS_COUNT];
+    LIST_HEAD(slabs, slab) classes[CLASS_COUNT];
 };
 
 static lock guard;    /* of all heaps, slabs and the variables below */
@@ -178,25 +178,35 @@ static void return_block(block *b) {
 
 /* ---- Giving memory back to the driver -------------------------------------------------------- */
 
-/* Destroys slabs of one place, or of any, that were idle before a period, down to `keep` bytes. */
-static void trim(const place *only, size_t keep, uint64_t before) {
-    LIST_HEAD(, slab) doomed = LIST_HEAD_INITIALIZER(doomed);
+static void begin_trimming(void) {
     lock_acquire(&trimming);
     lock_acquire(&guard);
-    for (slab *s = TAILQ_FIRST(&idle), *next; s && idle_bytes > keep; s = next) {
-        next = TAILQ_NEXT(s, in_idle);
-        if (s->idle_since >= before || (only && s->heap->place != only)) continue;
-        end_idling(s);
-        LIST_REMOVE(s, in_class);
-        LIST_INSERT_HEAD(&doomed, s, in_class);
-        address_map_set(s->start, s->bytes, NULL, NULL);
-    }
+}
+
+/* For an idle slab. */
+static void doom(slab *s, struct slabs *doomed) {
+    end_idling(s);
+    LIST_REMOVE(s, in_class);
+    LIST_INSERT_HEAD(doomed, s, in_class);
+    address_map_set(s->start, s->bytes, NULL, NULL);
+}
+
+static void end_trimming(const struct slabs *doomed) {
     lock_release(&guard);
-    for (slab *s = LIST_FIRST(&doomed), *next; s; s = next) {
+    for (slab *s = LIST_FIRST(doomed), *next; s; s = next) {
         next = LIST_NEXT(s, in_class);
         slab_destroy(s);
     }
     lock_release(&trimming);
+}
+
+/* Destroys slabs that were idle before a period, down to `keep` bytes. */
+static void trim(size_t keep, uint64_t before) {
+    struct slabs doomed = {0};
+    begin_trimming();
+    for (slab *s; idle_bytes > keep && (s = TAILQ_FIRST(&idle))->idle_since < before;)
+        doom(s, &doomed);
+    end_trimming(&doomed);
 }
 
 static bool is_cluttered(void) { return idle_bytes > IDLE_KEPT || waiting_bytes > IDLE_KEPT; }
@@ -206,8 +216,8 @@ static void tidy(job *j, crew *on) {
     for (bool busy = true; busy;) {
         thread_sleep(JANITOR_PERIOD);
         reclaim_collect();
-        trim(NULL, IDLE_GROWING, UINT64_MAX);
-        if (period >= JANITOR_PATIENCE) trim(NULL, IDLE_KEPT, period - JANITOR_PATIENCE);
+        trim(IDLE_GROWING, UINT64_MAX);
+        if (period >= JANITOR_PATIENCE) trim(IDLE_KEPT, period - JANITOR_PATIENCE);
         lock_acquire(&guard);
         period++;
         busy = janitor_busy = is_cluttered();
@@ -272,8 +282,15 @@ heap *heaps_create(place *p, falx_error **err) {
     return heaps;
 }
 
+/* Every slab is idle, since a block in use holds its context. */
 void heaps_destroy(heap *heaps) {
-    if (heaps) trim(heaps->place, 0, UINT64_MAX);
+    if (!heaps) return;
+    struct slabs doomed = {0};
+    begin_trimming();
+    for (heap *h = heaps; h < heaps + KIND_COUNT; h++)
+        for (struct slabs *list = h->classes; list < h->classes + CLASS_COUNT; list++)
+            while (!LIST_EMPTY(list)) doom(LIST_FIRST(list), &doomed);
+    end_trimming(&doomed);
     free(heaps);
 }
 
@@ -315,7 +332,7 @@ static void *grow(const request *r, falx_error **err) {
 void heap_squeeze(void) {
     reclaim_settle();
     while (repaying) thread_sleep(MILLISECOND);
-    trim(NULL, 0, UINT64_MAX);
+    trim(0, UINT64_MAX);
 }
 
 /* Each attempt costs more than the one before. */
