@@ -54,12 +54,15 @@ __attribute__((noinline)) static bool strike_if_new(journal *j, const char *call
     _Atomic uint64_t *slot = NULL;
     for (uint64_t i = site >> 1; !slot || (*slot && *slot != site); i++)
         slot = &j->sites[i % JOURNAL_SITES];
-    if (*slot || !atomic_compare_exchange_strong(&fault_cause, &(int){0}, cause)) return false;
+    static atomic_flag claimed = ATOMIC_FLAG_INIT;
+    if (*slot || atomic_flag_test_and_set(&claimed)) return false;
     *slot = site;
     prctl(PR_GET_NAME, j->run.thread);
     j->run.cause = cause;
     j->run.frame_count = find_frames(j->run.frames, JOURNAL_FRAMES);
     snprintf(j->run.call, sizeof j->run.call, "%s", call);
+    /* Last, as another thread may meet it and end the process. */
+    fault_cause = cause;
     return true;
 }
 
