@@ -34,9 +34,10 @@ pid_t child_start(const char *scenario, const char *setting, int socket) {
     *end++ = device;
     if (setting) *end++ = setting;
     /* Of two settings, getenv would take the first and the dynamic linker the last. */
-    for (char **own = environ; *own; own++)
-        if (!sets_same_variable(device, *own) && !(setting && sets_same_variable(setting, *own)))
-            *end++ = *own;
+    for (size_t i = 0; i < count; i++)
+        if (!sets_same_variable(device, environ[i]) &&
+            !(setting && sets_same_variable(setting, environ[i])))
+            *end++ = environ[i];
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
